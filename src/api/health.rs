@@ -1,0 +1,79 @@
+//! Liveness, readiness and metrics.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::App;
+use crate::settings::Ack;
+
+/// Well under the second that a probe waits by default.
+const PING_TIMEOUT: Duration = Duration::from_millis(700);
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(healthz))
+        .routes(routes!(readyz))
+        .routes(routes!(prometheus))
+}
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", tag = "health", responses((status = OK, body = String)))]
+async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+#[derive(Serialize, ToSchema)]
+struct Readiness {
+    ready: bool,
+    /// `ok`, or `full`.
+    journal: &'static str,
+    /// `ok`, or what is wrong.
+    clickhouse: String,
+}
+
+/// Whether spans would be accepted now
+///
+/// With `ack = "journal"` that holds while ClickHouse is away, until the journal is full.
+#[utoipa::path(get, path = "/readyz", tag = "health",
+    responses((status = OK, body = Readiness), (status = SERVICE_UNAVAILABLE, body = Readiness)))]
+async fn readyz(State(app): State<App>) -> (StatusCode, Json<Readiness>) {
+    let clickhouse = app.spans.clickhouse();
+    let unreachable = clickhouse.ping(PING_TIMEOUT).await.err();
+    let fault = unreachable
+        .map(|error| error.to_string())
+        .or(clickhouse.insert_error());
+    let full = app.spans.journal().usage().full;
+    let ready = !full && (fault.is_none() || app.spans.ack() == Ack::Journal);
+    let readiness = Readiness {
+        ready,
+        journal: if full { "full" } else { "ok" },
+        clickhouse: fault.unwrap_or_else(|| "ok".into()),
+    };
+    let status = if ready {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    };
+    (status, Json(readiness))
+}
+
+/// Metrics in Prometheus's text format
+#[utoipa::path(get, path = "/metrics", tag = "health", responses((status = OK, body = String)))]
+async fn prometheus(State(app): State<App>) -> impl IntoResponse {
+    app.spans.journal().report_usage("spans");
+    if let Ok(batches) = app.spans.set_aside_batches().await {
+        metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
+    }
+    (
+        [(header::CONTENT_TYPE, "text/plain; version=0.0.4")],
+        app.metrics.render(),
+    )
+}

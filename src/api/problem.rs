@@ -1,0 +1,139 @@
+//! Errors as `application/problem+json`, and extractors whose failures are such errors.
+
+use axum::Json;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::domains::spans;
+use crate::{clickhouse, journal};
+
+pub const PROBLEM_JSON: &str = "application/problem+json";
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    pub status: u16,
+    pub title: String,
+    /// What went wrong, for a person to read.
+    pub detail: String,
+    /// The parameter or field that is at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self {
+            status: status.as_u16(),
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
+            detail: detail.to_string(),
+            field: None,
+        }
+    }
+
+    pub fn invalid(field: impl ToString, why: impl std::fmt::Display) -> Self {
+        let field = field.to_string();
+        let problem = Self::new(StatusCode::BAD_REQUEST, format!("{field}: {why}"));
+        let field = Some(field);
+        Self { field, ..problem }
+    }
+
+    pub fn not_found(detail: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, detail)
+    }
+
+    /// The caller should try again.
+    pub fn unavailable(detail: impl ToString) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+    }
+
+    pub fn internal(error: impl std::fmt::Display) -> Self {
+        tracing::error!("a request failed: {error:#}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let content_type = [(header::CONTENT_TYPE, PROBLEM_JSON)];
+        let mut response = (status, content_type, Json(self)).into_response();
+        if status == StatusCode::SERVICE_UNAVAILABLE {
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, HeaderValue::from(1));
+        }
+        response
+    }
+}
+
+impl From<clickhouse::Error> for Problem {
+    fn from(error: clickhouse::Error) -> Self {
+        match error {
+            clickhouse::Error::Unreadable(_) => Self::internal(error),
+            _ if error.is_too_large() => Self::new(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                format!("this asks for more than the server's limits allow: narrow it. {error}"),
+            ),
+            _ => Self::unavailable(error),
+        }
+    }
+}
+
+impl From<journal::AppendError> for Problem {
+    fn from(error: journal::AppendError) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl From<journal::NotStored> for Problem {
+    fn from(error: journal::NotStored) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl From<spans::Error> for Problem {
+    fn from(error: spans::Error) -> Self {
+        match error {
+            spans::Error::ClickHouse(error) => error.into(),
+            spans::Error::Internal(error) => Self::internal(error),
+            _ => Self::unavailable(error),
+        }
+    }
+}
+
+/// The path's parameters.
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, App: Send + Sync> FromRequestParts<App> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
+        match axum::extract::Path::from_request_parts(parts, app).await {
+            Ok(axum::extract::Path(value)) => Ok(Self(value)),
+            Err(rejection) => Err(Problem::new(rejection.status(), rejection.body_text())),
+        }
+    }
+}
+
+/// The query string. A repeated parameter fills a `Vec`.
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, App: Send + Sync> FromRequestParts<App> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Problem> {
+        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        match serde_path_to_error::deserialize(serde_html_form::Deserializer::new(pairs)) {
+            Ok(value) => Ok(Self(value)),
+            Err(error) if error.path().iter().len() == 0 => {
+                Err(Problem::new(StatusCode::BAD_REQUEST, error.inner()))
+            }
+            Err(error) => Err(Problem::invalid(error.path(), error.inner())),
+        }
+    }
+}

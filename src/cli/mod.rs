@@ -1,0 +1,127 @@
+//! The command line: what each command takes, and what it prints.
+
+mod client;
+mod replay;
+mod serve;
+mod sql;
+mod terminal;
+mod trace;
+mod waterfall;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::engine;
+use crate::settings::Settings;
+
+/// Blocking threads decode and compress, so many more than there are cores would only take memory.
+const SPARE_BLOCKING_THREADS: usize = 8;
+
+/// Stores OpenTelemetry traces in ClickHouse, and never loses one that it acknowledged.
+#[derive(Parser)]
+#[command(name = "spanhouse", version)]
+struct Cli {
+    #[command(flatten)]
+    common: Common,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+struct Common {
+    /// A TOML file of settings. Variables such as SPANHOUSE_DATA_DIR beat it, and flags beat both
+    #[arg(long, global = true, env = "SPANHOUSE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder of the journal, the embedded ClickHouse and endpoints.json
+    /// [default: the platform's data folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take spans and answer queries, on an embedded ClickHouse or on your own
+    Serve(serve::ServeArgs),
+    /// Run only the embedded ClickHouse, for several servers to share
+    Engine(serve::EngineArgs),
+    /// Show a trace as a waterfall
+    Trace(trace::TraceArgs),
+    /// Run a query in ClickHouse
+    Sql(sql::SqlArgs),
+    /// Send the batches that ClickHouse refused to it again
+    Replay(client::ServerArgs),
+    #[command(name = engine::child::COMMAND, hide = true)]
+    EngineChild {
+        library: PathBuf,
+        dir: PathBuf,
+        http_port: u16,
+        native_port: u16,
+    },
+}
+
+/// A setting's name, and the value that its flag gave.
+type Flag = (&'static str, Option<String>);
+
+impl Common {
+    fn settings(&self, mut flags: Vec<Flag>) -> Result<Settings> {
+        flags.push(("data_dir", self.data_dir.clone()));
+        Settings::load(self.config.as_deref(), &flags)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    // As in `spanhouse sql … | head`.
+    let cause = error.downcast_ref::<io::Error>();
+    if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!(
+        "error: {}",
+        terminal::printable_lines(&format!("{error:#}"))
+    );
+    ExitCode::FAILURE
+}
+
+fn run(Cli { common, command }: Cli) -> Result<()> {
+    match command {
+        Command::Serve(args) => block_on(serve::serve(&common, args)),
+        Command::Engine(args) => block_on(serve::engine(&common, args)),
+        Command::Trace(args) => block_on(trace::run(&common, args)),
+        Command::Sql(args) => block_on(sql::run(&common, args)),
+        Command::Replay(args) => block_on(replay::run(&common, args)),
+        Command::EngineChild {
+            library,
+            dir,
+            http_port,
+            native_port,
+        } => engine::child::run(&library, &dir, http_port, native_port),
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    let filter = EnvFilter::try_from_env("SPANHOUSE_LOG");
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.unwrap_or_else(|_| "warn,clickhouse=off,spanhouse=info".into()))
+        .with_target(false)
+        .with_ansi(io::stderr().is_terminal())
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .init();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .max_blocking_threads(cores + SPARE_BLOCKING_THREADS)
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
+}

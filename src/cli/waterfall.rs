@@ -1,0 +1,144 @@
+//! A trace as a tree of spans, each with a bar that shows when it ran.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+
+use serde::Deserialize;
+use unicode_width::UnicodeWidthStr;
+
+use super::terminal::{cut, duration, fit};
+
+/// Deeper spans are not indented further, so that their names stay in view.
+const MAX_INDENT: usize = 16;
+const DURATION_WIDTH: usize = 8;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trace {
+    trace_id: String,
+    spans: Vec<Span>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Span {
+    span_id: String,
+    parent_span_id: Option<String>,
+    name: String,
+    service: String,
+    status: String,
+    status_message: String,
+    start_time: String,
+    start_time_unix_nano: String,
+    duration_ms: f64,
+}
+
+impl Span {
+    fn start_nanos(&self) -> u64 {
+        self.start_time_unix_nano.parse().unwrap_or(0)
+    }
+
+    fn failed(&self) -> bool {
+        self.status == "error"
+    }
+}
+
+pub fn draw(out: &mut impl Write, trace: &Trace, width: usize, colour: bool) -> io::Result<()> {
+    let Some(first) = trace.spans.first() else {
+        return Ok(());
+    };
+    let offset = |span: &Span| span.start_nanos().saturating_sub(first.start_nanos()) as f64 / 1e6;
+    let ends = trace
+        .spans
+        .iter()
+        .map(|span| offset(span) + span.duration_ms);
+    let total = ends.fold(0.0, f64::max);
+    let errors = trace.spans.iter().filter(|span| span.failed()).count();
+    writeln!(out, "Trace {}", trace.trace_id)?;
+    let (count, started) = (trace.spans.len(), cut(&first.start_time, 40));
+    writeln!(
+        out,
+        "{count} span(s), {errors} error(s), {}, from {started}\n",
+        duration(total)
+    )?;
+
+    let lines = tree(&trace.spans);
+    let widest = |widths: &mut dyn Iterator<Item = usize>| widths.max().unwrap_or(0);
+    let label_width = widest(&mut lines.iter().map(|(label, _)| label.width())).min(width / 2);
+    let service_width =
+        widest(&mut trace.spans.iter().map(|span| span.service.width())).min(width / 6);
+    let bar_width = width
+        .saturating_sub(label_width + service_width + DURATION_WIDTH + 7)
+        .max(10);
+    let column = |millis: f64| (millis / total.max(1e-9) * bar_width as f64) as usize;
+    for (label, span) in lines {
+        let from = column(offset(span)).min(bar_width - 1);
+        let to = column(offset(span) + span.duration_ms).clamp(from + 1, bar_width);
+        let (on, off) = if colour && span.failed() {
+            ("\x1b[31m", "\x1b[0m")
+        } else {
+            ("", "")
+        };
+        writeln!(
+            out,
+            "{on}{}  {}  {:>DURATION_WIDTH$}  {}{}{off}",
+            fit(&label, label_width),
+            fit(&span.service, service_width),
+            duration(span.duration_ms),
+            " ".repeat(from),
+            "█".repeat(to - from),
+        )?;
+    }
+    if errors > 0 {
+        writeln!(out)?;
+    }
+    for span in trace.spans.iter().filter(|span| span.failed()) {
+        let line = format!("✗ {}: {}", span.name, span.status_message);
+        writeln!(out, "{}", cut(line.trim_end_matches([':', ' ']), width))?;
+    }
+    Ok(())
+}
+
+/// Every span once, below its parent, with the lines that lead to it. Spans whose parent is
+/// missing, or that are their own ancestors, start trees of their own.
+fn tree(spans: &[Span]) -> Vec<(String, &Span)> {
+    let known = HashSet::<&str>::from_iter(spans.iter().map(|span| &*span.span_id));
+    let mut children: HashMap<&str, Vec<&Span>> = HashMap::new();
+    let mut roots = Vec::new();
+    for span in spans {
+        match span
+            .parent_span_id
+            .as_deref()
+            .filter(|id| known.contains(id))
+        {
+            Some(parent) => children.entry(parent).or_default().push(span),
+            None => roots.push(span),
+        }
+    }
+    let (mut lines, mut drawn) = (Vec::new(), HashSet::new());
+    for root in roots.into_iter().chain(spans) {
+        let mut stack = vec![(root, String::new(), "")];
+        while let Some((span, indent, branch)) = stack.pop() {
+            if !drawn.insert(&span.span_id) {
+                continue;
+            }
+            let mark = if span.failed() { "✗ " } else { "" };
+            lines.push((format!("{indent}{branch}{mark}{}", span.name), span));
+            let below = match branch {
+                _ if indent.chars().count() >= 2 * MAX_INDENT => indent,
+                "├ " => indent + "│ ",
+                "└ " => indent + "  ",
+                _ => indent,
+            };
+            let last_first = children
+                .remove(&*span.span_id)
+                .unwrap_or_default()
+                .into_iter()
+                .rev();
+            for (index, child) in last_first.enumerate() {
+                stack.push((child, below.clone(), if index == 0 { "└ " } else { "├ " }));
+            }
+        }
+    }
+    lines
+}

@@ -1,0 +1,109 @@
+//! What ClickHouse's failures mean for the one who asked.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("ClickHouse cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("ClickHouse did not answer in time")]
+    TimedOut,
+    #[error("ClickHouse answered: {message}")]
+    Refused { code: u32, message: String },
+    #[error("ClickHouse's answer cannot be read: {0}")]
+    Unreadable(String),
+    #[error(
+        "the database has schema version {found}, but this spanhouse knows only up to {known}: \
+         upgrade spanhouse"
+    )]
+    NewerSchema { found: u32, known: u32 },
+}
+
+impl Error {
+    fn has_code(&self, codes: &[u32]) -> bool {
+        matches!(self, Self::Refused { code, .. } if codes.contains(code))
+    }
+
+    /// The data itself is at fault, so sending it again cannot help. Anything not listed is
+    /// retried: an operator can mend a limit, a grant or a disk.
+    pub fn is_bad_data(&self) -> bool {
+        self.has_code(&[
+            6,   // CANNOT_PARSE_TEXT
+            27,  // CANNOT_PARSE_INPUT_ASSERTION_FAILED
+            38,  // CANNOT_PARSE_DATE
+            41,  // CANNOT_PARSE_DATETIME
+            53,  // TYPE_MISMATCH
+            69,  // ARGUMENT_OUT_OF_BOUND
+            70,  // CANNOT_CONVERT_TYPE
+            72,  // CANNOT_PARSE_NUMBER
+            117, // INCORRECT_DATA
+            128, // TOO_LARGE_ARRAY_SIZE
+            131, // TOO_LARGE_STRING_SIZE
+            190, // SIZES_OF_ARRAYS_DONT_MATCH
+            321, // VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE
+            349, // CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN
+            395, // FUNCTION_THROW_IF_VALUE_IS_NON_ZERO
+            469, // VIOLATED_CONSTRAINT
+            691, // UNKNOWN_ELEMENT_OF_ENUM
+        ])
+    }
+
+    /// UNKNOWN_TABLE or UNKNOWN_DATABASE.
+    pub fn is_missing_schema(&self) -> bool {
+        self.has_code(&[60, 81])
+    }
+
+    /// A wrong user or password, or too few rights.
+    pub fn is_denied(&self) -> bool {
+        self.has_code(&[164, 192, 193, 194, 195, 497, 516])
+    }
+
+    /// TOO_MANY_ROWS, TOO_MANY_BYTES or TOO_MANY_ROWS_OR_BYTES: a query met one of its bounds.
+    pub fn is_too_large(&self) -> bool {
+        self.has_code(&[158, 307, 396])
+    }
+}
+
+impl From<clickhouse::error::Error> for Error {
+    fn from(error: clickhouse::error::Error) -> Self {
+        use clickhouse::error::Error as Client;
+        match error {
+            Client::TimedOut => Self::TimedOut,
+            Client::Network(cause) => {
+                Self::Unreachable(format!("{:#}", anyhow::Error::from_boxed(cause)))
+            }
+            Client::BadResponse(message) => match exception_code(&message) {
+                Some(code) => Self::Refused { code, message },
+                // A proxy's error page.
+                None => Self::Unreachable(message),
+            },
+            other => Self::Unreadable(other.to_string()),
+        }
+    }
+}
+
+/// Reads `Code: N. …`, or the bare number that the client gives for an empty body.
+fn exception_code(message: &str) -> Option<u32> {
+    let Some((_, rest)) = message.split_once("Code: ") else {
+        return message.parse().ok();
+    };
+    rest.split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_code_decides() {
+        let bad_data = |text: &str| {
+            Error::from(clickhouse::error::Error::BadResponse(text.into())).is_bad_data()
+        };
+        assert!(bad_data("Code: 53. DB::Exception: Type mismatch"));
+        assert!(bad_data("469"));
+        assert!(!bad_data("Code: 530. DB::Exception: Code: 53"));
+        assert!(!bad_data("Code: 252. DB::Exception: Too many parts"));
+        assert!(!bad_data("502 Bad Gateway"));
+    }
+}

@@ -1,0 +1,72 @@
+//! Applies the numbered files of `schema/`, and records each in the database.
+//!
+//! A file is recorded only after its last statement, and several servers may start together, so
+//! every statement must be safe to repeat.
+
+use clickhouse::Client;
+
+use super::Error;
+
+/// A file's number is its place here, from 1. A released file never changes.
+const MIGRATIONS: &[(&str, &str)] = &[("spans", include_str!("../../schema/0001_spans.sql"))];
+
+const CREATE_RECORD: &str = "
+    CREATE TABLE IF NOT EXISTS schema_migrations
+    (version UInt32, name String, applied_at DateTime('UTC') DEFAULT now())
+    ENGINE = ReplacingMergeTree ORDER BY version
+    SETTINGS fsync_after_insert = 1, fsync_part_directory = 1
+    COMMENT 'The schema files that spanhouse has applied'";
+
+pub async fn run(client: &Client, database: &str) -> Result<(), Error> {
+    let applied = match applied_version(client).await {
+        Err(error) if error.is_missing_schema() => {
+            create_record(client, database).await?;
+            0
+        }
+        other => other?,
+    };
+    let known = MIGRATIONS.len() as u32;
+    if applied > known {
+        let found = applied;
+        return Err(Error::NewerSchema { found, known });
+    }
+    for (version, (name, file)) in (1u32..).zip(MIGRATIONS).skip(applied as usize) {
+        for statement in file.split(";\n").filter(|text| !text.trim().is_empty()) {
+            client.query_raw(statement).execute().await?;
+        }
+        let record = "INSERT INTO schema_migrations (version, name) \
+                      SELECT {version:UInt32}, {name:String}";
+        let record = client.query_raw(record).with_setting("async_insert", "0");
+        let record = record.param("version", version).param("name", name);
+        record.execute().await?;
+        tracing::debug!(version, name, "applied a migration");
+    }
+    Ok(())
+}
+
+async fn applied_version(client: &Client) -> Result<u32, Error> {
+    let query = client.query_raw("SELECT max(version) FROM schema_migrations");
+    Ok(query.fetch_one().await?)
+}
+
+async fn create_record(client: &Client, database: &str) -> Result<(), Error> {
+    // The table is tried first, since a user may own a database without the right to create one.
+    match client.query_raw(CREATE_RECORD).execute().await {
+        Ok(()) => return Ok(()),
+        Err(error) => match Error::from(error) {
+            error if error.is_missing_schema() => {}
+            error => return Err(error),
+        },
+    }
+    create_database(client, database).await?;
+    Ok(client.query_raw(CREATE_RECORD).execute().await?)
+}
+
+pub async fn create_database(client: &Client, database: &str) -> Result<(), Error> {
+    let outside = client.clone().with_database("system");
+    let create = outside.query_raw("CREATE DATABASE IF NOT EXISTS {database:Identifier}");
+    Ok(create
+        .with_setting("param_database", database)
+        .execute()
+        .await?)
+}

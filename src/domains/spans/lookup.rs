@@ -1,0 +1,99 @@
+//! Reading whole traces by id: first where they lie, then only those granules.
+
+use std::collections::BTreeSet;
+
+use clickhouse::query::Query;
+use clickhouse::{Row, RowOwned, RowRead};
+use serde::Deserialize;
+
+use super::stored::{self, SpanRow};
+use super::{Error, Spans, StoredSpan, TraceId, blocking};
+
+const PLACES: &str = "
+    SELECT trace_id, toStartOfFiveMinutes(first_start) AS bucket, received_day
+    FROM trace_index WHERE trace_id IN {ids:Array(String)}
+    UNION ALL
+    SELECT trace_id, toDateTime(0, 'UTC'), toDate(0)
+    FROM deleted_traces WHERE trace_id IN {ids:Array(String)}";
+
+const IN_PLACES: &str = "
+    received_day IN {days:Array(UInt16)}
+    AND (toStartOfFiveMinutes(start_time), trace_id) IN {keys:Array(Tuple(UInt32, String))}
+    AND trace_id IN {ids:Array(String)}";
+
+/// Keeps a parameter below the 128 KiB that ClickHouse allows by default.
+const KEYS_PER_QUERY: usize = 2000;
+
+#[derive(Row, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    trace_id: TraceId,
+    bucket: u32,
+    /// Zero for a trace that was deleted.
+    received_day: u16,
+}
+
+impl Spans {
+    /// Every span of the trace that was acknowledged, in the order of their start.
+    pub async fn trace(&self, trace_id: TraceId) -> Result<Vec<StoredSpan>, Error> {
+        Ok(self.traces(&[trace_id]).await?.pop().unwrap_or_default())
+    }
+
+    /// Those of the traces that exist, in the order given.
+    pub async fn traces(&self, trace_ids: &[TraceId]) -> Result<Vec<Vec<StoredSpan>>, Error> {
+        let last_write = trace_ids
+            .iter()
+            .map(|id| self.pending.last_write(*id))
+            .max();
+        self.wait_stored(last_write.unwrap_or(0)).await?;
+        let rows: Vec<SpanRow> = self.rows_of(trace_ids).await?;
+        let mut traces = blocking(|| stored::into_traces(rows)).await?;
+        Ok(trace_ids
+            .iter()
+            .filter_map(|id| traces.remove(id))
+            .collect())
+    }
+
+    /// The columns that `Columns` names, of every stored copy of the traces' spans.
+    pub(super) async fn rows_of<Columns: RowOwned + RowRead>(
+        &self,
+        trace_ids: &[TraceId],
+    ) -> Result<Vec<Columns>, Error> {
+        let columns = Columns::COLUMN_NAMES.join(", ");
+        let sql = format!("SELECT {columns} FROM span_rows WHERE {IN_PLACES}");
+        let mut rows = Vec::new();
+        for places in self.places(trace_ids).await?.chunks(KEYS_PER_QUERY) {
+            let days = BTreeSet::from_iter(places.iter().map(|place| place.received_day));
+            let keys =
+                BTreeSet::from_iter(places.iter().map(|place| (place.bucket, place.trace_id)));
+            let ids = BTreeSet::from_iter(places.iter().map(|place| place.trace_id));
+            let query = self
+                .point_read(&sql)
+                .param("days", days)
+                .param("keys", keys);
+            rows.extend(self.clickhouse.fetch(query.param("ids", ids)).await?);
+        }
+        Ok(rows)
+    }
+
+    async fn places(&self, trace_ids: &[TraceId]) -> Result<Vec<Place>, Error> {
+        let mut places: Vec<Place> = Vec::new();
+        for ids in trace_ids.chunks(KEYS_PER_QUERY) {
+            places.extend(
+                self.clickhouse
+                    .fetch(self.point_read(PLACES).param("ids", ids))
+                    .await?,
+            );
+        }
+        let deleted = places.iter().filter(|place| place.received_day == 0);
+        let deleted = BTreeSet::from_iter(deleted.map(|place| place.trace_id));
+        places.retain(|place| !deleted.contains(&place.trace_id));
+        places.sort_unstable();
+        places.dedup();
+        Ok(places)
+    }
+
+    /// For a few granules, starting threads costs more than they save.
+    fn point_read(&self, sql: &str) -> Query {
+        self.clickhouse.select(sql).with_setting("max_threads", "1")
+    }
+}

@@ -1,0 +1,131 @@
+//! The embedded ClickHouse's folder: its lock, its configuration and its users.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use crate::clickhouse::DEFAULT_DATABASE;
+use crate::files;
+
+pub const ADMIN: &str = "admin";
+pub const READER: &str = "reader";
+
+/// The child holds this for as long as it lives.
+pub const LOCK_FILE: &str = "spanhouse.lock";
+pub const PORTS_FILE: &str = "ports";
+pub const CONFIG_FILE: &str = "config.xml";
+
+/// Longer than a child takes to notice that its parent is gone and to end.
+const OLD_CHILD_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Home {
+    pub dir: PathBuf,
+    pub passwords: Passwords,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Passwords {
+    pub admin: String,
+    pub reader: String,
+}
+
+impl Home {
+    pub async fn prepare(data_dir: &Path, memory: u64) -> Result<Self> {
+        let dir = data_dir.join("clickhouse");
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        // After kill -9 the old child still has the folder and the ports for a moment.
+        let lock = files::lock(&dir.join(LOCK_FILE), OLD_CHILD_PATIENCE).await?;
+        lock.with_context(|| format!("an earlier ClickHouse still runs in {}", dir.display()))?;
+
+        // Outside ClickHouse's folder, which its users can read.
+        let path = data_dir.join("passwords.json");
+        let passwords = load_passwords(&path);
+        let passwords = passwords.with_context(|| format!("cannot use {}", path.display()))?;
+        for (name, text) in [
+            (CONFIG_FILE, config_xml(&dir, memory)),
+            ("users.xml", users_xml(&passwords)),
+        ] {
+            let path = dir.join(name);
+            files::write_atomically(&path, text.as_bytes())
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(Self { dir, passwords })
+    }
+}
+
+fn load_passwords(path: &Path) -> Result<Passwords> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        other => return Ok(serde_json::from_slice(&other?)?),
+    }
+    let passwords = Passwords {
+        admin: Uuid::new_v4().simple().to_string(),
+        reader: Uuid::new_v4().simple().to_string(),
+    };
+    files::write_atomically(path, &serde_json::to_vec_pretty(&passwords)?)?;
+    Ok(passwords)
+}
+
+fn config_xml(dir: &Path, memory: u64) -> String {
+    let log = dir.join("engine.log").display().to_string();
+    let log = log.replace('&', "&amp;").replace('<', "&lt;");
+    let log = log.replace('>', "&gt;");
+    let cache = memory / 16;
+    format!(
+        "<!-- spanhouse writes this file anew at every start. -->
+<clickhouse>
+  <users_config>users.xml</users_config>
+  <max_server_memory_usage>{memory}</max_server_memory_usage>
+  <mark_cache_size>{cache}</mark_cache_size>
+  <index_mark_cache_size>{cache}</index_mark_cache_size>
+  <merge_tree>
+    <fsync_after_insert>1</fsync_after_insert>
+    <fsync_part_directory>1</fsync_part_directory>
+  </merge_tree>
+  <logger><log>{log}</log><size>10M</size><count>2</count></logger>
+</clickhouse>
+"
+    )
+}
+
+/// `default` cannot have a password. The child's own prompt holds its one session, which shuts
+/// the network out.
+fn users_xml(passwords: &Passwords) -> String {
+    let admin = hex::encode(Sha256::digest(&passwords.admin));
+    let reader = hex::encode(Sha256::digest(&passwords.reader));
+    let loopback = "<networks><ip>127.0.0.1</ip></networks>";
+    format!(
+        "<!-- spanhouse writes this file anew at every start. -->
+<clickhouse>
+  <profiles>
+    <default><implicit_select>0</implicit_select></default>
+    <boot><max_sessions_for_user>1</max_sessions_for_user></boot>
+    <read_only>
+      <profile>default</profile>
+      <readonly>2</readonly>
+      <max_execution_time>60</max_execution_time>
+    </read_only>
+  </profiles>
+  <users>
+    <default>
+      <password></password>{loopback}<profile>boot</profile>
+      <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants>
+    </default>
+    <{ADMIN}>
+      <password_sha256_hex>{admin}</password_sha256_hex>{loopback}<profile>default</profile>
+    </{ADMIN}>
+    <{READER}>
+      <password_sha256_hex>{reader}</password_sha256_hex>{loopback}<profile>read_only</profile>
+      <grants><query>GRANT SELECT ON {DEFAULT_DATABASE}.*</query></grants>
+    </{READER}>
+  </users>
+</clickhouse>
+"
+    )
+}

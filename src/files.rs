@@ -1,0 +1,53 @@
+//! Files that several processes share: whole-or-nothing writes, and locks.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+const LOCK_POLL: Duration = Duration::from_millis(20);
+
+/// A reader, or a crash, sees all of the file or none. It gets mode 0600.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
+    fill_atomically(path, |file| file.write_all(contents))
+}
+
+pub fn fill_atomically(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let dir = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut draft = tempfile::NamedTempFile::new_in(dir)?;
+    fill(draft.as_file_mut())?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    File::open(dir)?.sync_all()
+}
+
+/// Locks `path` until the file is dropped or the process dies. `None` if it stays taken.
+pub async fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
+    let cannot = || format!("cannot lock {}", path.display());
+    let file = File::create(path).with_context(cannot)?;
+    let deadline = Instant::now() + patience;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
+            Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(None),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+        }
+    }
+}
+
+/// Makes a folder that only its owner can enter, and syncs its parents so that a power cut keeps it.
+pub fn create_dir_durably(dir: &Path) -> io::Result<()> {
+    let Some(parent) = dir.parent().filter(|_| !dir.exists()) else {
+        return Ok(());
+    };
+    create_dir_durably(parent)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    File::open(parent)?.sync_all()
+}

@@ -1,0 +1,161 @@
+//! The thread that writes records: all that queue up during one fsync share the next.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Write};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use super::segment::{self, FILE_HEADER_LEN};
+use super::{AppendError, Segment, Seq, Shared, recover};
+use crate::clock;
+
+const MAX_SEGMENT_BYTES: u64 = 64 << 20;
+/// Under a trickle, stored records would otherwise stay on disk for hours.
+const MAX_SEGMENT_AGE: Duration = Duration::from_secs(60);
+
+pub enum Command {
+    Append(Entry),
+    /// Start a new segment, then trim.
+    Roll(oneshot::Sender<()>),
+}
+
+pub struct Entry {
+    pub parts: Vec<Bytes>,
+    /// On disk, with the header.
+    pub len: u64,
+    pub done: oneshot::Sender<Result<Seq, AppendError>>,
+}
+
+struct Appender {
+    shared: Arc<Shared>,
+    file: File,
+    opened: Instant,
+    /// The file may end in a part of a failed write.
+    torn: bool,
+}
+
+pub fn spawn(shared: Arc<Shared>, file: File) -> io::Result<mpsc::Sender<Command>> {
+    let (sender, commands) = mpsc::channel();
+    let mut appender = Appender {
+        shared,
+        file,
+        opened: Instant::now(),
+        torn: false,
+    };
+    let thread = std::thread::Builder::new().name("journal".into());
+    thread.spawn(move || appender.run(&commands))?;
+    Ok(sender)
+}
+
+impl Appender {
+    fn run(&mut self, commands: &mpsc::Receiver<Command>) {
+        while let Ok(first) = commands.recv() {
+            let (mut group, mut rolls) = (Vec::new(), Vec::new());
+            for command in std::iter::once(first).chain(commands.try_iter()) {
+                match command {
+                    Command::Append(entry) => group.push(entry),
+                    Command::Roll(done) => rolls.push(done),
+                }
+            }
+            if !group.is_empty() {
+                self.commit(group);
+            }
+            for done in rolls {
+                if let Err(error) = self.roll() {
+                    tracing::warn!(%error, "cannot start a new journal segment");
+                }
+                recover::trim(&self.shared);
+                done.send(()).ok();
+            }
+        }
+    }
+
+    fn commit(&mut self, group: Vec<Entry>) {
+        let first_seq = self.shared.state().acknowledged + 1;
+        let written = self.write(first_seq, &group).map_err(|error| {
+            tracing::error!(%error, "cannot write the journal");
+            self.torn = true;
+            self.mend().ok();
+            AppendError::Disk(error.to_string())
+        });
+        let len: u64 = group.iter().map(|entry| entry.len).sum();
+        let mut state = self.shared.state();
+        state.queued_bytes -= len;
+        if written.is_ok() {
+            if state.acknowledged == self.shared.stored() {
+                state.pending_since_micros = clock::now_micros();
+            }
+            state.acknowledged += group.len() as u64;
+            state.unread_bytes += len;
+            if let Some(active) = state.segments.back_mut() {
+                active.len += len;
+            }
+        }
+        drop(state);
+        self.shared.wake_drain.notify_one();
+        for (seq, entry) in (first_seq..).zip(group) {
+            entry.done.send(written.clone().map(|()| seq)).ok();
+        }
+    }
+
+    fn write(&mut self, first_seq: Seq, group: &[Entry]) -> io::Result<()> {
+        self.mend()?;
+        // Small segments for a small budget, since only whole ones can be given back.
+        let limit = MAX_SEGMENT_BYTES.min(self.shared.budget / 8);
+        if self.active_len() >= limit || self.opened.elapsed() >= MAX_SEGMENT_AGE {
+            self.roll()?;
+        }
+        let now = clock::now_micros();
+        let mut headers = Vec::with_capacity(group.len());
+        for (seq, entry) in (first_seq..).zip(group) {
+            let id = self.shared.id;
+            headers.push(segment::record_header(id, seq, now, &entry.parts));
+        }
+        let mut slices = Vec::new();
+        for (header, entry) in headers.iter().zip(group) {
+            slices.push(IoSlice::new(header));
+            slices.extend(entry.parts.iter().map(|part| IoSlice::new(part)));
+        }
+        let mut rest = &mut slices[..];
+        while !rest.is_empty() {
+            match self.file.write_vectored(rest) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(written) => IoSlice::advance_slices(&mut rest, written),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        self.file.sync_data()
+    }
+
+    /// Takes back a failed write, so that records which were refused are never replayed.
+    fn mend(&mut self) -> io::Result<()> {
+        if self.torn {
+            self.file.set_len(self.active_len())?;
+            self.file.sync_all()?;
+            self.torn = false;
+        }
+        Ok(())
+    }
+
+    fn roll(&mut self) -> io::Result<()> {
+        self.mend()?;
+        if self.active_len() > FILE_HEADER_LEN {
+            let first_seq = self.shared.state().acknowledged + 1;
+            self.file = segment::create(&self.shared.dir, self.shared.id, first_seq)?;
+            let len = FILE_HEADER_LEN;
+            let mut state = self.shared.state();
+            state.segments.push_back(Segment { first_seq, len });
+        }
+        self.opened = Instant::now();
+        Ok(())
+    }
+
+    fn active_len(&self) -> u64 {
+        let state = self.shared.state();
+        state.segments.back().map_or(0, |active| active.len)
+    }
+}

@@ -1,0 +1,167 @@
+//! Deciding when a batch is due, handing it on, and trimming behind it.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::reader::{Batch, Reader};
+use super::{Journal, Seq, recover};
+
+/// Readers that wait hurry a batch; this keeps them from making a part for every record.
+const MIN_BATCH_GAP: Duration = Duration::from_millis(20);
+/// After this long without records, the stored ones leave the disk.
+const IDLE_TRIM: Duration = Duration::from_secs(2);
+const READ_RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub struct BatchPolicy {
+    pub max_bytes: u64,
+    /// How long a record waits for others when nobody waits for it.
+    pub interval: Duration,
+    /// With more than one, batches may be stored out of order.
+    pub in_flight: usize,
+}
+
+pub struct Drain {
+    journal: Journal,
+    reader: Reader,
+    last_batch: Instant,
+    unread_since: Option<Instant>,
+    needs_trim: bool,
+}
+
+enum Step {
+    Batch,
+    Trim,
+}
+
+impl Drain {
+    pub(super) fn new(journal: Journal) -> Self {
+        Self {
+            reader: Reader::new(journal.shared.clone()),
+            journal,
+            last_batch: Instant::now(),
+            unread_since: None,
+            needs_trim: true,
+        }
+    }
+
+    /// Passes every record to `store`, until dropped. A batch counts as stored when its future
+    /// resolves, so that must not give up. Returns only if one of them panics.
+    pub async fn run<Stored>(
+        mut self,
+        policy: BatchPolicy,
+        store: impl Fn(Batch) -> Stored,
+    ) -> tokio::task::JoinError
+    where
+        Stored: Future<Output = ()> + Send + 'static,
+    {
+        let mut in_flight = FuturesOrdered::new();
+        loop {
+            let has_room = in_flight.len() < policy.in_flight;
+            let next = self.next_step(policy, in_flight.is_empty());
+            let step = tokio::select! {
+                biased;
+                Some(done) = in_flight.next() => {
+                    match done {
+                        Ok((seq, written_micros)) => self.mark_stored(seq, written_micros).await,
+                        Err(panic) => return panic,
+                    }
+                    continue;
+                }
+                step = next, if has_room => step,
+            };
+            if let Step::Trim = step {
+                self.needs_trim = false;
+                self.journal.trim().await;
+                continue;
+            }
+            let batch = self.read(policy.max_bytes).await;
+            let seq = *batch.origin.seqs.end();
+            let written_micros = batch.records.last().map(|record| record.written_micros);
+            let stored = written_micros.map(|_| store(batch));
+            in_flight.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
+                if let Some(stored) = stored {
+                    stored.await;
+                }
+                (seq, written_micros)
+            })));
+        }
+    }
+
+    /// Cancel safe.
+    async fn next_step(&mut self, policy: BatchPolicy, idle: bool) -> Step {
+        let shared = self.journal.shared.clone();
+        loop {
+            let (unread, unread_bytes, hurried) = {
+                let state = shared.state();
+                let hurried = state.wanted > self.reader.position || state.full;
+                let unread = state.acknowledged > self.reader.position;
+                (unread, state.unread_bytes, hurried)
+            };
+            let (due, step) = if !unread {
+                if !(idle && self.needs_trim) {
+                    shared.wake_drain.notified().await;
+                    continue;
+                }
+                (self.last_batch + IDLE_TRIM, Step::Trim)
+            } else if unread_bytes >= policy.max_bytes {
+                return Step::Batch;
+            } else if hurried && idle {
+                (self.last_batch + MIN_BATCH_GAP, Step::Batch)
+            } else {
+                let since = *self.unread_since.get_or_insert_with(Instant::now);
+                (since + policy.interval, Step::Batch)
+            };
+            if due <= Instant::now() {
+                return step;
+            }
+            tokio::select! {
+                () = sleep_until(due) => return step,
+                () = shared.wake_drain.notified() => {}
+            }
+        }
+    }
+
+    async fn read(&mut self, max_bytes: u64) -> Batch {
+        (self.last_batch, self.unread_since, self.needs_trim) = (Instant::now(), None, true);
+        loop {
+            let mut reader = self.reader.clone();
+            let read = tokio::task::spawn_blocking(move || Ok((reader.read(max_bytes)?, reader)));
+            match read.await.map_err(std::io::Error::other).flatten() {
+                Ok((batch, reader)) => {
+                    self.reader = reader;
+                    self.note_oldest(&batch);
+                    return batch;
+                }
+                Err(error) => tracing::error!(%error, "cannot read the journal; trying again"),
+            }
+            sleep(READ_RETRY).await;
+        }
+    }
+
+    fn note_oldest(&self, batch: &Batch) {
+        let shared = &self.journal.shared;
+        if let Some(first) = batch.records.first()
+            && first.seq == shared.stored() + 1
+        {
+            shared.state().pending_since_micros = first.written_micros;
+        }
+    }
+
+    async fn mark_stored(&self, seq: Seq, written_micros: Option<u64>) {
+        let shared = self.journal.shared.clone();
+        {
+            let mut state = shared.state();
+            let since = written_micros.unwrap_or(0);
+            state.pending_since_micros = state.pending_since_micros.max(since);
+            state.full &= seq < state.acknowledged;
+        }
+        shared.stored.send_replace(seq);
+        let trimmed = tokio::task::spawn_blocking(move || recover::trim(&shared));
+        trimmed.await.ok();
+    }
+}

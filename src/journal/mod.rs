@@ -1,0 +1,220 @@
+//! A checksummed, append-only log that makes a write durable before ClickHouse has it.
+//!
+//! Payloads are opaque here. [`Journal::append`] resolves after a shared fsync; [`Drain`] hands
+//! the records on in batches and trims the files behind those that were stored.
+
+mod appender;
+mod drain;
+mod reader;
+mod recover;
+mod segment;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::{Notify, oneshot, watch};
+use uuid::Uuid;
+
+use appender::Command;
+pub use drain::{BatchPolicy, Drain};
+pub use reader::{Batch, Origin};
+pub use segment::{FormatError, Record, read_file};
+
+use crate::clock;
+
+/// A record's place in its journal, from 1.
+pub type Seq = u64;
+
+/// Bounds the memory that waits for a disk that has stalled.
+const MAX_QUEUED_BYTES: u64 = 128 << 20;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum AppendError {
+    #[error("the journal is full, because ClickHouse is away or behind")]
+    Full,
+    #[error("the journal's disk is not keeping up")]
+    Busy,
+    #[error("the journal cannot be written: {0}")]
+    Disk(String),
+    #[error("the server is shutting down")]
+    Closed,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("ClickHouse has not yet stored the acknowledged writes that this needs")]
+pub struct NotStored;
+
+#[derive(Clone)]
+pub struct Journal {
+    shared: Arc<Shared>,
+    commands: mpsc::Sender<Command>,
+}
+
+pub struct Usage {
+    pub disk_bytes: u64,
+    pub pending_records: u64,
+    pub oldest_pending: Duration,
+    pub full: bool,
+}
+
+struct Shared {
+    dir: PathBuf,
+    id: Uuid,
+    budget: u64,
+    state: Mutex<State>,
+    /// Every record up to this one is in ClickHouse.
+    stored: watch::Sender<Seq>,
+    wake_drain: Notify,
+}
+
+struct State {
+    /// Oldest first; the last one takes the appends.
+    segments: VecDeque<Segment>,
+    acknowledged: Seq,
+    queued_bytes: u64,
+    /// Acknowledged, and not yet part of a batch.
+    unread_bytes: u64,
+    /// Someone waits for this record to be stored.
+    wanted: Seq,
+    pending_since_micros: u64,
+    full: bool,
+    closed: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Segment {
+    first_seq: Seq,
+    /// The length that is known to be on disk.
+    len: u64,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn stored(&self) -> Seq {
+        *self.stored.borrow()
+    }
+}
+
+impl State {
+    fn disk_bytes(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.len).sum()
+    }
+}
+
+impl Journal {
+    /// Opens or creates the journal in `dir`, which may take up `budget` bytes.
+    pub fn open(dir: &Path, budget: u64) -> Result<(Self, Drain), FormatError> {
+        let (shared, active) = recover::open(dir, budget)?;
+        let shared = Arc::new(shared);
+        let commands = appender::spawn(shared.clone(), active).map_err(FormatError::io(dir))?;
+        let journal = Self { shared, commands };
+        Ok((journal.clone(), Drain::new(journal)))
+    }
+
+    /// Queues one record, made of `parts` in order, and resolves once it is on disk.
+    ///
+    /// The record takes its place at the call, and is written even if the future is dropped.
+    pub fn append(
+        &self,
+        parts: Vec<Bytes>,
+    ) -> impl Future<Output = Result<Seq, AppendError>> + use<> {
+        let queued = self.enqueue(parts);
+        async { queued?.await.unwrap_or(Err(AppendError::Closed)) }
+    }
+
+    fn enqueue(
+        &self,
+        parts: Vec<Bytes>,
+    ) -> Result<oneshot::Receiver<Result<Seq, AppendError>>, AppendError> {
+        let len = (segment::RECORD_HEADER_LEN + parts.iter().map(Bytes::len).sum::<usize>()) as u64;
+        let mut state = self.shared.state();
+        if state.closed {
+            return Err(AppendError::Closed);
+        }
+        if state.queued_bytes > MAX_QUEUED_BYTES {
+            return Err(AppendError::Busy);
+        }
+        // An idle journal takes a record of any size, which would otherwise be retried for ever.
+        let idle = state.queued_bytes == 0 && state.acknowledged == self.shared.stored();
+        state.full = !idle && state.disk_bytes() + state.queued_bytes + len > self.shared.budget;
+        if state.full {
+            self.shared.wake_drain.notify_one();
+            return Err(AppendError::Full);
+        }
+        let (done, receiver) = oneshot::channel();
+        let entry = appender::Entry { parts, len, done };
+        let sent = self.commands.send(Command::Append(entry));
+        sent.map_err(|_| AppendError::Closed)?;
+        state.queued_bytes += len;
+        Ok(receiver)
+    }
+
+    /// The newest record that is on disk.
+    pub fn acknowledged(&self) -> Seq {
+        self.shared.state().acknowledged
+    }
+
+    /// Waits until ClickHouse has every record up to `seq`, and hurries the next batch for it.
+    pub async fn wait_stored(&self, seq: Seq, timeout: Duration) -> Result<(), NotStored> {
+        if self.shared.stored() >= seq {
+            return Ok(());
+        }
+        {
+            let mut state = self.shared.state();
+            state.wanted = state.wanted.max(seq);
+        }
+        self.shared.wake_drain.notify_one();
+        let mut stored = self.shared.stored.subscribe();
+        match tokio::time::timeout(timeout, stored.wait_for(|stored| *stored >= seq)).await {
+            Ok(Ok(_)) => Ok(()),
+            _ => Err(NotStored),
+        }
+    }
+
+    /// Starts a new segment and deletes those whose records are all stored.
+    pub async fn trim(&self) {
+        let (done, receiver) = oneshot::channel();
+        if self.commands.send(Command::Roll(done)).is_ok() {
+            receiver.await.ok();
+        }
+    }
+
+    /// Refuses further records, and gives ClickHouse `timeout` to store the rest.
+    pub async fn close(&self, timeout: Duration) -> Result<(), NotStored> {
+        self.shared.state().closed = true;
+        // The appender takes commands in order, so this also waits for the queued records.
+        self.trim().await;
+        self.wait_stored(self.acknowledged(), timeout).await?;
+        self.trim().await;
+        Ok(())
+    }
+
+    /// Sets the gauges of the journal called `name`.
+    pub fn report_usage(&self, name: impl Into<String>) {
+        let (usage, label) = (self.usage(), [("journal", name.into())]);
+        metrics::gauge!("spanhouse_journal_bytes", &label).set(usage.disk_bytes as f64);
+        metrics::gauge!("spanhouse_journal_pending_records", &label)
+            .set(usage.pending_records as f64);
+        metrics::gauge!("spanhouse_journal_age_seconds", &label).set(usage.oldest_pending);
+    }
+
+    pub fn usage(&self) -> Usage {
+        let state = self.shared.state();
+        let pending_records = state.acknowledged.saturating_sub(self.shared.stored());
+        let waited = clock::now_micros().saturating_sub(state.pending_since_micros);
+        Usage {
+            disk_bytes: state.disk_bytes(),
+            pending_records,
+            oldest_pending: Duration::from_micros(if pending_records == 0 { 0 } else { waited }),
+            full: state.full,
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Reading acknowledged records back from the segment files, in batches.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::{Range, RangeInclusive};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use super::segment::{self, FILE_HEADER_LEN, Parsed, RECORD_HEADER_LEN, Record};
+use super::{Segment, Seq, Shared};
+
+pub struct Batch {
+    pub records: Vec<Record>,
+    pub origin: Origin,
+}
+
+/// Where a batch lies in the journal, so that its bytes need not stay in memory.
+#[derive(Clone)]
+pub struct Origin {
+    id: Uuid,
+    pub seqs: RangeInclusive<Seq>,
+    checksum: u32,
+    extents: Vec<(PathBuf, Range<u64>)>,
+}
+
+impl Origin {
+    /// Names these records and no others, for ClickHouse's deduplication and for file names.
+    /// The checksum tells apart two copies of one data folder that went separate ways.
+    pub fn name(&self) -> String {
+        let (id, first, last) = (self.id.simple(), self.seqs.start(), self.seqs.end());
+        format!("{id}-{first}-{last}-{:08x}", self.checksum)
+    }
+
+    /// Writes the batch as a file that [`super::read_file`] reads.
+    pub fn copy_to(&self, out: &mut File) -> io::Result<()> {
+        out.write_all(&segment::file_header(self.id))?;
+        for (path, range) in &self.extents {
+            out.write_all(&read_range(path, range.clone())?)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub struct Reader {
+    shared: Arc<Shared>,
+    segment: Seq,
+    offset: u64,
+    /// Every record up to this one was handed out, or stored before the start.
+    pub position: Seq,
+}
+
+impl Reader {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            position: shared.stored(),
+            shared,
+            segment: 0,
+            offset: FILE_HEADER_LEN,
+        }
+    }
+
+    /// Reads on for about `max_bytes`, and at least one record if there is one.
+    /// After an error, go on from an earlier clone.
+    pub fn read(&mut self, max_bytes: u64) -> io::Result<Batch> {
+        let (segments, acknowledged) = {
+            let state = self.shared.state();
+            (state.segments.clone(), state.acknowledged)
+        };
+        let (mut records, mut extents, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut at_end = true;
+        for segment in segments {
+            if segment.first_seq < self.segment {
+                continue;
+            }
+            if segment.first_seq > self.segment {
+                (self.segment, self.offset) = (segment.first_seq, FILE_HEADER_LEN);
+            }
+            let (path, start) = (segment::path(&self.shared.dir, self.segment), self.offset);
+            if start < segment.len && bytes < max_bytes {
+                self.read_segment(&path, segment, max_bytes - bytes, &mut records)?;
+                bytes += self.offset - start;
+                extents.push((path, start..self.offset));
+            }
+            if self.offset < segment.len {
+                at_end = false;
+                break;
+            }
+        }
+        records.retain(|record| record.seq > self.position);
+        let first = self.position + 1;
+        // At the end, damaged records count as read too, so that nobody waits for them.
+        self.position = match records.last() {
+            _ if at_end => acknowledged,
+            Some(last) => last.seq,
+            None => self.position,
+        };
+        let mut state = self.shared.state();
+        state.unread_bytes = state.unread_bytes.saturating_sub(bytes);
+        if self.position == state.acknowledged {
+            state.unread_bytes = 0;
+        }
+        drop(state);
+        let mut checksum = crc32fast::Hasher::new();
+        for record in &records {
+            checksum.update(&record.checksum.to_le_bytes());
+        }
+        let origin = Origin {
+            id: self.shared.id,
+            seqs: first..=self.position,
+            checksum: checksum.finalize(),
+            extents,
+        };
+        Ok(Batch { records, origin })
+    }
+
+    fn read_segment(
+        &mut self,
+        path: &Path,
+        segment: Segment,
+        max_bytes: u64,
+        records: &mut Vec<Record>,
+    ) -> io::Result<()> {
+        let mut end = segment.len.min(self.offset + max_bytes);
+        loop {
+            let chunk = read_range(path, self.offset..end)?;
+            let mut at = 0;
+            let stop = loop {
+                match segment::parse(self.shared.id, &chunk, at) {
+                    Parsed::Record(record) => {
+                        at += RECORD_HEADER_LEN + record.payload.len();
+                        records.push(record);
+                    }
+                    other => break other,
+                }
+            };
+            self.offset += at as u64;
+            match stop {
+                _ if self.offset == segment.len => return Ok(()),
+                Parsed::Short(len) if self.offset + len as u64 <= segment.len => {
+                    if !records.is_empty() {
+                        return Ok(());
+                    }
+                    end = self.offset + len as u64;
+                }
+                _ => return self.step_over_damage(path, segment, records),
+            }
+        }
+    }
+
+    /// Keeps a copy of the rest of the segment, and takes every record in it that is sound.
+    fn step_over_damage(
+        &mut self,
+        path: &Path,
+        segment: Segment,
+        records: &mut Vec<Record>,
+    ) -> io::Result<()> {
+        let rest = read_range(path, self.offset..segment.len)?;
+        let copy = path.with_extension(format!("{}.damaged", self.offset));
+        fs::write(&copy, &rest)?;
+        tracing::error!(
+            copy = %copy.display(),
+            "the journal is damaged: the records there are lost, and the rest go on"
+        );
+        metrics::counter!("spanhouse_journal_damaged_total").increment(1);
+        records.extend(segment::salvage(self.shared.id, &rest).0);
+        self.offset = segment.len;
+        Ok(())
+    }
+}
+
+fn read_range(path: &Path, range: Range<u64>) -> io::Result<Bytes> {
+    let len = range.end - range.start;
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(range.start))?;
+    let mut bytes = Vec::with_capacity(len as usize);
+    if file.take(len).read_to_end(&mut bytes)? < len as usize {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(bytes.into())
+}

@@ -1,0 +1,137 @@
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::reader::Reader;
+use super::*;
+
+const BUDGET: u64 = 1 << 20;
+const POLICY: BatchPolicy = BatchPolicy {
+    max_bytes: 1 << 16,
+    interval: Duration::from_secs(3600),
+    in_flight: 2,
+};
+
+fn payload(n: u64) -> Bytes {
+    Bytes::from(format!("record {n};").repeat(1 + n as usize % 7))
+}
+
+async fn filled(dir: &Path, count: u64) -> Journal {
+    let (journal, _) = Journal::open(dir, BUDGET).unwrap();
+    for n in 1..=count {
+        assert_eq!(journal.append(vec![payload(n)]).await.unwrap(), n);
+    }
+    journal
+}
+
+fn pending(dir: &Path, batch_bytes: u64) -> Vec<Seq> {
+    let (journal, _) = Journal::open(dir, BUDGET).unwrap();
+    let mut reader = Reader::new(journal.shared.clone());
+    let mut seqs = Vec::new();
+    while reader.position < journal.acknowledged() {
+        for record in reader.read(batch_bytes).unwrap().records {
+            assert_eq!(record.payload, payload(record.seq));
+            seqs.push(record.seq);
+        }
+    }
+    seqs
+}
+
+#[tokio::test]
+async fn records_come_back_across_segments_at_any_batch_size() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = filled(dir.path(), 5).await;
+    for n in 6..=20 {
+        journal.append(vec![payload(n)]).await.unwrap();
+        if n % 4 == 0 {
+            journal.trim().await;
+        }
+    }
+    for batch_bytes in [1, 27, 28, 29, 100, 1 << 20] {
+        assert_eq!(pending(dir.path(), batch_bytes), Vec::from_iter(1..=20));
+    }
+}
+
+#[tokio::test]
+async fn a_tail_torn_at_any_byte_costs_only_its_record() {
+    let dir = tempfile::tempdir().unwrap();
+    filled(dir.path(), 3).await;
+    let path = segment::path(dir.path(), 1);
+    let whole = fs::read(&path).unwrap();
+    for cut in 1..=segment::RECORD_HEADER_LEN + payload(3).len() {
+        fs::write(&path, &whole[..whole.len() - cut]).unwrap();
+        assert_eq!(pending(dir.path(), 100), [1, 2]);
+    }
+    let (journal, _) = Journal::open(dir.path(), BUDGET).unwrap();
+    assert_eq!(journal.append(vec![payload(3)]).await.unwrap(), 3);
+    assert_eq!(pending(dir.path(), 100), [1, 2, 3]);
+}
+
+#[tokio::test]
+async fn damage_at_any_byte_of_a_middle_record_costs_only_that_record() {
+    let dir = tempfile::tempdir().unwrap();
+    filled(dir.path(), 3).await;
+    let path = segment::path(dir.path(), 1);
+    let whole = fs::read(&path).unwrap();
+    let start = segment::FILE_HEADER_LEN as usize + segment::RECORD_HEADER_LEN + payload(1).len();
+    for at in start..start + segment::RECORD_HEADER_LEN + payload(2).len() {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 0x10;
+        fs::write(&path, damaged).unwrap();
+        assert_eq!(pending(dir.path(), 40), [1, 3]);
+    }
+    assert!(path.with_extension(format!("{start}.damaged")).exists());
+}
+
+#[tokio::test]
+async fn a_full_journal_refuses_until_it_is_drained() {
+    let dir = tempfile::tempdir().unwrap();
+    let (journal, drain) = Journal::open(dir.path(), 10_000).unwrap();
+    let record = || vec![Bytes::from(vec![7; 900])];
+    let refusal = loop {
+        if let Err(error) = journal.append(record()).await {
+            break error;
+        }
+    };
+    assert!(matches!(refusal, AppendError::Full));
+    assert_eq!(journal.acknowledged(), 10);
+    assert!(journal.usage().full && journal.usage().disk_bytes <= 10_000);
+
+    tokio::spawn(drain.run(POLICY, |_| async {}));
+    let patience = Duration::from_secs(60);
+    journal.wait_stored(10, patience).await.unwrap();
+    assert_eq!(journal.append(record()).await.unwrap(), 11);
+    journal.close(patience).await.unwrap();
+    assert_eq!(journal.usage().disk_bytes, segment::FILE_HEADER_LEN);
+    assert_eq!(pending(dir.path(), 100), [0; 0]);
+}
+
+#[tokio::test]
+async fn a_batch_counts_as_stored_only_after_those_before_it() {
+    let dir = tempfile::tempdir().unwrap();
+    let (journal, drain) = Journal::open(dir.path(), BUDGET).unwrap();
+    let (seen, mut batches) = tokio::sync::mpsc::unbounded_channel();
+    let policy = BatchPolicy {
+        max_bytes: 1,
+        ..POLICY
+    };
+    tokio::spawn(drain.run(policy, move |batch| {
+        let seen = seen.clone();
+        async move {
+            let first = batch.records[0].seq;
+            seen.send(first).unwrap();
+            if first == 1 {
+                std::future::pending::<()>().await;
+            }
+        }
+    }));
+    for n in 1..=2 {
+        journal.append(vec![payload(n)]).await.unwrap();
+        assert_eq!(batches.recv().await, Some(n));
+    }
+    let waited = journal.wait_stored(2, Duration::from_millis(50)).await;
+    assert!(waited.is_err());
+    assert_eq!(pending(dir.path(), 100), [1, 2]);
+}

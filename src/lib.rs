@@ -1,0 +1,26 @@
+//! spanhouse is a program, and offers no Rust API. `docs/architecture.md` is the map of its code.
+
+mod api;
+mod backoff;
+mod cli;
+mod clickhouse;
+mod clock;
+mod domains;
+mod engine;
+mod files;
+mod journal;
+mod otlp;
+mod outgoing;
+mod progress;
+mod server;
+mod settings;
+mod wire;
+
+/// For this package's own binary, tests and benchmarks. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+    pub use crate::domains::spans::{Entry, encode};
+    pub use crate::journal::Journal;
+    pub use crate::wire::{Request, json_to_protobuf, protobuf_to_json};
+}

@@ -1,0 +1,113 @@
+//! The OTLP edge: receives spans over gRPC and HTTP, and answers as the specification asks.
+
+mod grpc;
+mod http;
+mod intake;
+mod refusal;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::http::{HeaderValue, Method, header};
+use axum::routing::any;
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTracePartialSuccess, ExportTraceServiceResponse,
+};
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+
+use crate::domains::spans::Spans;
+use crate::settings::Settings;
+use intake::{Intake, Upload};
+use refusal::Refusal;
+
+const GRPC_EXPORT: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
+const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
+
+struct Receiver {
+    spans: Arc<Spans>,
+    intake: Intake,
+}
+
+/// Both protocols, for both ports: mixing the two up is the commonest mistake in a new set-up.
+pub fn router(spans: Arc<Spans>, settings: &Settings) -> Result<Router> {
+    let receiver = Receiver {
+        spans,
+        intake: Intake::new(settings),
+    };
+    refusal::register_metrics();
+    let router = Router::new()
+        .route("/v1/traces", any(http::export))
+        .route(GRPC_EXPORT, any(grpc::export))
+        .fallback(unknown_path)
+        .with_state(Arc::new(receiver));
+    Ok(match settings.cors_origins.is_empty() {
+        true => router,
+        false => router.layer(cors(&settings.cors_origins)?),
+    })
+}
+
+fn cors(origins: &[String]) -> Result<CorsLayer> {
+    let layer = CorsLayer::new()
+        .allow_methods([Method::POST])
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([header::RETRY_AFTER])
+        .max_age(PREFLIGHT_LIFETIME);
+    if origins.iter().any(|origin| origin == "*") {
+        return Ok(layer.allow_origin(AllowOrigin::any()));
+    }
+    let mut allowed: Vec<HeaderValue> = Vec::new();
+    for origin in origins {
+        let value = origin
+            .trim_end_matches('/')
+            .parse()
+            .ok()
+            .filter(|_| origin.contains("://"));
+        allowed.push(value.with_context(|| {
+            format!("cors_origins has {origin:?}, which is not like \"https://shop.example\"")
+        })?);
+    }
+    // A browser's sendBeacon always sends credentials.
+    Ok(layer.allow_origin(allowed).allow_credentials(true))
+}
+
+async fn unknown_path(request: axum::extract::Request) -> axum::response::Response {
+    let path = request.uri().path();
+    let is_other_signal = ["logs", "metrics", "profiles"]
+        .iter()
+        .any(|signal| path.contains(signal));
+    let refusal = if is_other_signal {
+        Refusal::OtherSignal
+    } else {
+        Refusal::UnknownPath
+    };
+    let (head, body) = request.into_parts();
+    intake::discard(body);
+    match grpc::is_grpc(&head.headers) {
+        true => grpc::refuse(&refusal),
+        false => http::refuse(&refusal, &head.headers),
+    }
+}
+
+impl Receiver {
+    async fn export(&self, upload: Upload) -> Result<ExportTraceServiceResponse, Refusal> {
+        let (request, _memory) = self.intake.decode(upload).await?;
+        self.spans.accept(&request).await?;
+
+        let found = &request.findings;
+        metrics::counter!("spanhouse_spans_accepted_total").increment(request.spans);
+        let error_message = found.message();
+        if error_message.is_empty() {
+            return Ok(ExportTraceServiceResponse::default());
+        }
+        metrics::counter!("spanhouse_spans_rejected_total").increment(found.rejected_spans);
+        metrics::counter!("spanhouse_texts_repaired_total").increment(found.replaced_texts);
+        Ok(ExportTraceServiceResponse {
+            partial_success: Some(ExportTracePartialSuccess {
+                rejected_spans: found.rejected_spans as i64,
+                error_message,
+            }),
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! Why a whole request is refused. The status decides whether the sender keeps its spans.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use bytesize::ByteSize;
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::domains::spans;
+use crate::journal::AppendError;
+use crate::wire::DecodeError;
+
+/// Short, because exporters give up after 10 to 30 seconds in all.
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Malformed(String),
+    #[error("the request is larger than {0}, the limit that max_request_size sets")]
+    TooLarge(ByteSize),
+    #[error("{0}")]
+    Unsupported(&'static str),
+    #[error("OTLP uses POST")]
+    WrongMethod,
+    #[error("spanhouse stores traces only: turn off the exporters of logs and metrics")]
+    OtherSignal,
+    #[error("nothing is here: send traces to /v1/traces")]
+    UnknownPath,
+    #[error("too many bytes are in flight; try again")]
+    Overloaded,
+    #[error("the request did not arrive whole: {0}")]
+    Interrupted(String),
+    #[error("{0}; try again")]
+    Store(#[from] spans::Error),
+}
+
+const REASONS: [&str; 9] = [
+    "malformed",
+    "too_large",
+    "unsupported",
+    "other_signal",
+    "unknown_path",
+    "overloaded",
+    "interrupted",
+    "journal_full",
+    "unavailable",
+];
+
+/// Starts each count at zero, so that its first rise shows in a rate.
+pub fn register_metrics() {
+    for reason in REASONS {
+        metrics::counter!("spanhouse_requests_refused_total", "reason" => reason).absolute(0);
+    }
+}
+
+impl Refusal {
+    fn classify(&self) -> (&'static str, StatusCode, Code) {
+        use StatusCode as Http;
+        let retry = |reason| (reason, Http::SERVICE_UNAVAILABLE, Code::Unavailable);
+        match self {
+            Self::Malformed(_) => ("malformed", Http::BAD_REQUEST, Code::InvalidArgument),
+            Self::TooLarge(_) => (
+                "too_large",
+                Http::PAYLOAD_TOO_LARGE,
+                Code::ResourceExhausted,
+            ),
+            Self::Unsupported(_) => (
+                "unsupported",
+                Http::UNSUPPORTED_MEDIA_TYPE,
+                Code::Unimplemented,
+            ),
+            Self::WrongMethod => ("unsupported", Http::METHOD_NOT_ALLOWED, Code::Unimplemented),
+            Self::OtherSignal => ("other_signal", Http::NOT_FOUND, Code::Unimplemented),
+            Self::UnknownPath => ("unknown_path", Http::NOT_FOUND, Code::Unimplemented),
+            Self::Overloaded => retry("overloaded"),
+            Self::Interrupted(_) => retry("interrupted"),
+            Self::Store(spans::Error::Journal(AppendError::Full)) => retry("journal_full"),
+            Self::Store(spans::Error::Journal(AppendError::Busy)) => retry("overloaded"),
+            // Never 500, which senders do not retry.
+            Self::Store(_) => retry("unavailable"),
+        }
+    }
+
+    /// Counts the refusal, and gives its status for each protocol.
+    pub fn report(&self) -> (StatusCode, Status) {
+        let (reason, http, code) = self.classify();
+        metrics::counter!("spanhouse_requests_refused_total", "reason" => reason).increment(1);
+        tracing::debug!(reason, "refused an OTLP request: {self}");
+        let details = match code {
+            Code::Unavailable => ErrorDetails::with_retry_info(Some(RETRY_DELAY)),
+            Code::InvalidArgument => {
+                ErrorDetails::with_bad_request_violation("body", self.to_string())
+            }
+            _ => ErrorDetails::new(),
+        };
+        (
+            http,
+            Status::with_error_details(code, self.to_string(), details),
+        )
+    }
+}
+
+impl From<DecodeError> for Refusal {
+    fn from(error: DecodeError) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}

@@ -1,0 +1,190 @@
+//! Puts the parts together, starts them in order, and stops them in the reverse.
+
+mod data_dir;
+pub mod endpoints;
+mod listen;
+mod telemetry;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::clickhouse::{self, Address, ClickHouse};
+use crate::domains::spans::SpanJournal;
+use crate::engine::Engine;
+use crate::settings::Settings;
+use crate::{api, otlp};
+use data_dir::DataDir;
+use endpoints::{Endpoints, SqlEndpoint};
+use listen::{Connections, Listener};
+
+/// How long the start waits for an external ClickHouse before it goes on without.
+const FIRST_CONTACT: Duration = Duration::from_secs(3);
+
+/// Everything, until a signal. `announce` is called once all is ready.
+pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
+    let stop = stop_on_signal()?;
+    let external: Option<Address> = settings
+        .clickhouse_url
+        .as_deref()
+        .map(str::parse)
+        .transpose()?;
+    let metrics = telemetry::install()?;
+    let data_dir = DataDir::open(settings).await?;
+    let span_journal = SpanJournal::open(data_dir.path(), settings)?;
+    // Before the engine, so that a taken port is reported before a long download.
+    let grpc = Listener::bind("--otlp-grpc-addr", settings.otlp_grpc_addr)?;
+    let http = Listener::bind("--otlp-http-addr", settings.otlp_http_addr)?;
+    let api = Listener::bind("--api-addr", settings.api_addr)?;
+
+    let (address, engine) = match external {
+        Some(address) => (address, None),
+        None => {
+            let engine = Engine::start(settings, data_dir.path());
+            let Some(engine) = stop.run_until_cancelled(engine).await.transpose()? else {
+                return Ok(());
+            };
+            (engine.admin.clone(), Some(engine))
+        }
+    };
+    let clickhouse = ClickHouse::new(address, clickhouse_limits(settings));
+    first_contact(&clickhouse, engine.is_some()).await?;
+
+    let (spans, writer) = span_journal.connect(clickhouse.clone(), settings);
+    let mut writer = AbortOnDropHandle::new(tokio::spawn(writer));
+    let endpoints = Endpoints {
+        otlp_grpc: Some(grpc.reachable_at().to_string()),
+        otlp_http: Some(format!("http://{}", http.reachable_at())),
+        api: Some(format!("http://{}", api.reachable_at())),
+        clickhouse: engine
+            .as_ref()
+            .map(|engine| SqlEndpoint::new(&engine.reader, engine)),
+    };
+    let connections = Connections::default();
+    let otlp = otlp::router(spans.clone(), settings)?;
+    connections.serve(grpc, otlp.clone());
+    connections.serve(http, otlp);
+    let app = api::App {
+        spans: spans.clone(),
+        metrics,
+    };
+    connections.serve(api, api::router(app)?);
+    endpoints.write(data_dir.path())?;
+    announce(&endpoints);
+
+    let outcome = tokio::select! {
+        () = stop.cancelled() => Ok(()),
+        error = clickhouse.watch_schema() => Err(error.into()),
+        panic = &mut writer => Err(anyhow!("the writer of spans failed: {panic:?}")),
+    };
+
+    tracing::info!("stopping");
+    connections.close().await;
+    if outcome.is_ok()
+        && spans
+            .journal()
+            .close(settings.shutdown_timeout)
+            .await
+            .is_err()
+    {
+        tracing::warn!("ClickHouse lacks some spans, which stay in the journal for the next start");
+    }
+    drop(writer);
+    clickhouse.disconnect();
+    if let Some(engine) = engine {
+        engine.stop().await;
+    }
+    outcome
+}
+
+/// Only the embedded ClickHouse, until a signal.
+pub async fn run_engine(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
+    let stop = stop_on_signal()?;
+    let data_dir = DataDir::open(settings).await?;
+    let engine = Engine::start(settings, data_dir.path());
+    let Some(engine) = stop.run_until_cancelled(engine).await.transpose()? else {
+        return Ok(());
+    };
+    clickhouse::create_database(
+        &clickhouse::plain_client(&engine.admin),
+        &engine.admin.database,
+    )
+    .await?;
+    let endpoints = Endpoints {
+        clickhouse: Some(SqlEndpoint::new(&engine.admin, &engine)),
+        ..Endpoints::default()
+    };
+    endpoints.write(data_dir.path())?;
+    announce(&endpoints);
+    stop.cancelled().await;
+    engine.stop().await;
+    Ok(())
+}
+
+fn clickhouse_limits(settings: &Settings) -> clickhouse::Limits {
+    clickhouse::Limits {
+        insert_timeout: settings.insert_timeout,
+        query_timeout: settings.query_timeout,
+        query_memory: settings.query_memory.as_u64(),
+        result_bytes: settings.max_result_size.as_u64(),
+    }
+}
+
+/// Sets the schema up. An absent ClickHouse is no reason not to take spans; a wrong password or a
+/// newer schema is, because waiting will not mend those.
+async fn first_contact(clickhouse: &ClickHouse, is_embedded: bool) -> Result<()> {
+    let address = clickhouse.address();
+    let contact = async {
+        if !is_embedded {
+            clickhouse
+                .ping(FIRST_CONTACT)
+                .await
+                .or_else(|error| match error {
+                    error if error.is_missing_schema() => Ok(()),
+                    error => Err(error),
+                })?;
+        }
+        let migrated = timeout(
+            clickhouse.limits().insert_timeout,
+            clickhouse.ensure_schema(),
+        );
+        migrated.await.unwrap_or(Err(clickhouse::Error::TimedOut))
+    };
+    match contact.await {
+        Err(error)
+            if error.is_denied() || matches!(error, clickhouse::Error::NewerSchema { .. }) =>
+        {
+            Err(error).with_context(|| format!("cannot use {address}"))
+        }
+        Err(error) => {
+            tracing::warn!(%address, %error, "starting without ClickHouse; writes wait in the journal");
+            Ok(())
+        }
+        Ok(()) => Ok(()),
+    }
+}
+
+/// A second signal ends the process at once, which loses nothing that was acknowledged.
+fn stop_on_signal() -> Result<CancellationToken> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop = CancellationToken::new();
+    let trigger = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if trigger.is_cancelled() {
+                std::process::exit(130);
+            }
+            trigger.cancel();
+        }
+    });
+    Ok(stop)
+}

@@ -1,0 +1,84 @@
+//! The server's own metrics.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use metrics::{describe_counter, describe_gauge, describe_histogram};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+
+const SECONDS_BUCKETS: &[f64] = &[0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
+
+pub fn install() -> Result<PrometheusHandle> {
+    let handle = PrometheusBuilder::new()
+        .set_buckets(SECONDS_BUCKETS)?
+        .install_recorder()?;
+    describe();
+    // Without this, observations pile up for as long as nobody scrapes.
+    let upkeep = handle.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(UPKEEP_INTERVAL).await;
+            upkeep.run_upkeep();
+        }
+    });
+    Ok(handle)
+}
+
+fn describe() {
+    for (name, help) in [
+        (
+            "spanhouse_spans_accepted_total",
+            "Spans that were acknowledged",
+        ),
+        (
+            "spanhouse_spans_rejected_total",
+            "Spans left out of their request for a bad id",
+        ),
+        (
+            "spanhouse_spans_stored_total",
+            "Spans that ClickHouse has taken",
+        ),
+        (
+            "spanhouse_texts_repaired_total",
+            "Texts stored with U+FFFD for invalid UTF-8",
+        ),
+        (
+            "spanhouse_batches_set_aside_total",
+            "Batches that ClickHouse refused for good",
+        ),
+        (
+            "spanhouse_journal_damaged_total",
+            "Places where the journal failed its checksum",
+        ),
+        (
+            "spanhouse_engine_restarts_total",
+            "Times that the embedded ClickHouse died",
+        ),
+    ] {
+        describe_counter!(name, help);
+        metrics::counter!(name).absolute(0);
+    }
+    describe_counter!(
+        "spanhouse_requests_refused_total",
+        "OTLP requests refused whole"
+    );
+    describe_counter!("spanhouse_insert_errors_total", "Inserts that failed");
+    describe_histogram!(
+        "spanhouse_insert_seconds",
+        "Time of each insert that succeeded"
+    );
+    describe_gauge!("spanhouse_journal_bytes", "Size of the journal on disk");
+    describe_gauge!(
+        "spanhouse_journal_pending_records",
+        "Records that ClickHouse lacks"
+    );
+    describe_gauge!(
+        "spanhouse_journal_age_seconds",
+        "Age of the oldest of those records"
+    );
+    describe_gauge!(
+        "spanhouse_set_aside_batches",
+        "Batches that wait for `spanhouse replay`"
+    );
+}

@@ -1,0 +1,168 @@
+//! Settings, in layers: flags, `SPANHOUSE_*` variables, the user's file, and the defaults.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use config::{Config, Environment, File, FileFormat};
+use directories::ProjectDirs;
+use serde::Deserialize;
+
+/// The documented file is the only place where a default is written down.
+const DEFAULTS: &str = include_str!("../config/spanhouse.toml");
+const ENV_PREFIX: &str = "SPANHOUSE";
+/// Variables that the command line reads itself.
+const CLI_VARIABLES: &[&str] = &["config", "url", "log"];
+
+/// `config/spanhouse.toml` explains each.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    data_dir: Option<PathBuf>,
+    pub otlp_grpc_addr: SocketAddr,
+    pub otlp_http_addr: SocketAddr,
+    pub api_addr: SocketAddr,
+    pub clickhouse_url: Option<String>,
+
+    pub ack: Ack,
+    pub max_request_size: ByteSize,
+    pub max_in_flight_size: ByteSize,
+    pub cors_origins: Vec<String>,
+
+    pub journal_budget: ByteSize,
+    pub batch_size: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub batch_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub insert_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub shutdown_timeout: Duration,
+
+    #[serde(with = "humantime_serde")]
+    pub store_wait_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub query_timeout: Duration,
+    pub query_memory: ByteSize,
+    pub max_result_size: ByteSize,
+
+    pub sql_http_port: u16,
+    pub sql_native_port: u16,
+    pub engine_memory: ByteSize,
+    pub engine_lib: Option<PathBuf>,
+    cache_dir: Option<PathBuf>,
+    pub engine_release_url: String,
+    pub engine_release_sha256: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ack {
+    Journal,
+    Stored,
+}
+
+impl Settings {
+    /// `flags` pairs a setting's name with the value that the command line gave it, if any.
+    pub fn load(file: Option<&Path>, flags: &[(&str, Option<String>)]) -> Result<Self> {
+        let mut layers = Config::builder().add_source(File::from_str(DEFAULTS, FileFormat::Toml));
+        if let Some(path) = file {
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read the settings file {}", path.display()))?;
+            let text = text.trim_start_matches('\u{feff}');
+            layers = layers.add_source(File::from_str(text, FileFormat::Toml));
+        }
+        layers = layers.add_source(Environment::default().source(Some(variables())));
+        if let Ok(origins) = std::env::var("SPANHOUSE_CORS_ORIGINS") {
+            let origins = origins.split(',').map(str::trim).filter(|o| !o.is_empty());
+            layers = layers.set_override("cors_origins", Vec::from_iter(origins))?;
+        }
+        for (name, value) in flags {
+            layers = layers.set_override_option(*name, value.clone())?;
+        }
+        let settings: Self = layers
+            .build()
+            .and_then(Config::try_deserialize)
+            .with_context(|| match file {
+                Some(path) => format!("bad settings, in {} or a variable", path.display()),
+                None => "bad settings".to_owned(),
+            })?;
+        settings.check()?;
+        Ok(settings)
+    }
+
+    fn check(&self) -> Result<()> {
+        for (name, size, most) in [
+            ("max_request_size", self.max_request_size, ByteSize::gib(1)),
+            (
+                "max_in_flight_size",
+                self.max_in_flight_size,
+                ByteSize::pib(1),
+            ),
+            ("journal_budget", self.journal_budget, ByteSize::pib(1)),
+            ("batch_size", self.batch_size, ByteSize::gib(1)),
+        ] {
+            let fits = ByteSize::kib(1) <= size && size <= most;
+            ensure!(fits, "{name} must be between 1 KiB and {most}, not {size}");
+        }
+        for (name, timeout) in [
+            ("insert_timeout", self.insert_timeout),
+            ("query_timeout", self.query_timeout),
+            ("store_wait_timeout", self.store_wait_timeout),
+        ] {
+            ensure!(!timeout.is_zero(), "{name} must be more than zero");
+        }
+        Ok(())
+    }
+
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        folder(&self.data_dir, "data_dir", ProjectDirs::data_dir)
+    }
+
+    pub fn cache_dir(&self) -> Result<PathBuf> {
+        folder(&self.cache_dir, "cache_dir", ProjectDirs::cache_dir)
+    }
+}
+
+fn folder(
+    chosen: &Option<PathBuf>,
+    setting: &str,
+    of_platform: fn(&ProjectDirs) -> &Path,
+) -> Result<PathBuf> {
+    if let Some(path) = chosen {
+        return std::path::absolute(path).with_context(|| format!("bad {setting}"));
+    }
+    let platform = ProjectDirs::from("", "", "spanhouse");
+    let platform = platform.with_context(|| format!("this user has no home: set {setting}"))?;
+    Ok(of_platform(&platform).to_owned())
+}
+
+/// The `SPANHOUSE_*` variables that name a setting. Others only get a warning, because Kubernetes
+/// sets such as `SPANHOUSE_PORT` for any service of that name.
+fn variables() -> config::Map<String, String> {
+    let mut known = config::Map::new();
+    for (name, value) in std::env::vars_os() {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        let Some(key) = name.strip_prefix(&format!("{ENV_PREFIX}_")) else {
+            continue;
+        };
+        let key = key.to_lowercase();
+        if value.is_empty() || CLI_VARIABLES.contains(&&*key) {
+            continue;
+        }
+        if is_setting(&key) {
+            known.insert(key, value.into_owned());
+        } else {
+            tracing::warn!("{name} is not a setting of spanhouse, and has no effect");
+        }
+    }
+    known
+}
+
+/// Whether the defaults show `key`, set or commented out, above their first table.
+fn is_setting(key: &str) -> bool {
+    let lines = DEFAULTS.lines().map(|line| line.trim_start_matches("# "));
+    let mut top_level = lines.take_while(|line| !line.starts_with('['));
+    top_level.any(|line| line.split_once(" = ").is_some_and(|(name, _)| name == key))
+}
