@@ -12,6 +12,7 @@ mod journal;
 mod otlp;
 mod outgoing;
 mod progress;
+mod routing;
 mod server;
 mod settings;
 mod wire;

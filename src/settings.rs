@@ -1,5 +1,6 @@
 //! Settings, in layers: flags, `SPANHOUSE_*` variables, the user's file, and the defaults.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +10,8 @@ use bytesize::ByteSize;
 use config::{Config, Environment, File, FileFormat};
 use directories::ProjectDirs;
 use serde::Deserialize;
+
+use crate::routing::Routing;
 
 /// The documented file is the only place where a default is written down.
 const DEFAULTS: &str = include_str!("../config/spanhouse.toml");
@@ -47,6 +50,9 @@ pub struct Settings {
     pub query_memory: ByteSize,
     pub max_result_size: ByteSize,
 
+    pub state_journal_budget: ByteSize,
+    pub state_cache_size: ByteSize,
+
     pub sql_http_port: u16,
     pub sql_native_port: u16,
     pub engine_memory: ByteSize,
@@ -54,6 +60,10 @@ pub struct Settings {
     cache_dir: Option<PathBuf>,
     pub engine_release_url: String,
     pub engine_release_sha256: Option<String>,
+
+    #[serde(default)]
+    pub backends: BTreeMap<String, String>,
+    pub domains: Routing,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -101,6 +111,12 @@ impl Settings {
                 ByteSize::pib(1),
             ),
             ("journal_budget", self.journal_budget, ByteSize::pib(1)),
+            (
+                "state_journal_budget",
+                self.state_journal_budget,
+                ByteSize::pib(1),
+            ),
+            ("state_cache_size", self.state_cache_size, ByteSize::tib(1)),
             ("batch_size", self.batch_size, ByteSize::gib(1)),
         ] {
             let fits = ByteSize::kib(1) <= size && size <= most;
@@ -113,7 +129,7 @@ impl Settings {
         ] {
             ensure!(!timeout.is_zero(), "{name} must be more than zero");
         }
-        Ok(())
+        self.domains.check(&self.backends)
     }
 
     pub fn data_dir(&self) -> Result<PathBuf> {

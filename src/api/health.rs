@@ -69,6 +69,11 @@ async fn readyz(State(app): State<App>) -> (StatusCode, Json<Readiness>) {
 #[utoipa::path(get, path = "/metrics", tag = "health", responses((status = OK, body = String)))]
 async fn prometheus(State(app): State<App>) -> impl IntoResponse {
     app.spans.journal().report_usage("spans");
+    for store in app.state.backends() {
+        store
+            .journal
+            .report_usage(format!("state/{}", store.options.backend));
+    }
     if let Ok(batches) = app.spans.set_aside_batches().await {
         metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
     }

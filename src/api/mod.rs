@@ -4,6 +4,7 @@ mod health;
 pub mod problem;
 mod set_aside;
 pub mod span_view;
+mod state;
 mod traces;
 
 use std::sync::Arc;
@@ -15,13 +16,16 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
+use crate::domains::routed::StateDomains;
 use crate::domains::spans::Spans;
+use crate::settings::Settings;
 use problem::Problem;
 
 /// What the handlers reach.
 #[derive(Clone)]
 pub struct App {
     pub spans: Arc<Spans>,
+    pub state: Arc<StateDomains>,
     pub metrics: PrometheusHandle,
 }
 
@@ -29,10 +33,12 @@ pub struct App {
 #[openapi(info(title = "spanhouse"), components(schemas(Problem)))]
 struct Description;
 
-pub fn router(app: App) -> anyhow::Result<Router> {
-    let v1 = OpenApiRouter::new()
+pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
+    let observability = OpenApiRouter::new()
         .merge(traces::routes())
         .merge(set_aside::routes());
+    let v1 =
+        state::unless_observability_is_off(observability, settings).merge(state::routes(settings)?);
     let (router, description) = OpenApiRouter::with_openapi(Description::openapi())
         .nest("/api/v1", v1)
         .merge(health::routes())

@@ -23,6 +23,13 @@ pub struct Problem {
     /// The parameter or field that is at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    /// Names the kind of refusal, for a program to read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Box<str>>,
+    /// More about it, depending on `code`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub details: Option<Box<serde_json::Value>>,
 }
 
 impl Problem {
@@ -32,7 +39,14 @@ impl Problem {
             title: status.canonical_reason().unwrap_or_default().to_owned(),
             detail: detail.to_string(),
             field: None,
+            code: None,
+            details: None,
         }
+    }
+
+    pub fn with_code(self, code: &str) -> Self {
+        let code = Some(code.into());
+        Self { code, ..self }
     }
 
     pub fn invalid(field: impl ToString, why: impl std::fmt::Display) -> Self {

@@ -23,7 +23,7 @@ pub fn routes() -> OpenApiRouter<App> {
 }
 
 #[derive(Deserialize, IntoParams)]
-struct TraceQuery {
+pub struct TraceQuery {
     /// `otlp` gives OTLP/JSON.
     #[param(inline)]
     format: Option<Format>,
@@ -69,7 +69,7 @@ pub async fn render(
     responses(
         (status = OK, content((TraceView = "application/json"), ("application/x-protobuf"))),
         (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
-async fn get_trace(
+pub async fn get_trace(
     State(app): State<App>,
     Path(trace_id): Path<String>,
     Query(query): Query<TraceQuery>,

@@ -8,7 +8,18 @@ use clickhouse::Client;
 use super::Error;
 
 /// A file's number is its place here, from 1. A released file never changes.
-const MIGRATIONS: &[(&str, &str)] = &[("spans", include_str!("../../schema/0001_spans.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("spans", include_str!("../../schema/0001_spans.sql")),
+    ("state", include_str!("../../schema/0003_state.sql")),
+    ("memory", include_str!("../../schema/0004_memory.sql")),
+    ("workflows", include_str!("../../schema/0005_workflows.sql")),
+    ("scores", include_str!("../../schema/0006_scores.sql")),
+    ("datasets", include_str!("../../schema/0007_datasets.sql")),
+    (
+        "experiments",
+        include_str!("../../schema/0008_experiments.sql"),
+    ),
+];
 
 const CREATE_RECORD: &str = "
     CREATE TABLE IF NOT EXISTS schema_migrations

@@ -148,10 +148,23 @@ impl ClickHouse {
     }
 
     pub async fn fetch<Row: RowOwned + RowRead>(&self, query: Query) -> Result<Vec<Row>, Error> {
+        self.read(query.fetch_all()).await
+    }
+
+    /// Like [`Self::fetch`], for rows whose columns are known only at run time.
+    pub async fn fetch_row_binary(&self, query: Query) -> Result<Bytes, Error> {
+        self.read(async { query.fetch_bytes("RowBinary")?.collect().await })
+            .await
+    }
+
+    async fn read<T>(
+        &self,
+        answer: impl Future<Output = clickhouse::error::Result<T>>,
+    ) -> Result<T, Error> {
         let rows = async {
             let _turn = self.0.reads.acquire().await;
             self.ensure_schema().await?;
-            Ok(query.fetch_all().await?)
+            Ok(answer.await?)
         };
         let result = timeout(self.0.limits.query_timeout, rows).await;
         self.noting_missing_schema(result.unwrap_or(Err(Error::TimedOut)))
@@ -174,28 +187,33 @@ impl ClickHouse {
 
     /// Inserts, however long ClickHouse is away. Fails only if it refuses the data for good.
     pub async fn insert(&self, insert: &Insert) -> Result<(), Error> {
-        let (table, mut backoff) = (insert.table, Backoff::default());
+        let mut backoff = Backoff::default();
         loop {
-            let started = Instant::now();
-            let result = timeout(self.0.limits.insert_timeout, self.try_insert(insert)).await;
-            let result = self.noting_missing_schema(result.unwrap_or(Err(Error::TimedOut)));
-            let Err(error) = result else {
-                let seconds = metrics::histogram!("spanhouse_insert_seconds", "table" => table);
-                seconds.record(started.elapsed());
-                if self.set_insert_error(None) {
-                    tracing::info!(table, "ClickHouse takes inserts again");
-                }
-                return Ok(());
-            };
-            metrics::counter!("spanhouse_insert_errors_total", "table" => table).increment(1);
-            if error.is_bad_data() {
-                return Err(error);
+            match self.insert_once(insert).await {
+                Err(error) if !error.is_bad_data() => backoff.wait().await,
+                result => return result,
             }
-            if !self.set_insert_error(Some(error.to_string())) {
-                tracing::warn!(table, %error, "an insert failed; the journal keeps it for a retry");
-            }
-            backoff.wait().await;
         }
+    }
+
+    /// One try, for a caller that has something to check before each.
+    pub async fn insert_once(&self, insert: &Insert) -> Result<(), Error> {
+        let (table, started) = (insert.table, Instant::now());
+        let result = timeout(self.0.limits.insert_timeout, self.try_insert(insert)).await;
+        let result = self.noting_missing_schema(result.unwrap_or(Err(Error::TimedOut)));
+        let Err(error) = result else {
+            let seconds = metrics::histogram!("spanhouse_insert_seconds", "table" => table);
+            seconds.record(started.elapsed());
+            if self.set_insert_error(None) {
+                tracing::info!(table, "ClickHouse takes inserts again");
+            }
+            return Ok(());
+        };
+        metrics::counter!("spanhouse_insert_errors_total", "table" => table).increment(1);
+        if !error.is_bad_data() && !self.set_insert_error(Some(error.to_string())) {
+            tracing::warn!(table, %error, "an insert failed; the journal keeps it for a retry");
+        }
+        Err(error)
     }
 
     async fn try_insert(&self, insert: &Insert) -> Result<(), Error> {

@@ -162,6 +162,11 @@ impl Journal {
         self.shared.state().acknowledged
     }
 
+    /// ClickHouse has every record up to this one.
+    pub fn stored(&self) -> Seq {
+        self.shared.stored()
+    }
+
     /// Waits until ClickHouse has every record up to `seq`, and hurries the next batch for it.
     pub async fn wait_stored(&self, seq: Seq, timeout: Duration) -> Result<(), NotStored> {
         if self.shared.stored() >= seq {

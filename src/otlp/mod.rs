@@ -18,6 +18,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use crate::domains::spans::Spans;
+use crate::routing::OBSERVABILITY;
 use crate::settings::Settings;
 use intake::{Intake, Upload};
 use refusal::Refusal;
@@ -28,6 +29,7 @@ const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
 struct Receiver {
     spans: Arc<Spans>,
     intake: Intake,
+    is_off: bool,
 }
 
 /// Both protocols, for both ports: mixing the two up is the commonest mistake in a new set-up.
@@ -35,6 +37,7 @@ pub fn router(spans: Arc<Spans>, settings: &Settings) -> Result<Router> {
     let receiver = Receiver {
         spans,
         intake: Intake::new(settings),
+        is_off: settings.domains.backend(OBSERVABILITY).is_none(),
     };
     refusal::register_metrics();
     let router = Router::new()
@@ -93,6 +96,9 @@ async fn unknown_path(request: axum::extract::Request) -> axum::response::Respon
 impl Receiver {
     async fn export(&self, upload: Upload) -> Result<ExportTraceServiceResponse, Refusal> {
         let (request, _memory) = self.intake.decode(upload).await?;
+        if self.is_off {
+            return Err(Refusal::DomainOff);
+        }
         self.spans.accept(&request).await?;
 
         let found = &request.findings;

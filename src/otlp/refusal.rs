@@ -26,6 +26,8 @@ pub enum Refusal {
     WrongMethod,
     #[error("spanhouse stores traces only: turn off the exporters of logs and metrics")]
     OtherSignal,
+    #[error("the observability domain is turned off in this server's configuration")]
+    DomainOff,
     #[error("nothing is here: send traces to /v1/traces")]
     UnknownPath,
     #[error("too many bytes are in flight; try again")]
@@ -72,6 +74,7 @@ impl Refusal {
                 Code::Unimplemented,
             ),
             Self::WrongMethod => ("unsupported", Http::METHOD_NOT_ALLOWED, Code::Unimplemented),
+            Self::DomainOff => ("unsupported", Http::NOT_IMPLEMENTED, Code::Unimplemented),
             Self::OtherSignal => ("other_signal", Http::NOT_FOUND, Code::Unimplemented),
             Self::UnknownPath => ("unknown_path", Http::NOT_FOUND, Code::Unimplemented),
             Self::Overloaded => retry("overloaded"),

@@ -1,5 +1,6 @@
 //! Puts the parts together, starts them in order, and stops them in the reverse.
 
+mod backends;
 mod data_dir;
 pub mod endpoints;
 mod listen;
@@ -18,6 +19,7 @@ use crate::domains::spans::SpanJournal;
 use crate::engine::Engine;
 use crate::settings::Settings;
 use crate::{api, otlp};
+use backends::Backends;
 use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
 use listen::{Connections, Listener};
@@ -51,10 +53,10 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
             (engine.admin.clone(), Some(engine))
         }
     };
-    let clickhouse = ClickHouse::new(address, clickhouse_limits(settings));
-    first_contact(&clickhouse, engine.is_some()).await?;
+    let mut backends =
+        Backends::start(settings, data_dir.path(), address, engine.is_some()).await?;
 
-    let (spans, writer) = span_journal.connect(clickhouse.clone(), settings);
+    let (spans, writer) = span_journal.connect(backends.observability.clone(), settings);
     let mut writer = AbortOnDropHandle::new(tokio::spawn(writer));
     let endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
@@ -70,31 +72,31 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     connections.serve(http, otlp);
     let app = api::App {
         spans: spans.clone(),
+        state: backends.state.clone(),
         metrics,
     };
-    connections.serve(api, api::router(app)?);
+    connections.serve(api, api::router(app, settings)?);
     endpoints.write(data_dir.path())?;
     announce(&endpoints);
 
     let outcome = tokio::select! {
         () = stop.cancelled() => Ok(()),
-        error = clickhouse.watch_schema() => Err(error.into()),
+        error = backends.failure() => Err(error),
         panic = &mut writer => Err(anyhow!("the writer of spans failed: {panic:?}")),
     };
 
     tracing::info!("stopping");
     connections.close().await;
-    if outcome.is_ok()
-        && spans
-            .journal()
-            .close(settings.shutdown_timeout)
-            .await
-            .is_err()
-    {
-        tracing::warn!("ClickHouse lacks some spans, which stay in the journal for the next start");
+    if outcome.is_ok() {
+        let spans = spans.journal().close(settings.shutdown_timeout);
+        if let (Err(_), ()) = tokio::join!(spans, backends.drain(settings)) {
+            tracing::warn!(
+                "ClickHouse lacks some spans, which stay in the journal for the next start"
+            );
+        }
     }
     drop(writer);
-    clickhouse.disconnect();
+    backends.disconnect().await;
     if let Some(engine) = engine {
         engine.stop().await;
     }

@@ -1,0 +1,39 @@
+//! From a state record to its spans, which may be on another backend.
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::Response;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::call::unescape_id;
+use crate::api::problem::{PROBLEM_JSON, Path, Problem, Query};
+use crate::api::span_view::TraceView;
+use crate::api::{App, traces};
+use crate::domains::state::{Criteria, Error};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(get_result_trace))
+}
+
+/// Get the trace of an experiment result
+#[utoipa::path(get, path = "/experiment-results/{id}/trace", tag = "experiments",
+    params(("id" = String, Path), traces::TraceQuery),
+    responses(
+        (status = OK, body = TraceView),
+        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn get_result_trace(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    query: Query<traces::TraceQuery>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let experiments = app.state.experiments()?;
+    let result = experiments
+        .result(unescape_id(&id), &Criteria::default())
+        .await?;
+    let trace_id = result.optional_text("traceId");
+    let trace_id = trace_id.filter(|id| traces::parse_id(id).is_ok());
+    let trace_id = trace_id.ok_or(Error::NotFound("trace"))?.to_owned();
+    traces::get_trace(State(app), Path(trace_id), query, headers).await
+}

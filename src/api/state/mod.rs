@@ -1,0 +1,86 @@
+//! The routes of the state domains. Their payloads stay raw JSON, so they share one way in and
+//! out, and each route is declared once for the router, its parameter check and `/openapi.json`.
+
+mod call;
+mod datasets;
+mod describe;
+mod experiments;
+mod joins;
+mod memory;
+mod reply;
+mod route;
+mod scores;
+mod workflows;
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::http::Method;
+use axum::middleware::{Next, from_fn};
+use utoipa_axum::router::OpenApiRouter;
+
+use super::App;
+use super::problem::Problem;
+use crate::domains::state::Error;
+use crate::routing::OBSERVABILITY;
+use crate::settings::Settings;
+use call::{Bodies, Call};
+use route::{Route, Shape};
+
+pub fn routes(settings: &Settings) -> anyhow::Result<OpenApiRouter<App>> {
+    let bodies = Arc::new(Bodies::new(settings));
+    let mut router = unless_observability_is_off(joins::routes(), settings);
+    for (tag, routes) in [
+        ("memory", memory::routes()),
+        ("workflows", workflows::routes()),
+        ("scores", scores::routes()),
+        ("datasets", datasets::routes()),
+        ("experiments", experiments::routes()),
+        ("operations", operations()),
+    ] {
+        for route in routes {
+            let (schemas, paths) = describe::route(&route, tag)?;
+            router = router.routes((schemas, paths, route.into_handler(bodies.clone())?));
+        }
+    }
+    Ok(router)
+}
+
+/// Makes routes that read or write spans say so if that domain is off.
+pub fn unless_observability_is_off(
+    routes: OpenApiRouter<App>,
+    settings: &Settings,
+) -> OpenApiRouter<App> {
+    let refuse = async |_: Request, _: Next| Problem::from(Error::DomainOff(OBSERVABILITY));
+    match settings.domains.backend(OBSERVABILITY) {
+        Some(_) => routes,
+        None => routes.route_layer(from_fn(refuse)),
+    }
+}
+
+fn operations() -> Vec<Route> {
+    let status = Shape::Members(&["domains", "backends"]);
+    vec![
+        Route::new(
+            Method::GET,
+            "/state",
+            "Show the routing and the state writers",
+            |call, _| async move { call.app.state.describe().await },
+        )
+        .gives(status),
+        Route::new(
+            Method::POST,
+            "/state/takeover",
+            "Become the state writer by force",
+            |call, body| async move { call.app.state.take_over(body).await },
+        )
+        .takes(Shape::Members(&["backend", "loseUnstoredWritesOf"]))
+        .gives(status),
+        Route::new(
+            Method::DELETE,
+            "/state/domains/{domain}",
+            "Delete every record of a domain",
+            |call, _| async move { call.app.state.clear(&call.request, call.id(0)).await },
+        ),
+    ]
+}

@@ -1,0 +1,53 @@
+//! Versioned tables with transactions: the mechanism under every state domain.
+//!
+//! A [`Transaction`] locks its keys, reads, and commits all its rows as one journal record. Until
+//! ClickHouse has them they stay pinned in memory, so a read by key never waits; a [`Select`]
+//! waits for the rows that it could see. One server at a time does this for a database.
+
+mod cache;
+mod codec;
+mod criteria;
+mod erase;
+mod error;
+mod flush;
+pub mod json;
+mod list;
+mod locks;
+mod outcome;
+mod record;
+mod row;
+mod select;
+mod store;
+mod table;
+mod time;
+mod transaction;
+mod writer;
+
+pub use criteria::Criteria;
+pub use erase::Erasure;
+pub use error::{Error, Result};
+pub use json::Object;
+pub use list::{Listing, Page, Paging};
+pub use locks::Level;
+pub use outcome::{Idempotency, Outcome, Request};
+pub use row::{Key, Row, Value};
+pub use select::{Select, literal};
+pub use store::{Options, Store};
+pub use table::{Field, Kind, Table};
+pub use time::now;
+pub use transaction::Transaction;
+
+/// The fields by which several domains are scoped. A mismatch looks like a missing record.
+pub const TENANCY: &[&str] = &["organizationId", "projectId"];
+
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// Runs work that is linear in `bytes` without holding up the other requests of this thread.
+pub fn sized_work<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    match bytes > 1 << 20 {
+        true => tokio::task::block_in_place(work),
+        false => work(),
+    }
+}

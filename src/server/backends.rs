@@ -1,0 +1,127 @@
+//! The ClickHouse databases that the configuration names, and the state that lives in them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use futures_util::future::{join_all, select_all, try_join_all};
+use tokio::task::JoinSet;
+
+use super::{clickhouse_limits, first_contact};
+use crate::clickhouse::{Address, ClickHouse};
+use crate::domains::routed::{self, StateDomains};
+use crate::domains::state::{Options, Store};
+use crate::routing::{DEFAULT_BACKEND, OBSERVABILITY};
+use crate::settings::{Ack, Settings};
+
+pub struct Backends {
+    pub state: Arc<StateDomains>,
+    /// Where spans go.
+    pub observability: ClickHouse,
+    tasks: JoinSet<tokio::task::JoinError>,
+}
+
+impl Backends {
+    pub async fn start(
+        settings: &Settings,
+        data_dir: &Path,
+        default: Address,
+        is_embedded: bool,
+    ) -> Result<Self> {
+        let mut addresses = vec![(DEFAULT_BACKEND, default)];
+        for (name, url) in &settings.backends {
+            let address: Address = url
+                .parse()
+                .with_context(|| format!("bad backends.{name}"))?;
+            for (other, taken) in &addresses {
+                let same = taken.to_string() == address.to_string();
+                ensure!(
+                    !same,
+                    "the backends {other} and {name} are one database: name it once"
+                );
+            }
+            addresses.push((name, address));
+        }
+        // Every backend's journal is drained, even if no domain is sent there any more.
+        let (mut stores, mut drains) = (Vec::new(), Vec::new());
+        for (name, address) in addresses {
+            let clickhouse = ClickHouse::new(address, clickhouse_limits(settings));
+            let options = options(settings, name, is_embedded && name == DEFAULT_BACKEND);
+            let dir = data_dir.join("journal/state").join(name);
+            let (store, drain) = Store::open(&dir, clickhouse, routed::tables(), options)?;
+            stores.push(store);
+            drains.push(drain);
+        }
+        let contact = |store: &Store| {
+            let store = store.clone();
+            async move { first_contact(&store.clickhouse, store.options.exclusive).await }
+        };
+        try_join_all(stores.iter().map(contact)).await?;
+
+        let mut tasks = JoinSet::new();
+        for (store, drain) in stores.iter().zip(drains) {
+            tasks.spawn(store.clone().run(drain));
+        }
+        let spans = settings.domains.backend(OBSERVABILITY);
+        let spans = stores
+            .iter()
+            .find(|store| Some(&*store.options.backend) == spans);
+        let observability = spans.unwrap_or(&stores[0]).clickhouse.clone();
+        let state = Arc::new(StateDomains::new(stores, settings.domains.clone()));
+        if let Ok(datasets) = state.datasets().cloned() {
+            tasks.spawn(async { datasets.run_purges().await });
+        }
+        Ok(Self {
+            state,
+            observability,
+            tasks,
+        })
+    }
+
+    /// Resolves if the server cannot go on.
+    pub async fn failure(&mut self) -> anyhow::Error {
+        let stores = self.state.backends().iter();
+        let schemas = select_all(stores.map(|store| Box::pin(store.clickhouse.watch_schema())));
+        tokio::select! {
+            (error, ..) = schemas => error.into(),
+            panic = self.tasks.join_next() => anyhow!("the writer of state failed: {panic:?}"),
+        }
+    }
+
+    /// Drains the state journals, which frees the role of writer for another server.
+    pub async fn drain(&self, settings: &Settings) {
+        let stores = self.state.backends();
+        let closed = join_all(
+            stores
+                .iter()
+                .map(|store| store.close(settings.shutdown_timeout)),
+        );
+        for (store, closed) in stores.iter().zip(closed.await) {
+            if let Err(error) = closed {
+                let backend = &store.options.backend;
+                tracing::warn!(backend, %error, "this data folder stays the state writer");
+            }
+        }
+    }
+
+    pub async fn disconnect(mut self) {
+        self.tasks.shutdown().await;
+        for store in self.state.backends() {
+            store.clickhouse.disconnect();
+        }
+    }
+}
+
+fn options(settings: &Settings, backend: &str, exclusive: bool) -> Options {
+    Options {
+        backend: backend.to_owned(),
+        exclusive,
+        ack_stored: settings.ack == Ack::Stored,
+        journal_budget: settings.state_journal_budget.as_u64(),
+        // One half is for records, the other for the newest messages of threads.
+        cache_bytes: settings.state_cache_size.as_u64() / 2,
+        batch_bytes: settings.batch_size.as_u64(),
+        batch_interval: settings.batch_interval,
+        wait_timeout: settings.store_wait_timeout,
+    }
+}
