@@ -23,5 +23,6 @@ pub mod internal {
     pub use crate::cli::main;
     pub use crate::domains::spans::{Entry, encode};
     pub use crate::journal::Journal;
+    pub use crate::outgoing::http_client;
     pub use crate::wire::{Request, json_to_protobuf, protobuf_to_json};
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::{cut, duration, fit};
+use super::terminal::{cut, duration, fit, printable};
 
 /// Deeper spans are not indented further, so that their names stay in view.
 const MAX_INDENT: usize = 16;
@@ -123,7 +123,10 @@ fn tree(spans: &[Span]) -> Vec<(String, &Span)> {
                 continue;
             }
             let mark = if span.failed() { "✗ " } else { "" };
-            lines.push((format!("{indent}{branch}{mark}{}", span.name), span));
+            lines.push((
+                format!("{indent}{branch}{mark}{}", printable(&span.name)),
+                span,
+            ));
             let below = match branch {
                 _ if indent.chars().count() >= 2 * MAX_INDENT => indent,
                 "├ " => indent + "│ ",

@@ -10,6 +10,10 @@ use super::Error;
 /// A file's number is its place here, from 1. A released file never changes.
 const MIGRATIONS: &[(&str, &str)] = &[
     ("spans", include_str!("../../schema/0001_spans.sql")),
+    (
+        "span views",
+        include_str!("../../schema/0002_span_views.sql"),
+    ),
     ("state", include_str!("../../schema/0003_state.sql")),
     ("memory", include_str!("../../schema/0004_memory.sql")),
     ("workflows", include_str!("../../schema/0005_workflows.sql")),

@@ -2,7 +2,7 @@
 
 use std::env::consts::{ARCH, OS};
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -181,9 +181,9 @@ fn unpack(archive: &Path, target: &Path) -> Result<()> {
     for entry in tar.entries()? {
         let entry = entry.context("the archive is damaged")?;
         if entry.path()?.ends_with(FILE_NAME) && entry.header().entry_type().is_file() {
-            let mut out = File::create(&draft)?;
+            let mut out = BufWriter::with_capacity(1 << 20, File::create(&draft)?);
             io::copy(&mut entry.take(MAX_BYTES), &mut out).context("cannot unpack it")?;
-            out.sync_all()?;
+            out.into_inner()?.sync_all()?;
         }
     }
     // Reading to the end checks gzip's length and checksum.

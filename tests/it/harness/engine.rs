@@ -1,0 +1,119 @@
+//! `spanhouse engine`, as the external ClickHouse of the servers under test.
+
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use super::process::{BINARY, Process, command, scratch_dir};
+
+pub struct Engine {
+    pub process: Process,
+    /// The `clickhouse` member of `endpoints.json`.
+    pub login: Value,
+    dir: TempDir,
+}
+
+/// Nothing drops a static, so a shell ends the engine and clears up once its input closes.
+const UNTIL_INPUT_ENDS: &str = r#"
+    "$0" engine --data-dir "$1/data" --sql-http-port 0 --sql-native-port 0 &
+    read -r _; kill $!; wait; rm -rf "$1""#;
+
+impl Engine {
+    /// The one that the tests share, each with a database of its own.
+    pub async fn shared() -> &'static Self {
+        static SHARED: OnceCell<Engine> = OnceCell::const_new();
+        let start = async || {
+            let dir = scratch_dir();
+            let mut shell = Command::new("sh");
+            shell
+                .args(["-c", UNTIL_INPUT_ENDS, BINARY])
+                .arg(dir.path())
+                .stdin(Stdio::piped());
+            shell.env("SPANHOUSE_ENGINE_MEMORY", "6 GiB");
+            Self::launch(shell, dir).await
+        };
+        SHARED.get_or_init(start).await
+    }
+
+    /// One that the caller may stop.
+    pub async fn own() -> Self {
+        let dir = scratch_dir();
+        Self::launch(Self::command(&dir, 0), dir).await
+    }
+
+    fn command(dir: &TempDir, http_port: u16) -> Command {
+        let mut engine = command(&dir.path().join("data"));
+        engine.args([
+            "engine",
+            "--sql-native-port",
+            "0",
+            "--sql-http-port",
+            &http_port.to_string(),
+        ]);
+        engine
+    }
+
+    async fn launch(command: Command, dir: TempDir) -> Self {
+        let mut process = Process::spawn(command, &dir.path().join("data"));
+        let login = process.ready().await.unwrap()["clickhouse"].take();
+        Self {
+            process,
+            login,
+            dir,
+        }
+    }
+
+    /// On the same port.
+    pub async fn start_again(&mut self) {
+        self.process.kill();
+        let command = Self::command(&self.dir, self.port());
+        self.process = Process::spawn(command, &self.dir.path().join("data"));
+        self.process.ready().await.unwrap();
+    }
+
+    pub fn port(&self) -> u16 {
+        self.url("").port().unwrap()
+    }
+
+    /// For `--clickhouse-url`.
+    pub fn url(&self, database: &str) -> url::Url {
+        login_url(&self.login, database)
+    }
+
+    /// A database that does not exist yet.
+    pub fn new_database(&self) -> url::Url {
+        self.url(&format!("test_{}", uuid::Uuid::new_v4().simple()))
+    }
+
+    /// The answer, tab-separated, or ClickHouse's complaint.
+    pub async fn sql(url: &url::Url, query: &str) -> Result<String, String> {
+        let mut root = url.clone();
+        root.set_path("");
+        let request = super::http_client()
+            .post(root)
+            .query(&[("database", &url.path()[1..])]);
+        let response = request
+            .body(query.to_owned())
+            .send()
+            .await
+            .map_err(|e| e.to_string())?;
+        let succeeded = response.status().is_success();
+        let text = response
+            .text()
+            .await
+            .map_err(|e| e.to_string())?
+            .trim_end_matches('\n')
+            .to_owned();
+        if succeeded { Ok(text) } else { Err(text) }
+    }
+}
+
+pub fn login_url(login: &Value, database: &str) -> url::Url {
+    let mut url: url::Url = login["url"].as_str().unwrap().parse().unwrap();
+    url.set_username(login["user"].as_str().unwrap()).unwrap();
+    url.set_password(login["password"].as_str()).unwrap();
+    url.set_path(database);
+    url
+}

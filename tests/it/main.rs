@@ -1,0 +1,6 @@
+//! The one integration-test binary. Every test runs the built program against a real ClickHouse.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod harness;
+mod lookup;
