@@ -2,5 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod durability;
 mod harness;
+mod ingest;
+mod library;
 mod lookup;
+mod start;

@@ -1,0 +1,8 @@
+//! What OTLP asks of a server, and what senders do that it does not foresee.
+
+mod arbitrary;
+mod decoders;
+mod grpc;
+mod http;
+mod json;
+mod round_trip;
