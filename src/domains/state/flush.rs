@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 
 use bytes::Bytes;
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use indexmap::IndexMap;
 
 use super::record::{self, Record};
@@ -77,8 +77,9 @@ impl Store {
             return self.set_aside(batch);
         }
         let tables = inserts(records, &batch.origin.name());
-        try_join_all(tables.iter().map(|inserts| self.insert_in_turn(inserts))).await?;
-        Ok(())
+        // None is dropped half-way when another fails, so that none outlasts the next check.
+        let inserted = join_all(tables.iter().map(|inserts| self.insert_in_turn(inserts)));
+        inserted.await.into_iter().collect()
     }
 
     async fn insert_in_turn(&self, inserts: &[Insert]) -> Result<()> {

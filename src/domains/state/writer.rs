@@ -315,6 +315,9 @@ impl Store {
     }
 
     async fn load_filter(self, session: Arc<Session>) {
+        let backend = self.options.backend.clone();
+        let loaded = metrics::gauge!("spanhouse_state_keys_loaded", "backend" => backend);
+        loaded.set(0);
         for table in &self.tables {
             let mut backoff = Backoff::default();
             while let Err(error) = self.load_keys(table, &session.cache).await {
@@ -326,6 +329,7 @@ impl Store {
             }
             session.cache.mark_filtered(table);
         }
+        loaded.set(1);
     }
 
     async fn load_keys(&self, table: &Table, cache: &Cache) -> clickhouse::error::Result<()> {

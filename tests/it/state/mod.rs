@@ -1,0 +1,14 @@
+//! The six state domains, their routing, and the single writer.
+
+mod client;
+mod concurrency;
+mod crashes;
+mod joins;
+mod model;
+mod purge;
+mod records;
+mod reports;
+mod requests;
+mod routing;
+mod snapshots;
+mod writer;
