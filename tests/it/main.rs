@@ -8,3 +8,4 @@ mod ingest;
 mod library;
 mod lookup;
 mod start;
+mod state;

@@ -4,20 +4,15 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fastbloom::AtomicBloomFilter;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
+use super::filter::Filter;
 use super::{Key, Row, Table};
 use crate::journal::Seq;
 
-/// 16 MiB: with ten million keys, one new id in 200 still costs a read.
-const FILTER_BITS: usize = 1 << 27;
-const FILTER_HASHES: u32 = 4;
 const STRIPES: usize = 1 << 14;
 
 pub struct Cache {
-    /// Has every key and group that exists, of the tables in `Known::filtered`.
-    filter: AtomicBloomFilter,
     hasher: foldhash::quality::RandomState,
     known: Mutex<Known>,
 }
@@ -31,7 +26,9 @@ struct Known {
     /// For groups, by their hash: the last journal record, and how many writes there were.
     group_writes: Vec<(Seq, u64)>,
     table_writes: HashMap<&'static str, Seq>,
-    filtered: HashSet<&'static str>,
+    filter: Option<Arc<Filter>>,
+    /// Its successor, which is still being filled.
+    next_filter: Option<Arc<Filter>>,
 }
 
 #[derive(Clone)]
@@ -55,7 +52,6 @@ pub struct Ticket(u64);
 impl Cache {
     pub fn new(bytes: u64) -> Self {
         Self {
-            filter: AtomicBloomFilter::with_num_bits(FILTER_BITS).hashes(FILTER_HASHES),
             hasher: Default::default(),
             known: Mutex::new(Known {
                 pinned: HashMap::default(),
@@ -63,7 +59,8 @@ impl Cache {
                 recent: quick_cache::unsync::Cache::with_weighter(bytes, ByWeight),
                 group_writes: vec![(0, 0); STRIPES],
                 table_writes: HashMap::default(),
-                filtered: HashSet::default(),
+                filter: None,
+                next_filter: None,
             }),
         }
     }
@@ -72,31 +69,24 @@ impl Cache {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn hash(&self, table: &str, parts: &[impl AsRef<str>]) -> u64 {
-        let chain = |hash, part: &str| self.hasher.hash_one((hash, part));
-        let parts = parts.iter().map(AsRef::as_ref);
-        parts.fold(self.hasher.hash_one(table), chain)
-    }
-
     fn stripe(&self, table: &str, group: &str) -> usize {
-        self.hash(table, &[group]) as usize % STRIPES
+        self.hasher.hash_one((table, group)) as usize % STRIPES
     }
 
-    pub fn note_key(&self, table: &str, parts: &[String]) {
-        self.filter.insert_hash(self.hash(table, parts));
-        if parts.len() > 1 {
-            self.filter.insert_hash(self.hash(table, &parts[..1]));
-        }
+    pub fn begin_filter(&self, filter: Arc<Filter>) {
+        self.known().next_filter = Some(filter);
     }
 
-    /// Every stored key of `table` has been through [`Self::note_key`].
-    pub fn mark_filtered(&self, table: &Table) {
-        self.known().filtered.insert(table.name);
+    pub fn finish_filter(&self) {
+        let mut known = self.known();
+        known.filter = known.next_filter.take();
     }
 
     pub fn may_have_group(&self, table: &Table, group: &str) -> bool {
-        !self.known().filtered.contains(table.name)
-            || self.filter.contains_hash(self.hash(table.name, &[group]))
+        self.known()
+            .filter
+            .as_ref()
+            .is_none_or(|filter| filter.may_have(table.name, &[group]))
     }
 
     pub fn look_up(&self, key: &Key, whole: bool) -> Lookup {
@@ -109,8 +99,11 @@ impl Cache {
             Some(row) => return Lookup::Known(row.clone()),
             None => {}
         }
-        let hash = self.hash(key.table, &key.parts);
-        if known.filtered.contains(key.table) && !self.filter.contains_hash(hash) {
+        if known
+            .filter
+            .as_ref()
+            .is_some_and(|filter| !filter.may_have(key.table, &key.parts))
+        {
             return Lookup::Known(None);
         }
         let (_, writes) = known.group_writes[self.stripe(key.table, &key.parts[0])];
@@ -131,7 +124,8 @@ impl Cache {
         let mut known = self.known();
         for (key, row) in rows {
             if !row.deleted {
-                self.note_key(key.table, &key.parts);
+                let filters = known.filter.iter().chain(&known.next_filter);
+                filters.for_each(|filter| filter.add(key.table, &key.parts));
             }
             let (last, writes) = &mut known.group_writes[self.stripe(key.table, &key.parts[0])];
             (*last, *writes) = (seq.max(*last), *writes + 1);

@@ -9,6 +9,7 @@ mod codec;
 mod criteria;
 mod erase;
 mod error;
+mod filter;
 mod flush;
 pub mod json;
 mod list;

@@ -11,10 +11,11 @@ use std::time::Duration;
 use anyhow::Context;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use super::cache::Cache;
-use super::{Error, Result, Store, Table, new_id, time};
+use super::{Error, Result, Store, new_id, time};
 use crate::backoff::Backoff;
 use crate::clickhouse::Error as ClickHouseError;
 use crate::files;
@@ -220,8 +221,9 @@ impl Store {
             counter: AtomicU64::new(1),
             ended: AtomicBool::new(false),
         });
-        let loading = tokio::spawn(self.clone().load_filter(session.clone()));
-        timeout(FILTER_PATIENCE, loading).await.ok();
+        let (built, filter) = oneshot::channel();
+        tokio::spawn(self.clone().keep_filter(session.clone(), built));
+        timeout(FILTER_PATIENCE, filter).await.ok();
         *locked(&self.writer.session) = Some(session.clone());
         Ok(session)
     }
@@ -312,43 +314,5 @@ impl Store {
         };
         self.writer.end_session();
         Ok(self.insert_claim(session.epoch + 1, "").await?)
-    }
-
-    async fn load_filter(self, session: Arc<Session>) {
-        let backend = self.options.backend.clone();
-        let loaded = metrics::gauge!("spanhouse_state_keys_loaded", "backend" => backend);
-        loaded.set(0);
-        for table in &self.tables {
-            let mut backoff = Backoff::default();
-            while let Err(error) = self.load_keys(table, &session.cache).await {
-                tracing::debug!(table = table.name, %error, "cannot read the keys; trying again");
-                backoff.wait().await;
-                if !session.is_live() {
-                    return;
-                }
-            }
-            session.cache.mark_filtered(table);
-        }
-        loaded.set(1);
-    }
-
-    async fn load_keys(&self, table: &Table, cache: &Cache) -> clickhouse::error::Result<()> {
-        let parts = table
-            .key_fields()
-            .iter()
-            .map(|f| format!("toString({})", f.column));
-        let (name, parts) = (table.name, Vec::from_iter(parts).join(", "));
-        // Streamed, so its size is not bounded: only a row at a time is in memory.
-        let sql = format!("SELECT [{parts}] FROM {name} WHERE NOT row_deleted");
-        let query = self
-            .clickhouse
-            .statement(&sql)
-            .with_setting("max_threads", "1");
-        let mut keys = query.fetch::<Vec<String>>()?;
-        while let Some(key) = keys.next().await? {
-            cache.note_key(name, &key);
-            tokio::task::consume_budget().await;
-        }
-        Ok(())
     }
 }

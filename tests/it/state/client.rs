@@ -41,7 +41,11 @@ impl Reply {
 
     #[track_caller]
     pub fn assert_refused(&self, status: u16, code: &str) {
-        assert_eq!((self.status, &self.json()["code"]), (status, &json!(code)), "{self:?}");
+        assert_eq!(
+            (self.status, &self.json()["code"]),
+            (status, &json!(code)),
+            "{self:?}"
+        );
     }
 }
 
@@ -49,8 +53,15 @@ impl Server {
     /// `line` is a method and a path under `/api/v1`, such as `GET /threads`.
     pub fn call(&self, line: &str, body: &Value) -> RequestBuilder {
         let (method, path) = line.split_once(' ').unwrap();
-        let request = self.request(Method::from_bytes(method.as_bytes()).unwrap(), &format!("/api/v1{path}"));
-        if body.is_null() { request } else { request.json(body) }
+        let request = self.request(
+            Method::from_bytes(method.as_bytes()).unwrap(),
+            &format!("/api/v1{path}"),
+        );
+        if body.is_null() {
+            request
+        } else {
+            request.json(body)
+        }
     }
 
     pub async fn ask(&self, line: &str, body: Value) -> Reply {
@@ -100,9 +111,15 @@ impl Server {
 
     /// Makes the dataset `id` with one item for each input, and returns the items' ids.
     pub async fn dataset_with(&self, id: &str, inputs: &[&str]) -> Vec<String> {
-        self.done("POST /datasets", json!({"id": id, "name": id})).await;
+        self.done("POST /datasets", json!({"id": id, "name": id}))
+            .await;
         let items = Vec::from_iter(inputs.iter().map(|input| json!({"input": input})));
-        let added = self.done(&format!("POST /datasets/{id}/items"), json!({"items": items})).await;
+        let added = self
+            .done(
+                &format!("POST /datasets/{id}/items"),
+                json!({"items": items}),
+            )
+            .await;
         each(&added["items"], "id")
     }
 }

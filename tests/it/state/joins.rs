@@ -19,27 +19,69 @@ async fn server_with_an_app() -> Server {
         attribute("gen_ai.usage.output_tokens", Any::IntValue(12)),
     ];
     server.send(&export([turn, span(2, 2)])).await;
-    server.done("PUT /threads/t1", json!({"resourceId": "user-7", "title": "Refund"})).await;
-    server.done("POST /messages", messages([message("m", "t1", "Hello")])).await;
-    server.done("PUT /workflows/refund/runs/r1", run_in("suspended")).await;
-    server.done("PUT /scores/low", json!({"scorerId": "tone", "runId": "r1", "score": 0.25, "traceId": trace_id(1)})).await;
-    server.done("PUT /scores/other", json!({"scorerId": "tone", "runId": "r2", "score": 1, "traceId": trace_id(3)})).await;
+    server
+        .done(
+            "PUT /threads/t1",
+            json!({"resourceId": "user-7", "title": "Refund"}),
+        )
+        .await;
+    server
+        .done("POST /messages", messages([message("m", "t1", "Hello")]))
+        .await;
+    server
+        .done("PUT /workflows/refund/runs/r1", run_in("suspended"))
+        .await;
+    server
+        .done(
+            "PUT /scores/low",
+            json!({"scorerId": "tone", "runId": "r1", "score": 0.25, "traceId": trace_id(1)}),
+        )
+        .await;
+    server
+        .done(
+            "PUT /scores/other",
+            json!({"scorerId": "tone", "runId": "r2", "score": 1, "traceId": trace_id(3)}),
+        )
+        .await;
     let items = server.dataset_with("d1", &["Why?", "How?"]).await;
-    server.done("PUT /experiments/e1", json!({"datasetId": "d1"})).await;
-    server.done("POST /experiments/e1/results", json!({"id": "traced", "itemId": items[0], "traceId": trace_id(2)})).await;
-    server.done("POST /experiments/e1/results", json!({"id": "untraced", "itemId": items[1]})).await;
+    server
+        .done("PUT /experiments/e1", json!({"datasetId": "d1"}))
+        .await;
+    server
+        .done(
+            "POST /experiments/e1/results",
+            json!({"id": "traced", "itemId": items[0], "traceId": trace_id(2)}),
+        )
+        .await;
+    server
+        .done(
+            "POST /experiments/e1/results",
+            json!({"id": "untraced", "itemId": items[1]}),
+        )
+        .await;
     server
 }
 
 #[tokio::test]
 async fn records_lead_to_their_traces_and_traces_to_their_scores() {
     let server = server_with_an_app().await;
-    let scores = server.read(&format!("/traces/{}/scores", trace_id(1))).await;
+    let scores = server
+        .read(&format!("/traces/{}/scores", trace_id(1)))
+        .await;
     assert_eq!(each(&scores["scores"], "id"), ["low"]);
     let trace = server.read("/experiment-results/traced/trace").await;
     assert_eq!(each(&trace["spans"], "name"), ["span 2"]);
-    server.look("/experiment-results/untraced/trace").await.assert_refused(404, "no-such-record");
-    assert_eq!(each(&server.read("/threads/t1/traces").await["traces"], "traceId"), [trace_id(1)]);
+    server
+        .look("/experiment-results/untraced/trace")
+        .await
+        .assert_refused(404, "no-such-record");
+    assert_eq!(
+        each(
+            &server.read("/threads/t1/traces").await["traces"],
+            "traceId"
+        ),
+        [trace_id(1)]
+    );
     assert_eq!(server.read("/threads/t2/traces").await["traces"], json!([]));
 }
 

@@ -5,10 +5,17 @@ use super::{World, find, matching, merged, remove, sorted, text, upsert};
 impl World {
     /// `result` as it must be, given the items that were purged.
     pub(super) fn after_purges(&self, result: &Value) -> Value {
-        let experiment = find(&self.model.experiments, &json!({"id": result["experimentId"]})).unwrap();
+        let experiment = find(
+            &self.model.experiments,
+            &json!({"id": result["experimentId"]}),
+        )
+        .unwrap();
         let key = json!({"itemId": result["itemId"], "datasetId": experiment["datasetId"]});
         match find(&self.model.purges, &key) {
-            Some(purge) => merged(result, &json!({"output": null, "tags": null, "comment": null, "metadata": purge["metadata"]})),
+            Some(purge) => merged(
+                result,
+                &json!({"output": null, "tags": null, "comment": null, "metadata": purge["metadata"]}),
+            ),
             None => result.clone(),
         }
     }
@@ -19,9 +26,13 @@ impl World {
         let old = find(&self.model.experiments, &key);
         self.expect(&path, old.clone()).await;
         let Some(experiment) = old else {
-            let body = merged(&key, &json!({"datasetId": self.id("dataset", 2), "datasetVersion": 1, "totalItems": 4}));
+            let body = merged(
+                &key,
+                &json!({"datasetId": self.id("dataset", 2), "datasetVersion": 1, "totalItems": 4}),
+            );
             let experiment = merged(&body, &json!({"status": "pending", "failedCount": 0}));
-            self.write_record("POST /experiments", &body, Some(&experiment)).await;
+            self.write_record("POST /experiments", &body, Some(&experiment))
+                .await;
             return self.model.experiments.push(experiment);
         };
         let of_experiment = json!({"experimentId": key["id"]});
@@ -39,7 +50,8 @@ impl World {
             (2..4, _) => {
                 let patch = json!({"status": self.pick(&["running", "failed"]), "failedCount": self.rng.u8(..)});
                 let experiment = merged(&experiment, &patch);
-                self.write_record(&format!("PATCH {path}"), &patch, Some(&experiment)).await;
+                self.write_record(&format!("PATCH {path}"), &patch, Some(&experiment))
+                    .await;
                 upsert(&mut self.model.experiments, &key, experiment);
             }
             (4..14, _) | (_, None) => self.save_result(&path, &of_experiment).await,
@@ -51,14 +63,27 @@ impl World {
                 upsert(&mut self.model.results, &json!({"id": old["id"]}), result);
             }
             (_, Some(result)) => {
-                self.expect(&format!("/experiment-results/{}", text(&result["id"])), Some(result)).await;
+                self.expect(
+                    &format!("/experiment-results/{}", text(&result["id"])),
+                    Some(result),
+                )
+                .await;
                 let count = |status| matching(&results, &json!({"status": status})).len();
                 let counts = json!([{"total": results.len(), "needsReview": count("needs-review"), "reviewed": count("reviewed")}]);
                 let summary = format!("/review-summary?experimentId={}", text(&key["id"]));
                 self.expect(&summary, Some(json!({"counts": counts}))).await;
                 let mut tagged = sorted(results, "startedAt", false);
-                tagged.retain(|result| result["tags"].as_array().is_some_and(|tags| tags.contains(&json!("slow"))));
-                self.expect_page(&format!("{path}/results?tag=all&tag=slow&"), "results", tagged).await;
+                tagged.retain(|result| {
+                    result["tags"]
+                        .as_array()
+                        .is_some_and(|tags| tags.contains(&json!("slow")))
+                });
+                self.expect_page(
+                    &format!("{path}/results?tag=all&tag=slow&"),
+                    "results",
+                    tagged,
+                )
+                .await;
             }
         }
     }
@@ -66,7 +91,10 @@ impl World {
     async fn save_result(&mut self, path: &str, of_experiment: &Value) {
         let item = self.rng.choice(self.model.items.iter().take(8));
         let item = item.map_or(json!("no item"), |item| item["id"].clone());
-        let key = merged(of_experiment, &json!({"itemId": item, "attempt": self.rng.u8(..2)}));
+        let key = merged(
+            of_experiment,
+            &json!({"itemId": item, "attempt": self.rng.u8(..2)}),
+        );
         let rest = json!({"output": self.payload(), "metadata": null, "status": null, "startedAt": self.time(), "tags": ["all", self.pick(&["slow", "fast"])]});
         let (body, old) = (merged(&key, &rest), find(&self.model.results, &key));
         let method = if self.rng.bool() { "PUT" } else { "POST" };

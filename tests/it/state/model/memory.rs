@@ -7,7 +7,11 @@ use crate::state::client::encoded;
 const MESSAGE_IDS: usize = 600;
 
 fn has_all(metadata: &Value, filter: &Value) -> bool {
-    filter.as_object().unwrap().iter().all(|(key, value)| metadata.get(key) == Some(value))
+    filter
+        .as_object()
+        .unwrap()
+        .iter()
+        .all(|(key, value)| metadata.get(key) == Some(value))
 }
 
 impl World {
@@ -19,7 +23,8 @@ impl World {
             0..3 => {
                 let (owner, metadata) = (self.pick(&["r0", "r1"]), self.payload());
                 let thread = json!({"id": id, "resourceId": owner, "title": self.id("title", 9), "metadata": metadata, "createdAt": self.time()});
-                self.write_record(&format!("PUT {path}"), &thread, Some(&thread)).await;
+                self.write_record(&format!("PUT {path}"), &thread, Some(&thread))
+                    .await;
                 upsert(&mut self.model.threads, &key, thread);
             }
             3..5 => {
@@ -29,8 +34,11 @@ impl World {
                     metadata.as_object_mut().unwrap().shift_remove("c");
                     merged(&old, &json!({"metadata": metadata}))
                 });
-                self.write_record(&format!("PATCH {path}"), &patch, thread.as_ref()).await;
-                thread.into_iter().for_each(|thread| upsert(&mut self.model.threads, &key, thread));
+                self.write_record(&format!("PATCH {path}"), &patch, thread.as_ref())
+                    .await;
+                thread
+                    .into_iter()
+                    .for_each(|thread| upsert(&mut self.model.threads, &key, thread));
             }
             5 => {
                 self.delete(&path).await;
@@ -50,13 +58,17 @@ impl World {
             17..20 => self.patch_messages().await,
             20..22 => {
                 let ids = Vec::from_iter((0..30).map(|_| self.id("message", MESSAGE_IDS)));
-                self.write("DELETE /messages", &json!({"id": ids}), 204).await;
-                self.model.messages.retain(|message| !ids.contains(&message["id"]));
+                self.write("DELETE /messages", &json!({"id": ids}), 204)
+                    .await;
+                self.model
+                    .messages
+                    .retain(|message| !ids.contains(&message["id"]));
             }
             22 => {
                 let id = self.id("message", MESSAGE_IDS);
                 let message = find(&self.model.messages, &json!({"id": id}));
-                self.expect(&format!("/messages/{}", text(&id)), message).await;
+                self.expect(&format!("/messages/{}", text(&id)), message)
+                    .await;
             }
             23..27 => self.resource_step().await,
             _ => self.list_messages(&id).await,
@@ -78,22 +90,32 @@ impl World {
             resource["metadata"] = merged(&old.unwrap_or_default()["metadata"], &body["metadata"]);
             method = "PATCH";
         }
-        self.write_record(&format!("{method} {path}"), &body, Some(&resource)).await;
+        self.write_record(&format!("{method} {path}"), &body, Some(&resource))
+            .await;
         upsert(&mut self.model.resources, &key, resource);
     }
 
     async fn save_messages(&mut self, thread: &Value) {
         let mut batch = Vec::new();
-        let count = if self.rng.bool() { self.rng.usize(1..4) } else { 120 };
+        let count = if self.rng.bool() {
+            self.rng.usize(1..4)
+        } else {
+            120
+        };
         for _ in 0..count {
-            let thread = if self.rng.u8(..8) == 0 { self.id("thread", 3) } else { thread.clone() };
+            let thread = if self.rng.u8(..8) == 0 {
+                self.id("thread", 3)
+            } else {
+                thread.clone()
+            };
             batch.push(json!({
                 "id": self.id("message", MESSAGE_IDS), "threadId": thread, "role": "user",
                 "resourceId": self.pick(&["r0", "r0", "r1"]), "createdAt": self.time(),
                 "content": {"n": self.rng.u16(..), "metadata": self.payload()},
             }));
         }
-        self.write("POST /messages", &json!({"messages": batch}), 200).await;
+        self.write("POST /messages", &json!({"messages": batch}), 200)
+            .await;
         let before = self.model.messages.clone();
         for mut message in batch {
             let key = json!({"id": message["id"]});
@@ -115,7 +137,8 @@ impl World {
             }
             patches.push(patch);
         }
-        self.write("PATCH /messages", &json!({"messages": patches}), 200).await;
+        self.write("PATCH /messages", &json!({"messages": patches}), 200)
+            .await;
         for patch in patches {
             let key = json!({"id": patch["id"]});
             let Some(old) = find(&self.model.messages, &key) else {
@@ -123,7 +146,8 @@ impl World {
             };
             let mut message = merged(&old, &patch);
             message["content"] = merged(&old["content"], &patch["content"]);
-            message["content"]["metadata"] = merged(&old["content"]["metadata"], &patch["content"]["metadata"]);
+            message["content"]["metadata"] =
+                merged(&old["content"]["metadata"], &patch["content"]["metadata"]);
             upsert(&mut self.model.messages, &key, message);
         }
     }
@@ -151,26 +175,49 @@ impl World {
         self.model.threads.push(merged(&thread, &made));
         let all = self.thread_messages(&source["id"], &json!({}));
         let copied = &all[all.len().saturating_sub(limit)..];
-        assert_eq!(reply["messageIdMap"].as_object().unwrap().len(), copied.len());
+        assert_eq!(
+            reply["messageIdMap"].as_object().unwrap().len(),
+            copied.len()
+        );
         for message in copied {
             let new_id = &reply["messageIdMap"][message["id"].as_str().unwrap()];
-            self.model.messages.push(merged(message, &json!({"id": new_id, "threadId": id})));
+            self.model
+                .messages
+                .push(merged(message, &json!({"id": new_id, "threadId": id})));
         }
     }
 
     async fn list_messages(&mut self, thread: &Value) {
-        let scope = if self.rng.bool() { json!({"resourceId": "r0"}) } else { json!({}) };
+        let scope = if self.rng.bool() {
+            json!({"resourceId": "r0"})
+        } else {
+            json!({})
+        };
         let mut found = self.thread_messages(thread, &scope);
-        let (descending, page, size) = (self.rng.u8(..3) > 0, self.rng.usize(..3), self.rng.usize(1..40));
+        let (descending, page, size) = (
+            self.rng.u8(..3) > 0,
+            self.rng.usize(..3),
+            self.rng.usize(1..40),
+        );
         let direction = if descending { "DESC" } else { "ASC" };
-        let mut search = merged(&scope, &json!({"threadId": thread, "direction": direction, "page": page, "perPage": size}));
+        let mut search = merged(
+            &scope,
+            &json!({"threadId": thread, "direction": direction, "page": page, "perPage": size}),
+        );
         if self.rng.u8(..4) == 0 {
             let (start, end) = (self.time(), self.time());
             let within = |time: Option<&str>| time > start.as_str() && time <= end.as_str();
             found.retain(|message| within(message["createdAt"].as_str()));
-            search = merged(&search, &json!({"start": start, "startExclusive": true, "end": end}));
+            search = merged(
+                &search,
+                &json!({"start": start, "startExclusive": true, "end": end}),
+            );
         }
-        let filter = if self.rng.u8(..4) == 0 { self.payload() } else { json!({}) };
+        let filter = if self.rng.u8(..4) == 0 {
+            self.payload()
+        } else {
+            json!({})
+        };
         found.retain(|message| has_all(&message["content"]["metadata"], &filter));
         search["metadata"] = filter.clone();
         if descending {
@@ -179,13 +226,20 @@ impl World {
         let mut shown = Vec::from_iter(found.iter().skip(page * size).take(size).cloned());
         let mut include = Vec::new();
         for _ in 0..self.rng.usize(..3) {
-            let (id, before, after) = (self.id("message", MESSAGE_IDS), self.rng.usize(..4), self.rng.usize(..4));
-            include.push(json!({"id": id, "withPreviousMessages": before, "withNextMessages": after}));
+            let (id, before, after) = (
+                self.id("message", MESSAGE_IDS),
+                self.rng.usize(..4),
+                self.rng.usize(..4),
+            );
+            include
+                .push(json!({"id": id, "withPreviousMessages": before, "withNextMessages": after}));
             let target = find(&self.model.messages, &json!({"id": id}));
             if let Some(target) = target.filter(|target| fits(target, &scope)) {
                 let near = self.thread_messages(&target["threadId"], &scope);
                 let at = near.iter().position(|message| *message == target).unwrap();
-                shown.extend_from_slice(&near[at.saturating_sub(before)..near.len().min(at + after + 1)]);
+                shown.extend_from_slice(
+                    &near[at.saturating_sub(before)..near.len().min(at + after + 1)],
+                );
             }
         }
         search["include"] = json!(include);
@@ -197,7 +251,10 @@ impl World {
             "messages": sorted(union, "createdAt", descending), "total": found.len(),
             "hasMore": found.len() > (page + 1) * size && !covered,
         });
-        let actual = self.server.done("POST /message-search", search.clone()).await;
+        let actual = self
+            .server
+            .done("POST /message-search", search.clone())
+            .await;
         assert_fits(&search.to_string(), &actual, &expected);
     }
 }

@@ -17,7 +17,9 @@ use crate::harness::{Server, Setup};
 
 const OPERATIONS: usize = 500;
 /// These must be equal. In a record, the server may add what the model leaves out.
-const PAYLOADS: [&str; 7] = ["metadata", "content", "snapshot", "input", "output", "graph", "result"];
+const PAYLOADS: [&str; 7] = [
+    "metadata", "content", "snapshot", "input", "output", "graph", "result",
+];
 
 /// Each list is in the order of first writes.
 #[derive(Default)]
@@ -54,12 +56,14 @@ enum Trial {
 
 fn fits(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
-        (Value::Object(_), Value::Object(expected)) => expected.iter().all(|(key, expected)| {
-            match PAYLOADS.contains(&key.as_str()) {
-                true => actual[key] == *expected,
-                false => fits(&actual[key], expected),
-            }
-        }),
+        (Value::Object(_), Value::Object(expected)) => {
+            expected
+                .iter()
+                .all(|(key, expected)| match PAYLOADS.contains(&key.as_str()) {
+                    true => actual[key] == *expected,
+                    false => fits(&actual[key], expected),
+                })
+        }
         (Value::Array(actual), Value::Array(expected)) => {
             actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, e)| fits(a, e))
         }
@@ -69,7 +73,10 @@ fn fits(actual: &Value, expected: &Value) -> bool {
 
 #[track_caller]
 fn assert_fits(what: &str, actual: &Value, expected: &Value) {
-    assert!(fits(actual, expected), "{what}\nserver: {actual}\nmodel:  {expected}");
+    assert!(
+        fits(actual, expected),
+        "{what}\nserver: {actual}\nmodel:  {expected}"
+    );
 }
 
 fn merged(base: &Value, added: &Value) -> Value {
@@ -79,7 +86,11 @@ fn merged(base: &Value, added: &Value) -> Value {
 }
 
 fn matching(records: &[Value], filter: &Value) -> Vec<Value> {
-    records.iter().filter(|record| fits(record, filter)).cloned().collect()
+    records
+        .iter()
+        .filter(|record| fits(record, filter))
+        .cloned()
+        .collect()
 }
 
 fn find(records: &[Value], key: &Value) -> Option<Value> {
@@ -112,7 +123,9 @@ fn text(value: &Value) -> String {
 
 fn query(filter: &Value) -> String {
     let pairs = filter.as_object().unwrap().iter();
-    pairs.map(|(name, value)| format!("{name}={}&", text(value))).collect()
+    pairs
+        .map(|(name, value)| format!("{name}={}&", text(value)))
+        .collect()
 }
 
 impl World {
@@ -158,13 +171,16 @@ impl World {
 
     /// A write that answers with `expected`, or with 404 if there is none.
     async fn write_record(&mut self, line: &str, body: &Value, expected: Option<&Value>) -> Value {
-        let reply = self.write(line, body, if expected.is_some() { 200 } else { 404 }).await;
+        let reply = self
+            .write(line, body, if expected.is_some() { 200 } else { 404 })
+            .await;
         expected.inspect(|expected| assert_fits(line, &reply, expected));
         reply
     }
 
     async fn delete(&mut self, path: &str) {
-        self.write(&format!("DELETE {path}"), &Value::Null, 204).await;
+        self.write(&format!("DELETE {path}"), &Value::Null, 204)
+            .await;
     }
 
     async fn expect(&self, path: &str, expected: Option<Value>) {
@@ -180,32 +196,51 @@ impl World {
         let (page, size) = (self.rng.usize(..2), self.rng.usize(1..6));
         let shown = Vec::from_iter(records.iter().skip(page * size).take(size));
         let has_more = records.len() > (page + 1) * size;
-        let position = json!({"total": records.len(), "page": page, "perPage": size, "hasMore": has_more});
+        let position =
+            json!({"total": records.len(), "page": page, "perPage": size, "hasMore": has_more});
         let expected = match name {
             "threads" | "runs" | "definitions" => merged(&position, &json!({name: shown})),
             _ => json!({name: shown, "pagination": position}),
         };
-        self.expect(&format!("{path}page={page}&perPage={size}"), Some(expected)).await;
+        self.expect(&format!("{path}page={page}&perPage={size}"), Some(expected))
+            .await;
     }
 
     /// Everything, through the API and through the SQL views.
     async fn audit(&self) {
         let model = &self.model;
         let all = async |path: &str, name: &str, records: Vec<Value>| {
-            self.expect(&format!("{path}perPage=false&direction=ASC"), Some(json!({name: records}))).await;
+            self.expect(
+                &format!("{path}perPage=false&direction=ASC"),
+                Some(json!({name: records})),
+            )
+            .await;
         };
         let by_time = |records: &[Value]| sorted(records.to_vec(), "createdAt", false);
         all("/threads?", "threads", by_time(&model.threads)).await;
-        all("/messages?resourceId=r0&", "messages", by_time(&matching(&model.messages, &json!({"resourceId": "r0"})))).await;
+        all(
+            "/messages?resourceId=r0&",
+            "messages",
+            by_time(&matching(&model.messages, &json!({"resourceId": "r0"}))),
+        )
+        .await;
         all("/workflow-runs?", "runs", by_time(&model.runs)).await;
-        all("/workflow-definitions?", "definitions", model.definitions.clone()).await;
+        all(
+            "/workflow-definitions?",
+            "definitions",
+            model.definitions.clone(),
+        )
+        .await;
         all("/scores?", "scores", by_time(&model.scores)).await;
         all("/evals?", "evals", by_time(&model.evals)).await;
         all("/datasets?", "datasets", model.datasets.clone()).await;
         all("/experiments?", "experiments", model.experiments.clone()).await;
         self.server.state_stored().await;
         let current_items = matching(&model.items, &json!({"validTo": null, "isDeleted": false}));
-        let versions = model.datasets.iter().map(|dataset| dataset["version"].as_u64().unwrap());
+        let versions = model
+            .datasets
+            .iter()
+            .map(|dataset| dataset["version"].as_u64().unwrap());
         for (view, count) in [
             ("threads", model.threads.len()),
             ("messages", model.messages.len()),
@@ -259,8 +294,12 @@ async fn run(trial: Trial, setup: Setup) {
 
 #[tokio::test]
 async fn agrees_with_merges_stopped() {
-    // So small that nearly every read goes to ClickHouse.
-    run(Trial::MergesStopped, Setup::shared().await.set("state_cache_size", "4 KiB")).await;
+    // So small that nearly every read goes to ClickHouse, and the key filter is built many times.
+    run(
+        Trial::MergesStopped,
+        Setup::shared().await.set("state_cache_size", "4 KiB"),
+    )
+    .await;
 }
 
 #[tokio::test]

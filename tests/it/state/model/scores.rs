@@ -6,7 +6,10 @@ impl World {
     /// Some of the members of `record`, to filter by.
     fn some_of(&mut self, record: &Value) -> Value {
         let mut filter = record.clone();
-        filter.as_object_mut().unwrap().retain(|_, _| self.rng.u8(..3) == 0);
+        filter
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, _| self.rng.u8(..3) == 0);
         filter
     }
 
@@ -36,16 +39,21 @@ impl World {
             6..8 => {
                 let filter = self.some_of(&labels);
                 let scores = sorted(matching(&self.model.scores, &filter), "createdAt", true);
-                self.expect_page(&format!("/scores?{}", query(&filter)), "scores", scores).await;
+                self.expect_page(&format!("/scores?{}", query(&filter)), "scores", scores)
+                    .await;
             }
             8 => {
                 let filter = json!({"scorerId": labels["scorerId"]});
                 let scores = matching(&self.model.scores, &filter);
-                let sum: f64 = scores.iter().map(|score| score["score"].as_f64().unwrap()).sum();
+                let sum: f64 = scores
+                    .iter()
+                    .map(|score| score["score"].as_f64().unwrap())
+                    .sum();
                 let point = json!({"count": scores.len(), "average": sum / scores.len() as f64});
                 let averages = Vec::from_iter((!scores.is_empty()).then_some(point));
                 let path = format!("/score-averages?{}", query(&filter));
-                self.expect(&path, Some(json!({"averages": averages}))).await;
+                self.expect(&path, Some(json!({"averages": averages})))
+                    .await;
             }
             _ => self.eval_step().await,
         }
@@ -62,9 +70,12 @@ impl World {
         });
         let eval = merged(&labels, &rest);
         let saved = self.write_record("POST /evals", &eval, Some(&eval)).await;
-        self.model.evals.push(merged(&eval, &json!({"id": saved["id"]})));
+        self.model
+            .evals
+            .push(merged(&eval, &json!({"id": saved["id"]})));
         let filter = self.some_of(&labels);
         let evals = sorted(matching(&self.model.evals, &filter), "createdAt", true);
-        self.expect_page(&format!("/evals?{}", query(&filter)), "evals", evals).await;
+        self.expect_page(&format!("/evals?{}", query(&filter)), "evals", evals)
+            .await;
     }
 }

@@ -7,7 +7,11 @@ const STATUSES: &[&str] = &["running", "suspended", "success"];
 impl World {
     pub(super) async fn workflow_step(&mut self) {
         let key = json!({"workflowName": self.id("flow", 2), "runId": self.id("run", 2)});
-        let path = format!("/workflows/{}/runs/{}", text(&key["workflowName"]), text(&key["runId"]));
+        let path = format!(
+            "/workflows/{}/runs/{}",
+            text(&key["workflowName"]),
+            text(&key["runId"])
+        );
         let old = find(&self.model.runs, &key);
         match self.rng.u8(..16) {
             0..4 => {
@@ -16,21 +20,35 @@ impl World {
                 if self.rng.bool() {
                     body["resourceId"] = self.id("owner", 2);
                 }
-                let first = old.unwrap_or(merged(&key, &json!({"resourceId": null, "createdAt": body["createdAt"]})));
-                let run = merged(&merged(&first, &body), &json!({"createdAt": first["createdAt"], "status": snapshot["status"]}));
-                self.write_record(&format!("PUT {path}"), &body, Some(&run)).await;
+                let first = old.unwrap_or(merged(
+                    &key,
+                    &json!({"resourceId": null, "createdAt": body["createdAt"]}),
+                ));
+                let run = merged(
+                    &merged(&first, &body),
+                    &json!({"createdAt": first["createdAt"], "status": snapshot["status"]}),
+                );
+                self.write_record(&format!("PUT {path}"), &body, Some(&run))
+                    .await;
                 upsert(&mut self.model.runs, &key, run);
             }
             4..7 => {
                 let expected = [self.pick(STATUSES), self.pick(STATUSES)];
                 let state = json!({"status": self.pick(STATUSES), "result": self.payload()});
-                let (line, body) = (format!("PATCH {path}"), json!({"state": state, "expectedStatus": expected}));
-                if old.as_ref().is_some_and(|old| !expected.contains(&old["status"])) {
+                let (line, body) = (
+                    format!("PATCH {path}"),
+                    json!({"state": state, "expectedStatus": expected}),
+                );
+                if old
+                    .as_ref()
+                    .is_some_and(|old| !expected.contains(&old["status"]))
+                {
                     return drop(self.write(&line, &body, 409).await);
                 }
                 let run = old.map(|old| merged(&old, &json!({"snapshot": merged(&old["snapshot"], &state), "status": state["status"]})));
                 self.write_record(&line, &body, run.as_ref()).await;
-                run.into_iter().for_each(|run| upsert(&mut self.model.runs, &key, run));
+                run.into_iter()
+                    .for_each(|run| upsert(&mut self.model.runs, &key, run));
             }
             7 => {
                 self.delete(&path).await;
@@ -42,7 +60,8 @@ impl World {
                 self.expect(&path, old).await;
                 let namesakes = matching(&self.model.runs, &json!({"runId": key["runId"]}));
                 let newest = sorted(namesakes, "createdAt", false).pop();
-                self.expect(&format!("/workflow-runs/{}", text(&key["runId"])), newest).await;
+                self.expect(&format!("/workflow-runs/{}", text(&key["runId"])), newest)
+                    .await;
             }
             10..12 => {
                 let (filter, summary) = (json!({"status": self.pick(STATUSES)}), self.rng.bool());
@@ -69,16 +88,27 @@ impl World {
                 return remove(&mut self.model.definitions, &key);
             }
             1 => body["status"] = json!("archived"),
-            _ => body = merged(&body, &json!({"inputSchema": {}, "outputSchema": {}, "graph": [self.payload()]})),
+            _ => {
+                body = merged(
+                    &body,
+                    &json!({"inputSchema": {}, "outputSchema": {}, "graph": [self.payload()]}),
+                )
+            }
         }
         if old.is_none() && body["graph"].is_null() {
             return drop(self.write(&format!("PUT {path}"), &body, 400).await);
         }
         let new = merged(&key, &json!({"status": "active", "source": "storage"}));
         let definition = merged(&old.unwrap_or(new), &body);
-        self.write_record(&format!("PUT {path}"), &body, Some(&definition)).await;
+        self.write_record(&format!("PUT {path}"), &body, Some(&definition))
+            .await;
         upsert(&mut self.model.definitions, &key, definition);
         let active = matching(&self.model.definitions, &json!({"status": "active"}));
-        self.expect_page("/workflow-definitions?status=active&", "definitions", active).await;
+        self.expect_page(
+            "/workflow-definitions?status=active&",
+            "definitions",
+            active,
+        )
+        .await;
     }
 }
