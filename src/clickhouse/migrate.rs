@@ -23,6 +23,10 @@ const MIGRATIONS: &[(&str, &str)] = &[
         "experiments",
         include_str!("../../schema/0008_experiments.sql"),
     ),
+    (
+        "observational memory",
+        include_str!("../../schema/0009_observational_memory.sql"),
+    ),
 ];
 
 const CREATE_RECORD: &str = "

@@ -6,7 +6,9 @@ mod datasets;
 mod describe;
 mod experiments;
 mod joins;
+mod mastra_spans;
 mod memory;
+mod observational_memory;
 mod reply;
 mod route;
 mod scores;
@@ -29,19 +31,25 @@ use route::{Route, Shape};
 
 pub fn routes(settings: &Settings) -> anyhow::Result<OpenApiRouter<App>> {
     let bodies = Arc::new(Bodies::new(settings));
-    let mut router = unless_observability_is_off(joins::routes(), settings);
+    let add = |mut router: OpenApiRouter<App>, tag, routes: Vec<Route>| {
+        for route in routes {
+            let (schemas, paths) = describe::route(&route, tag)?;
+            router = router.routes((schemas, paths, route.into_handler(bodies.clone())?));
+        }
+        anyhow::Ok(router)
+    };
+    let of_spans = add(joins::routes(), "mastra", mastra_spans::routes())?;
+    let mut router = unless_observability_is_off(of_spans, settings);
     for (tag, routes) in [
         ("memory", memory::routes()),
+        ("memory", observational_memory::routes()),
         ("workflows", workflows::routes()),
         ("scores", scores::routes()),
         ("datasets", datasets::routes()),
         ("experiments", experiments::routes()),
         ("operations", operations()),
     ] {
-        for route in routes {
-            let (schemas, paths) = describe::route(&route, tag)?;
-            router = router.routes((schemas, paths, route.into_handler(bodies.clone())?));
-        }
+        router = add(router, tag, routes)?;
     }
     Ok(router)
 }

@@ -4,12 +4,15 @@ mod changes;
 mod copy;
 mod history;
 mod messages;
+mod observational;
 mod tail;
 mod threads;
 
 use std::sync::{Arc, LazyLock};
 
 pub use history::HISTORY;
+use observational::HEADS;
+pub use observational::{GENERATION_ARGUMENTS, GENERATIONS, OWNER};
 use tail::Tails;
 pub use threads::THREAD_LIST;
 
@@ -64,7 +67,14 @@ pub static RESOURCES: LazyLock<Table> = LazyLock::new(|| {
 });
 
 pub fn tables() -> Vec<&'static Table> {
-    vec![&THREADS, &MESSAGES, &PLACES, &RESOURCES]
+    vec![
+        &THREADS,
+        &MESSAGES,
+        &PLACES,
+        &RESOURCES,
+        &GENERATIONS,
+        &HEADS,
+    ]
 }
 
 pub struct Memory {

@@ -6,6 +6,7 @@ use super::TraceId;
 
 const SPANS: u8 = 1;
 const DELETE: u8 = 2;
+const MASTRA_SPANS: u8 = 3;
 
 pub enum Entry {
     Spans {
@@ -13,6 +14,8 @@ pub enum Entry {
         /// The bytes of a checked request.
         otlp: Bytes,
     },
+    /// Like `Spans`, but these copies outrank those.
+    MastraSpans { received_micros: u64, otlp: Bytes },
     Delete {
         received_micros: u64,
         trace_id: TraceId,
@@ -26,6 +29,10 @@ impl Entry {
                 received_micros,
                 otlp,
             } => (SPANS, received_micros, otlp),
+            Self::MastraSpans {
+                received_micros,
+                otlp,
+            } => (MASTRA_SPANS, received_micros, otlp),
             Self::Delete {
                 received_micros,
                 trace_id,
@@ -41,6 +48,10 @@ impl Entry {
         let received_micros = payload.try_get_u64_le().ok()?;
         match kind {
             SPANS => Some(Self::Spans {
+                received_micros,
+                otlp: payload,
+            }),
+            MASTRA_SPANS => Some(Self::MastraSpans {
                 received_micros,
                 otlp: payload,
             }),

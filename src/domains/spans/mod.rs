@@ -6,6 +6,7 @@ mod entry;
 mod genai;
 mod ids;
 mod lookup;
+mod mastra;
 mod pending;
 mod set_aside;
 mod stored;
@@ -23,6 +24,7 @@ pub use block::encode;
 pub use entry::Entry;
 pub use genai::{GenAi, Usage};
 pub use ids::TraceId;
+pub use mastra::MASTRA_SPAN_LIST;
 pub use stored::{StoredSpan, to_traces_data};
 
 use crate::clickhouse::{self, ClickHouse};
@@ -58,6 +60,8 @@ pub struct Spans {
     ack: Ack,
     store_wait: Duration,
     last_receipt: AtomicU64,
+    /// An update reads a span and writes it whole, so updates take turns.
+    mastra_updates: tokio::sync::Mutex<()>,
 }
 
 /// The spans' journal, opened before there is a ClickHouse to drain it to.
@@ -92,6 +96,7 @@ impl SpanJournal {
             ack: settings.ack,
             store_wait: settings.store_wait_timeout,
             last_receipt: AtomicU64::new(0),
+            mastra_updates: Default::default(),
         });
         let policy = BatchPolicy {
             max_bytes: settings.batch_size.as_u64(),

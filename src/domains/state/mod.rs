@@ -35,7 +35,7 @@ pub use row::{Key, Row, Value};
 pub use select::{Select, literal};
 pub use store::{Options, Store};
 pub use table::{Field, Kind, Table};
-pub use time::now;
+pub use time::{now, parse as parse_time};
 pub use transaction::Transaction;
 
 /// The fields by which several domains are scoped. A mismatch looks like a missing record.

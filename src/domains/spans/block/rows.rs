@@ -9,7 +9,8 @@ pub const MAX_START_NANOS: u64 = 4_294_900_000 * 1_000_000_000;
 const BUCKET_SECONDS: u32 = 300;
 
 /// A version's bits, from the top: two for the source, one for having ended, and the receipt time.
-const ENDED: u64 = 1 << 61;
+pub const ENDED: u64 = 1 << 61;
+pub const FROM_MASTRA: u64 = 1 << 62;
 
 /// OpenTelemetry's name for a service that gave none.
 const UNKNOWN_SERVICE: &[u8] = b"unknown_service";
@@ -57,12 +58,16 @@ impl<'a> Rows<'a> {
     pub fn sorted(entries: &'a [Entry]) -> Self {
         let mut found = Self::default();
         for entry in entries {
-            if let Entry::Spans {
-                received_micros,
-                otlp,
-            } = entry
-            {
-                found.add_request(otlp, *received_micros);
+            match entry {
+                Entry::Spans {
+                    received_micros,
+                    otlp,
+                } => found.add_request(otlp, *received_micros),
+                Entry::MastraSpans {
+                    received_micros,
+                    otlp,
+                } => found.add_request(otlp, FROM_MASTRA | received_micros),
+                Entry::Delete { .. } => {}
             }
         }
         let key = |row: &Row| (row.bucket, row.trace_id, row.span_id);
@@ -74,13 +79,14 @@ impl<'a> Rows<'a> {
         found
     }
 
-    fn add_request(&mut self, otlp: &'a [u8], received_micros: u64) {
+    /// `version` has the source and the receipt time.
+    fn add_request(&mut self, otlp: &'a [u8], version: u64) {
         for of_resource in Fields(otlp).each(request::RESOURCE_SPANS) {
             let resource = self.resource(Fields(of_resource));
             for of_scope in Fields(of_resource).each(resource_spans::SCOPE_SPANS) {
                 let scope = self.scope(Fields(of_scope));
                 for span in Fields(of_scope).each(scope_spans::SPANS) {
-                    self.rows.push(row(span, resource, scope, received_micros));
+                    self.rows.push(row(span, resource, scope, version));
                 }
             }
         }
@@ -116,7 +122,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-fn row(span: &[u8], resource: u32, scope: u32, received_micros: u64) -> Row<'_> {
+fn row(span: &[u8], resource: u32, scope: u32, version: u64) -> Row<'_> {
     let (mut trace_id, mut span_id, mut start, mut end) = (&[][..], &[][..], 0, 0);
     for (number, value) in Fields(span) {
         match number {
@@ -132,7 +138,7 @@ fn row(span: &[u8], resource: u32, scope: u32, received_micros: u64) -> Row<'_> 
         bucket: start_seconds / BUCKET_SECONDS,
         trace_id: u128::from_be_bytes(trace_id.try_into().unwrap_or_default()),
         span_id: u64::from_be_bytes(span_id.try_into().unwrap_or_default()),
-        version: received_micros | if end == 0 { 0 } else { ENDED },
+        version: version | if end == 0 { 0 } else { ENDED },
         start_seconds,
         resource,
         scope,
