@@ -1,0 +1,116 @@
+import {
+  type AddExperimentResultInput,
+  type CreateExperimentInput,
+  type Experiment,
+  type ExperimentResult,
+  type ExperimentReviewCounts,
+  ExperimentsStorage,
+  type ExperimentTenancyFilters,
+  type ListExperimentResultsInput,
+  type ListExperimentResultsOutput,
+  type ListExperimentsInput,
+  type ListExperimentsOutput,
+  type UpdateExperimentInput,
+  type UpdateExperimentResultInput,
+  type UpsertExperimentResultInput,
+} from '@mastra/core/storage';
+import { Connection, type SpanhouseOptions } from './connection.js';
+import { type Argument, pageQuery, path, reader, tenancy } from './wire.js';
+
+interface ScopedId {
+  id: string;
+  filters?: ExperimentTenancyFilters;
+}
+
+const readExperiment = reader<Experiment>({
+  dates: ['startedAt', 'completedAt'],
+  optional: ['name', 'description', 'metadata'],
+  nullable: ['provenance', 'runnerAttestation', 'scorerIds'],
+});
+const readResult = reader<ExperimentResult>({
+  dates: ['startedAt', 'completedAt'],
+  nullable: ['output', 'groundTruth', 'metadata', 'error', 'tags', 'toolMockReport'],
+});
+
+/** Runs over a dataset, and their result for each item. */
+export class SpanhouseExperiments extends ExperimentsStorage {
+  readonly #api: Connection;
+
+  constructor(options: SpanhouseOptions) {
+    super();
+    this.#api = new Connection(options);
+  }
+
+  async close(): Promise<void> {
+    this.#api.close();
+  }
+
+  override dangerouslyClearAll(): Promise<void> {
+    return this.#api.write('DELETE', '/state/domains/experiments');
+  }
+
+  override async createExperiment(body: CreateExperimentInput): Promise<Experiment> {
+    return readExperiment(await this.#api.call('POST', '/experiments', { body }));
+  }
+
+  override async updateExperiment({ id, ...body }: UpdateExperimentInput): Promise<Experiment> {
+    return readExperiment(await this.#api.call('PATCH', path`/experiments/${id}`, { body }));
+  }
+
+  override getExperimentById({ id, filters }: ScopedId): Promise<Experiment | null> {
+    return this.#api.find(path`/experiments/${id}`, readExperiment, tenancy(filters));
+  }
+
+  override listExperiments({
+    pagination,
+    orderBy,
+    filters,
+    ...fields
+  }: ListExperimentsInput): Promise<ListExperimentsOutput> {
+    const query = { ...fields, ...pageQuery(pagination, orderBy), ...tenancy(filters) };
+    return this.#api.list('/experiments', 'experiments', readExperiment, query);
+  }
+
+  override deleteExperiment({ id, filters }: ScopedId): Promise<void> {
+    return this.#api.writeIfFound('DELETE', path`/experiments/${id}`, { query: tenancy(filters) });
+  }
+
+  override async addExperimentResult(body: AddExperimentResultInput): Promise<ExperimentResult> {
+    return readResult(
+      await this.#api.call('POST', path`/experiments/${body.experimentId}/results`, { body }),
+    );
+  }
+
+  override async upsertExperimentResult(body: UpsertExperimentResultInput): Promise<ExperimentResult> {
+    return readResult(await this.#api.call('PUT', path`/experiments/${body.experimentId}/results`, { body }));
+  }
+
+  override async updateExperimentResult({
+    id,
+    ...body
+  }: UpdateExperimentResultInput): Promise<ExperimentResult> {
+    return readResult(await this.#api.call('PATCH', path`/experiment-results/${id}`, { body }));
+  }
+
+  override getExperimentResultById({ id, filters }: ScopedId): Promise<ExperimentResult | null> {
+    return this.#api.find(path`/experiment-results/${id}`, readResult, tenancy(filters));
+  }
+
+  override listExperimentResults(args: ListExperimentResultsInput): Promise<ListExperimentResultsOutput> {
+    const { experimentId, traceId, status, tags: tag, pagination, orderBy, filters } = args;
+    const query = { traceId, status, tag, ...pageQuery(pagination, orderBy), ...tenancy(filters) };
+    return this.#api.list(path`/experiments/${experimentId}/results`, 'results', readResult, query);
+  }
+
+  override deleteExperimentResults(
+    args: Argument<ExperimentsStorage['deleteExperimentResults']>,
+  ): Promise<void> {
+    return this.#api.writeIfFound('DELETE', path`/experiments/${args.experimentId}/results`, {
+      query: tenancy(args.filters),
+    });
+  }
+
+  override async getReviewSummary(): Promise<ExperimentReviewCounts[]> {
+    return (await this.#api.call<{ counts: ExperimentReviewCounts[] }>('GET', '/review-summary')).counts;
+  }
+}
