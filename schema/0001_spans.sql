@@ -69,3 +69,12 @@ ENGINE = ReplacingMergeTree
 ORDER BY trace_id
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000
 COMMENT 'Internal: traces that stay hidden, whatever is replayed or sent again';
+
+CREATE TABLE IF NOT EXISTS resource_keys
+(
+    key String
+)
+ENGINE = ReplacingMergeTree
+ORDER BY key
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000
+COMMENT 'Internal: every attribute key that some resource has';

@@ -62,6 +62,9 @@ pub struct Settings {
     pub engine_release_sha256: Option<String>,
 
     #[serde(default)]
+    pub prices: Vec<Price>,
+
+    #[serde(default)]
     pub backends: BTreeMap<String, String>,
     pub domains: Routing,
 }
@@ -71,6 +74,18 @@ pub struct Settings {
 pub enum Ack {
     Journal,
     Stored,
+}
+
+/// For a million tokens.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub model: String,
+    pub input: f64,
+    #[serde(default)]
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
 }
 
 impl Settings {
@@ -128,6 +143,23 @@ impl Settings {
             ("store_wait_timeout", self.store_wait_timeout),
         ] {
             ensure!(!timeout.is_zero(), "{name} must be more than zero");
+        }
+        for price in &self.prices {
+            let rates = [
+                Some(price.input),
+                Some(price.output),
+                price.cache_read,
+                price.cache_write,
+            ];
+            let is_sound = rates
+                .into_iter()
+                .flatten()
+                .all(|rate| rate.is_finite() && rate >= 0.0);
+            ensure!(
+                is_sound,
+                "the prices of {:?} must be numbers from zero up",
+                price.model
+            );
         }
         self.domains.check(&self.backends)
     }

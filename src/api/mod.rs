@@ -1,11 +1,16 @@
 //! The HTTP API. Handlers translate between HTTP and a domain, and hold no SQL.
 
 mod health;
+mod jaeger;
+mod params;
 pub mod problem;
+pub mod search;
 mod set_aside;
 pub mod span_view;
 mod state;
+mod statistics;
 mod traces;
+mod usage;
 
 use std::sync::Arc;
 
@@ -36,11 +41,18 @@ struct Description;
 pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
     let observability = OpenApiRouter::new()
         .merge(traces::routes())
+        .merge(search::routes())
+        .merge(statistics::routes())
+        .merge(usage::routes())
         .merge(set_aside::routes());
     let v1 =
         state::unless_observability_is_off(observability, settings).merge(state::routes(settings)?);
     let (router, description) = OpenApiRouter::with_openapi(Description::openapi())
         .nest("/api/v1", v1)
+        .nest(
+            "/jaeger",
+            state::unless_observability_is_off(jaeger::routes(), settings),
+        )
         .merge(health::routes())
         .split_for_parts();
     let description = bytes::Bytes::from(description.to_json()?);

@@ -191,7 +191,7 @@ impl<'a> GenAiView<'a> {
     }
 }
 
-fn name_or_number(names: &[&str], number: i32) -> String {
+pub fn name_or_number(names: &[&str], number: i32) -> String {
     let name = usize::try_from(number).ok().and_then(|at| names.get(at));
     name.map_or_else(|| number.to_string(), |name| (*name).to_owned())
 }

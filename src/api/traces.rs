@@ -52,6 +52,10 @@ pub async fn find(app: &App, trace_id: TraceId) -> Result<Vec<StoredSpan>, Probl
     Ok(spans)
 }
 
+pub fn otlp_json(spans: Vec<StoredSpan>) -> Vec<u8> {
+    wire::protobuf_to_json(&to_traces_data(spans).encode_to_vec())
+}
+
 /// Builds a response off the async threads, since a trace can have a hundred thousand spans.
 pub async fn render(
     build: impl FnOnce() -> Response + Send + 'static,
@@ -84,10 +88,7 @@ pub async fn get_trace(
     render(move || {
         let (content_type, body) = match query.format {
             _ if wants_protobuf => (PROTOBUF, to_traces_data(spans).encode_to_vec()),
-            Some(Format::Otlp) => {
-                let protobuf = to_traces_data(spans).encode_to_vec();
-                ("application/json", wire::protobuf_to_json(&protobuf))
-            }
+            Some(Format::Otlp) => ("application/json", otlp_json(spans)),
             _ => return Json(TraceView::new(trace_id, &spans)).into_response(),
         };
         ([(header::CONTENT_TYPE, content_type)], body).into_response()

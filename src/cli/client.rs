@@ -41,10 +41,20 @@ impl Client {
         Ok(Self { http, base })
     }
 
+    fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.base.as_str().trim_end_matches('/'))
+    }
+
     /// `path` is under `/api/v1`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let base = self.base.as_str().trim_end_matches('/');
-        self.http.request(method, format!("{base}/api/v1{path}"))
+        self.http
+            .request(method, self.url(&format!("/api/v1{path}")))
+    }
+
+    pub fn otlp_request(&self) -> RequestBuilder {
+        self.http
+            .post(self.url("/v1/traces"))
+            .header("content-type", "application/x-protobuf")
     }
 
     /// Any answer but a success is an error with the server's reason.

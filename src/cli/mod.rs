@@ -1,11 +1,15 @@
 //! The command line: what each command takes, and what it prints.
 
 mod client;
+mod demo;
+mod import;
 mod replay;
+mod search;
 mod serve;
 mod sql;
 mod terminal;
 mod trace;
+mod upload;
 mod waterfall;
 
 use std::io::{self, IsTerminal};
@@ -52,6 +56,14 @@ enum Command {
     Engine(serve::EngineArgs),
     /// Show a trace as a waterfall
     Trace(trace::TraceArgs),
+    /// List the traces that match, newest first
+    Search(search::SearchArgs),
+    /// Send OTLP files to the server
+    Import(import::ImportArgs),
+    /// Write the traces that match as OTLP JSON Lines, which `import` reads back
+    Export(search::ExportArgs),
+    /// Send an hour of a made-up shop and its support agent, to have something to look at
+    Demo(demo::DemoArgs),
     /// Run a query in ClickHouse
     Sql(sql::SqlArgs),
     /// Send the batches that ClickHouse refused to it again
@@ -96,6 +108,10 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Serve(args) => block_on(serve::serve(&common, args)),
         Command::Engine(args) => block_on(serve::engine(&common, args)),
         Command::Trace(args) => block_on(trace::run(&common, args)),
+        Command::Search(args) => block_on(search::search(&common, args)),
+        Command::Import(args) => block_on(import::run(&common, args)),
+        Command::Export(args) => block_on(search::export(&common, args)),
+        Command::Demo(args) => block_on(demo::run(&common, args)),
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
         Command::EngineChild {

@@ -82,6 +82,11 @@ pub async fn serve(common: &Common, args: ServeArgs) -> Result<()> {
                 format!("{}  (OTLP over gRPC)", known(&endpoints.otlp_grpc)),
             ),
             ("", format!("export OTEL_EXPORTER_OTLP_ENDPOINT={http}")),
+            ("No app yet?", "spanhouse demo".to_owned()),
+            (
+                "Find one",
+                "spanhouse search --status error --from 15m".to_owned(),
+            ),
             ("Look one up", "spanhouse trace TRACE_ID".to_owned()),
             ("", format!("curl {api}/api/v1/traces/TRACE_ID")),
             (

@@ -58,7 +58,10 @@ impl Error {
 
     /// TOO_MANY_ROWS, TOO_MANY_BYTES or TOO_MANY_ROWS_OR_BYTES: a query met one of its bounds.
     pub fn is_too_large(&self) -> bool {
-        self.has_code(&[158, 307, 396])
+        // MEMORY_LIMIT_EXCEEDED is also the code of a server that is short of memory for now.
+        let is_own_memory =
+            self.has_code(&[241]) && self.to_string().contains("Query memory limit");
+        is_own_memory || self.has_code(&[158, 307, 396])
     }
 }
 

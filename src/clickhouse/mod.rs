@@ -28,6 +28,8 @@ use crate::outgoing;
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Compression runs on the async threads, so it gets small pieces.
 const INSERT_PIECE_BYTES: usize = 1 << 20;
+/// Which is also the most spans that one trace can have and still be read.
+const MAX_RESULT_ROWS: &str = "2000000";
 const MAX_CONCURRENT_READS: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -143,6 +145,7 @@ impl ClickHouse {
             .with_setting("max_execution_time", seconds.to_string())
             .with_setting("max_memory_usage", limits.query_memory.to_string())
             .with_setting("max_result_bytes", limits.result_bytes.to_string())
+            .with_setting("max_result_rows", MAX_RESULT_ROWS)
             .with_setting("cancel_http_readonly_queries_on_client_close", "1")
             .with_setting("readonly", "2")
     }

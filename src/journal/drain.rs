@@ -1,9 +1,11 @@
 //! Deciding when a batch is due, handing it on, and trimming behind it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -49,16 +51,18 @@ impl Drain {
         }
     }
 
-    /// Passes every record to `store`, until dropped. A batch counts as stored when its future
-    /// resolves, so that must not give up. Returns only if one of them panics.
+    /// Passes every record to `store`, until dropped. It is called off the async threads, for one
+    /// batch at a time, and may do heavy work before it returns its future. The batch counts as
+    /// stored when that resolves, so it must not give up. Returns only if either panics.
     pub async fn run<Stored>(
         mut self,
         policy: BatchPolicy,
-        store: impl Fn(Batch) -> Stored,
+        store: impl Fn(Batch) -> Stored + Send + Sync + 'static,
     ) -> tokio::task::JoinError
     where
         Stored: Future<Output = ()> + Send + 'static,
     {
+        let store = Arc::new(store);
         let mut in_flight = FuturesOrdered::new();
         loop {
             let has_room = in_flight.len() < policy.in_flight;
@@ -82,7 +86,11 @@ impl Drain {
             let batch = self.read(policy.max_bytes).await;
             let seq = *batch.origin.seqs.end();
             let written_micros = batch.records.last().map(|record| record.written_micros);
-            let stored = written_micros.map(|_| store(batch));
+            let store = store.clone();
+            let stored = match spawn_blocking(move || written_micros.map(|_| store(batch))).await {
+                Ok(stored) => stored,
+                Err(panic) => return panic,
+            };
             in_flight.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
                 if let Some(stored) = stored {
                     stored.await;
@@ -130,7 +138,7 @@ impl Drain {
         (self.last_batch, self.unread_since, self.needs_trim) = (Instant::now(), None, true);
         loop {
             let mut reader = self.reader.clone();
-            let read = tokio::task::spawn_blocking(move || Ok((reader.read(max_bytes)?, reader)));
+            let read = spawn_blocking(move || Ok((reader.read(max_bytes)?, reader)));
             match read.await.map_err(std::io::Error::other).flatten() {
                 Ok((batch, reader)) => {
                     self.reader = reader;
@@ -161,7 +169,7 @@ impl Drain {
             state.full &= seq < state.acknowledged;
         }
         shared.stored.send_replace(seq);
-        let trimmed = tokio::task::spawn_blocking(move || recover::trim(&shared));
+        let trimmed = spawn_blocking(move || recover::trim(&shared));
         trimmed.await.ok();
     }
 }

@@ -9,6 +9,7 @@ mod telemetry;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use axum::routing::post_service;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -69,13 +70,17 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let connections = Connections::default();
     let otlp = otlp::router(spans.clone(), settings)?;
     connections.serve(grpc, otlp.clone());
-    connections.serve(http, otlp);
+    connections.serve(http, otlp.clone());
     let app = api::App {
         spans: spans.clone(),
         state: backends.state.clone(),
         metrics,
     };
-    connections.serve(api, api::router(app, settings)?);
+    // With OTLP here too, one address is all that the command line needs.
+    connections.serve(
+        api,
+        api::router(app, settings)?.route("/v1/traces", post_service(otlp)),
+    );
     endpoints.write(data_dir.path())?;
     announce(&endpoints);
 

@@ -7,5 +7,7 @@ mod harness;
 mod ingest;
 mod library;
 mod lookup;
+mod queries;
 mod start;
 mod state;
+mod transfer;

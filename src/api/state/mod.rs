@@ -14,6 +14,8 @@ mod route;
 mod scores;
 mod workflows;
 
+pub use call::unescape_id;
+
 use std::sync::Arc;
 
 use axum::extract::Request;

@@ -8,6 +8,8 @@ mod ids;
 mod lookup;
 mod mastra;
 mod pending;
+pub mod query;
+mod resource_keys;
 mod set_aside;
 mod stored;
 mod values;
@@ -30,9 +32,10 @@ pub use stored::{StoredSpan, to_traces_data};
 use crate::clickhouse::{self, ClickHouse};
 use crate::clock;
 use crate::journal::{self, BatchPolicy, Journal, Seq};
-use crate::settings::{Ack, Settings};
+use crate::settings::{Ack, Price, Settings};
 use crate::wire::Request;
 use pending::PendingTraces;
+use resource_keys::ResourceKeys;
 use set_aside::SetAside;
 
 /// One batch is encoded while ClickHouse takes the one before.
@@ -57,6 +60,8 @@ pub struct Spans {
     clickhouse: ClickHouse,
     pending: PendingTraces,
     set_aside: SetAside,
+    resource_keys: ResourceKeys,
+    prices: Vec<Price>,
     ack: Ack,
     store_wait: Duration,
     last_receipt: AtomicU64,
@@ -93,6 +98,8 @@ impl SpanJournal {
             journal: self.journal,
             clickhouse,
             set_aside: self.set_aside,
+            resource_keys: ResourceKeys::default(),
+            prices: settings.prices.clone(),
             ack: settings.ack,
             store_wait: settings.store_wait_timeout,
             last_receipt: AtomicU64::new(0),

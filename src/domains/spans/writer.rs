@@ -6,13 +6,23 @@ use anyhow::Context;
 
 use super::{Entry, Error, Spans, block, blocking};
 use crate::backoff::Backoff;
-use crate::journal::{Batch, Origin, Record};
+use crate::journal::{Batch, Origin};
 
-pub async fn store(spans: Arc<Spans>, batch: Batch) {
-    let Batch { records, origin } = batch;
-    let Err(refusal) = insert(&spans, records, &origin).await else {
-        return;
-    };
+/// Encodes at once, so that only the columns stay in memory while ClickHouse takes them.
+pub fn store(spans: Arc<Spans>, Batch { records, origin }: Batch) -> impl Future<Output = ()> {
+    let entries = records
+        .into_iter()
+        .map(|record| Entry::read(record.payload));
+    let entries: Option<Vec<Entry>> = entries.collect();
+    let encoded = entries.map(|entries| block::encode(&entries, &origin.name()));
+    async move {
+        if let Err(refusal) = insert(&spans, encoded).await {
+            set_aside(spans, origin, refusal).await;
+        }
+    }
+}
+
+async fn set_aside(spans: Arc<Spans>, origin: Origin, refusal: Error) {
     let mut backoff = Backoff::default();
     loop {
         let (spans, origin, reason) = (spans.clone(), origin.clone(), refusal.to_string());
@@ -29,17 +39,12 @@ pub async fn store(spans: Arc<Spans>, batch: Batch) {
     }
 }
 
-async fn insert(spans: &Spans, records: Vec<Record>, origin: &Origin) -> Result<(), Error> {
-    let token = origin.name();
-    let encoded = blocking(move || {
-        let entries = records
-            .into_iter()
-            .map(|record| Entry::read(record.payload));
-        let entries: Option<Vec<Entry>> = entries.collect();
-        let entries = entries.context("the journal holds a kind of record that is unknown here")?;
-        Ok(block::encode(&entries, &token))
-    });
-    let encoded = encoded.await?;
+async fn insert(spans: &Spans, encoded: Option<block::Encoded>) -> Result<(), Error> {
+    let encoded = encoded.context("the journal holds a kind of record that is unknown here")?;
+    spans
+        .resource_keys
+        .store(&spans.clickhouse, encoded.resource_keys)
+        .await?;
     for insert in &encoded.inserts {
         spans.clickhouse.insert(insert).await?;
     }

@@ -24,8 +24,9 @@ impl Store {
             interval: self.options.batch_interval,
             in_flight: 1,
         };
+        let store = self.clone();
         tokio::select! {
-            panic = drain.run(policy, |batch| self.clone().flush(batch)) => panic,
+            panic = drain.run(policy, move |batch| store.clone().flush(batch)) => panic,
             never = self.keep_role() => never,
         }
     }

@@ -73,6 +73,7 @@ impl<'a> Columns<'a> {
         columns
             .attribute_values
             .reserve(rows.iter().map(|row| row.span.len()).sum());
+        columns.trace_id.reserve(rows.len() * 33);
         columns.keys.push(Key::default());
         for row in rows {
             columns.push(row);

@@ -4,6 +4,8 @@ mod columns;
 mod genai_columns;
 mod rows;
 
+use std::collections::HashSet;
+
 use bytes::BufMut;
 
 use super::Entry;
@@ -20,6 +22,7 @@ pub struct Encoded {
     /// In the order to send them: a span that the index does not list could not be found.
     pub inserts: Vec<Insert>,
     pub spans: u64,
+    pub resource_keys: HashSet<Vec<u8>>,
 }
 
 /// `token` names the entries. The same entries always give the same inserts.
@@ -31,8 +34,11 @@ pub fn encode(entries: &[Entry], token: &str) -> Encoded {
         inserts.push(index(chunk).into_insert("trace_index", token.clone()));
         inserts.push(Columns::of(chunk, &rows.shared).into_insert("span_rows", token));
     }
-    let spans = rows.rows.len() as u64;
-    Encoded { inserts, spans }
+    Encoded {
+        inserts,
+        spans: rows.rows.len() as u64,
+        resource_keys: rows.resource_keys.into_iter().map(Vec::from).collect(),
+    }
 }
 
 fn put_trace_id(column: &mut Vec<u8>, trace_id: u128) {

@@ -49,6 +49,7 @@ type Seen<'a> = foldhash::HashMap<(&'a [u8], &'a [u8]), u32>;
 pub struct Rows<'a> {
     pub rows: Vec<Row<'a>>,
     pub shared: Shared,
+    pub resource_keys: foldhash::HashSet<&'a [u8]>,
     seen_resources: Seen<'a>,
     seen_scopes: Seen<'a>,
 }
@@ -102,7 +103,10 @@ impl<'a> Rows<'a> {
                 let mut document = Vec::new();
                 documents::write(&mut document, &schema::RESOURCE, message, schema_url);
                 self.shared.resources.push(document);
-                self.shared.services.push(service_name(message));
+                let attributes = values::attributes_of(message, resource::ATTRIBUTES);
+                self.resource_keys
+                    .extend(attributes.iter().map(|(key, _)| *key));
+                self.shared.services.push(service_name(&attributes));
                 self.shared.resources.len() as u32 - 1
             })
     }
@@ -146,12 +150,9 @@ fn row(span: &[u8], resource: u32, scope: u32, version: u64) -> Row<'_> {
     }
 }
 
-fn service_name(resource: &[u8]) -> Vec<u8> {
-    let attributes = Fields(resource)
-        .each(resource::ATTRIBUTES)
-        .map(values::attribute);
-    let named = attributes.filter(|(key, _)| *key == b"service.name").last();
-    let (mut scratch, value) = (Vec::new(), named.unwrap_or_default().1);
+fn service_name(attributes: &[values::Attribute]) -> Vec<u8> {
+    let named = attributes.iter().find(|(key, _)| *key == b"service.name");
+    let (mut scratch, value) = (Vec::new(), named.copied().unwrap_or_default().1);
     match values::text(value, &mut scratch, &mut Vec::new()) {
         b"" => UNKNOWN_SERVICE.to_vec(),
         name => name.to_vec(),

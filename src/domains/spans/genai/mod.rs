@@ -10,7 +10,7 @@ use super::values;
 use aliases::{ALIASES, FACT_COUNT, Fact};
 
 /// Lists read these columns, so a prompt sent under such a name must not end up in one.
-const MAX_NAME_BYTES: usize = 512;
+pub const MAX_NAME_BYTES: usize = 512;
 
 #[derive(Default, Debug, PartialEq)]
 pub struct GenAi {

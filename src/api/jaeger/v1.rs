@@ -1,0 +1,216 @@
+//! Jaeger's first HTTP API. Times are microseconds, but for those of the dependencies.
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{ALL, model};
+use crate::api::params::{self, given};
+use crate::api::problem::{Path, Problem, Query};
+use crate::api::{App, traces};
+use crate::clock;
+use crate::domains::spans::StoredSpan;
+use crate::domains::spans::query::{Filter, TimeRange};
+
+const DAY_MILLIS: u64 = 86_400_000;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(jaeger_services))
+        .routes(routes!(jaeger_operation_names))
+        .routes(routes!(jaeger_operations))
+        .routes(routes!(jaeger_trace))
+        .routes(routes!(jaeger_search))
+        .routes(routes!(jaeger_dependencies))
+}
+
+#[derive(Serialize)]
+struct Envelope<Item> {
+    total: usize,
+    data: Vec<Item>,
+    limit: u32,
+    offset: u32,
+    errors: (),
+}
+
+fn envelope<Item: Serialize>(data: Vec<Item>) -> Response {
+    Json(Envelope {
+        total: data.len(),
+        data,
+        limit: 0,
+        offset: 0,
+        errors: (),
+    })
+    .into_response()
+}
+
+struct Failure(Problem);
+
+impl<Cause: Into<Problem>> From<Cause> for Failure {
+    fn from(cause: Cause) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let errors = [json!({"code": self.0.status, "msg": self.0.detail})];
+        let body = json!({"data": null, "total": 0, "limit": 0, "offset": 0, "errors": errors});
+        (self.0.status_code(), Json(body)).into_response()
+    }
+}
+
+async fn whole(found: Vec<Vec<StoredSpan>>) -> Result<Response, Failure> {
+    Ok(traces::render(|| envelope(found.into_iter().map(model::trace).collect())).await?)
+}
+
+/// List services
+#[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
+async fn jaeger_services(State(app): State<App>) -> Result<Response, Failure> {
+    Ok(envelope(super::services(&app).await?))
+}
+
+/// List the names of a service's operations
+#[utoipa::path(get, path = "/services/{service}/operations", tag = "jaeger",
+    params(("service" = String, Path)), responses((status = "default", body = Object)))]
+async fn jaeger_operation_names(
+    State(app): State<App>,
+    Path(service): Path<String>,
+) -> Result<Response, Failure> {
+    let found = app
+        .spans
+        .operations(&service, TimeRange::default(), ALL)
+        .await?;
+    let mut names = Vec::from_iter(found.items.into_iter().map(|operation| operation.name));
+    names.dedup();
+    Ok(envelope(names))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct OperationParams {
+    pub service: String,
+    #[serde(alias = "span_kind")]
+    pub span_kind: Option<String>,
+}
+
+/// List a service's operations
+#[utoipa::path(get, path = "/operations", tag = "jaeger", params(OperationParams),
+    responses((status = "default", body = Object)))]
+async fn jaeger_operations(
+    State(app): State<App>,
+    Query(asked): Query<OperationParams>,
+) -> Result<Response, Failure> {
+    Ok(envelope(
+        super::operations(&app, &asked.service, &asked.span_kind).await?,
+    ))
+}
+
+/// Get a trace
+///
+/// Bounds on its time are ignored: none is needed, and Grafana sends them in the wrong unit.
+#[utoipa::path(get, path = "/traces/{traceId}", tag = "jaeger",
+    params(("traceId" = String, Path)), responses((status = "default", body = Object)))]
+async fn jaeger_trace(
+    State(app): State<App>,
+    Path(trace_id): Path<String>,
+) -> Result<Response, Failure> {
+    whole(vec![traces::find(&app, super::parse_id(&trace_id)?).await?]).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct SearchParams {
+    /// These traces, in place of a search.
+    #[serde(default, rename = "traceID")]
+    #[param(required = false)]
+    trace_ids: Vec<String>,
+    service: Option<String>,
+    operation: Option<String>,
+    /// A JSON object.
+    tags: Option<String>,
+    /// `KEY:VALUE`.
+    #[serde(default)]
+    #[param(required = false)]
+    tag: Vec<String>,
+    min_duration: Option<String>,
+    max_duration: Option<String>,
+    start: Option<u64>,
+    end: Option<u64>,
+    limit: Option<u32>,
+}
+
+/// Search for traces
+#[utoipa::path(get, path = "/traces", tag = "jaeger", params(SearchParams),
+    responses((status = "default", body = Object)))]
+async fn jaeger_search(
+    State(app): State<App>,
+    Query(asked): Query<SearchParams>,
+) -> Result<Response, Failure> {
+    let trace_ids = asked.trace_ids.iter().map(|id| super::parse_id(id));
+    let mut trace_ids = trace_ids.collect::<Result<Vec<_>, _>>()?;
+    let mut filter = Filter {
+        range: TimeRange {
+            from: asked.start.map(|micros| micros.saturating_mul(1000)),
+            to: asked
+                .end
+                .map(|micros| micros.saturating_add(1).saturating_mul(1000)),
+        },
+        service: given(asked.service),
+        name: given(asked.operation),
+        min_duration_nanos: params::read("minDuration", &asked.min_duration, params::duration)?,
+        max_duration_nanos: params::read("maxDuration", &asked.max_duration, params::duration)?,
+        ..Filter::default()
+    };
+    super::add_tags(&mut filter, "tags", &asked.tags)?;
+    for tag in asked.tag {
+        let (key, value) = tag
+            .split_once(':')
+            .ok_or_else(|| Problem::invalid("tag", "write KEY:VALUE"))?;
+        super::add_tag(&mut filter, key.into(), value.into())
+            .map_err(|why| Problem::invalid("tag", why))?;
+    }
+    if trace_ids.is_empty() {
+        trace_ids = super::search(&app, &filter, asked.limit).await?.trace_ids();
+    }
+    whole(app.spans.traces(&trace_ids).await?).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct DependencyParams {
+    /// Milliseconds. By default now.
+    end_ts: Option<u64>,
+    /// Milliseconds. By default a day.
+    lookback: Option<u64>,
+}
+
+/// List which service calls which
+#[utoipa::path(get, path = "/dependencies", tag = "jaeger", params(DependencyParams),
+    responses((status = "default", body = Object)))]
+async fn jaeger_dependencies(
+    State(app): State<App>,
+    Query(asked): Query<DependencyParams>,
+) -> Result<Response, Failure> {
+    let end = asked.end_ts.unwrap_or_else(|| clock::now_micros() / 1000);
+    let start = end.saturating_sub(asked.lookback.unwrap_or(DAY_MILLIS));
+    let [from, to] =
+        [start, end.saturating_add(1)].map(|millis| Some(millis.saturating_mul(1_000_000)));
+    let found = app
+        .spans
+        .dependencies(TimeRange { from, to }, ALL)
+        .await?
+        .items
+        .into_iter();
+    let links = found
+        .map(|link| json!({"parent": link.parent, "child": link.child, "callCount": link.calls}));
+    Ok(envelope(links.collect()))
+}

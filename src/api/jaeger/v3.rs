@@ -1,0 +1,173 @@
+//! Jaeger's API v3, whose traces are OTLP/JSON.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::v1::OperationParams;
+use crate::api::params::{self, given};
+use crate::api::problem::{Path, Problem, Query};
+use crate::api::{App, traces};
+use crate::domains::spans::StoredSpan;
+use crate::domains::spans::query::{Filter, Found, Summary, TimeRange};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(jaeger_v3_services))
+        .routes(routes!(jaeger_v3_operations))
+        .routes(routes!(jaeger_v3_trace))
+        .routes(routes!(jaeger_v3_search))
+        .routes(routes!(jaeger_v3_summaries))
+}
+
+struct Failure(Problem);
+
+impl<Cause: Into<Problem>> From<Cause> for Failure {
+    fn from(cause: Cause) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let body = json!({"error": {"httpCode": self.0.status, "message": self.0.detail}});
+        (self.0.status_code(), Json(body)).into_response()
+    }
+}
+
+async fn whole(spans: Vec<StoredSpan>) -> Result<Response, Failure> {
+    let rendered = traces::render(|| {
+        let body = [br#"{"result":"#, &traces::otlp_json(spans)[..], b"}"].concat();
+        ([(header::CONTENT_TYPE, "application/json")], body).into_response()
+    });
+    Ok(rendered.await?)
+}
+
+/// List services
+#[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
+async fn jaeger_v3_services(State(app): State<App>) -> Result<Json<Value>, Failure> {
+    Ok(Json(json!({"services": super::services(&app).await?})))
+}
+
+/// List a service's operations
+#[utoipa::path(get, path = "/operations", tag = "jaeger", params(OperationParams),
+    responses((status = "default", body = Object)))]
+async fn jaeger_v3_operations(
+    State(app): State<App>,
+    Query(asked): Query<OperationParams>,
+) -> Result<Json<Value>, Failure> {
+    let operations = super::operations(&app, &asked.service, &asked.span_kind).await?;
+    Ok(Json(json!({"operations": operations})))
+}
+
+/// Get a trace
+#[utoipa::path(get, path = "/traces/{traceId}", tag = "jaeger",
+    params(("traceId" = String, Path)), responses((status = "default", body = Object)))]
+async fn jaeger_v3_trace(
+    State(app): State<App>,
+    Path(trace_id): Path<String>,
+) -> Result<Response, Failure> {
+    whole(traces::find(&app, super::parse_id(&trace_id)?).await?).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SearchParams {
+    #[serde(rename = "query.serviceName", alias = "query.service_name")]
+    service: Option<String>,
+    #[serde(rename = "query.operationName", alias = "query.operation_name")]
+    operation: Option<String>,
+    #[serde(rename = "query.startTimeMin", alias = "query.start_time_min")]
+    start_min: Option<String>,
+    #[serde(rename = "query.startTimeMax", alias = "query.start_time_max")]
+    start_max: Option<String>,
+    #[serde(rename = "query.durationMin", alias = "query.duration_min")]
+    duration_min: Option<String>,
+    #[serde(rename = "query.durationMax", alias = "query.duration_max")]
+    duration_max: Option<String>,
+    /// A JSON object.
+    #[serde(rename = "query.attributes")]
+    attributes: Option<String>,
+    #[serde(
+        rename = "query.searchDepth",
+        alias = "query.search_depth",
+        alias = "query.num_traces"
+    )]
+    search_depth: Option<u32>,
+}
+
+async fn search(app: &App, asked: SearchParams) -> Result<Found, Problem> {
+    let last = params::read("query.startTimeMax", &asked.start_max, params::time)?;
+    let mut filter = Filter {
+        range: TimeRange {
+            from: params::read("query.startTimeMin", &asked.start_min, params::time)?,
+            to: last.map(|last| last.saturating_add(1)),
+        },
+        service: given(asked.service),
+        name: given(asked.operation),
+        min_duration_nanos: params::read(
+            "query.durationMin",
+            &asked.duration_min,
+            params::duration,
+        )?,
+        max_duration_nanos: params::read(
+            "query.durationMax",
+            &asked.duration_max,
+            params::duration,
+        )?,
+        ..Filter::default()
+    };
+    super::add_tags(&mut filter, "query.attributes", &asked.attributes)?;
+    super::search(app, &filter, asked.search_depth).await
+}
+
+/// Search for whole traces
+#[utoipa::path(get, path = "/traces", tag = "jaeger", params(SearchParams),
+    responses((status = "default", body = Object)))]
+async fn jaeger_v3_search(
+    State(app): State<App>,
+    Query(asked): Query<SearchParams>,
+) -> Result<Response, Failure> {
+    let found = app
+        .spans
+        .traces(&search(&app, asked).await?.trace_ids())
+        .await?;
+    if found.is_empty() {
+        return Err(Problem::not_found("no trace was found").into());
+    }
+    whole(found.into_iter().flatten().collect()).await
+}
+
+/// Search for summaries of traces
+#[utoipa::path(get, path = "/trace-summaries", tag = "jaeger", params(SearchParams),
+    responses((status = "default", body = Object)))]
+async fn jaeger_v3_summaries(
+    State(app): State<App>,
+    Query(asked): Query<SearchParams>,
+) -> Result<Json<Value>, Failure> {
+    let summaries = search(&app, asked).await?.traces.into_iter().map(summary);
+    Ok(Json(json!({"summaries": Vec::from_iter(summaries)})))
+}
+
+fn summary(trace: Summary) -> Value {
+    let services = trace.services.iter().map(|(name, counts)| {
+        json!({"name": name, "spanCount": counts.spans, "errorSpanCount": counts.errors})
+    });
+    json!({
+        "traceId": trace.trace_id,
+        "rootServiceName": trace.root_service,
+        "rootOperationName": trace.root_name,
+        "minStartTimeUnixNano": trace.start_nanos.to_string(),
+        "maxEndTimeUnixNano": trace.end_nanos.to_string(),
+        "spanCount": trace.counts.spans,
+        "errorSpanCount": trace.counts.errors,
+        "orphanSpanCount": trace.orphans,
+        "services": Vec::from_iter(services),
+    })
+}

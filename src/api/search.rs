@@ -1,0 +1,144 @@
+//! Searching for traces, as summaries or whole.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::params::{self, FilterParams, RangeParams};
+use super::problem::{PROBLEM_JSON, Problem, Query};
+use super::{App, traces};
+use crate::clock::{millis, rfc3339};
+use crate::domains::spans::query::{Filter, Found, Summary};
+
+const DEFAULT_LIMIT: u32 = 20;
+pub const MAX_LIMIT: u32 = 1000;
+pub const NEXT_CURSOR_HEADER: &str = "next-cursor";
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(search_traces))
+        .routes(routes!(export_traces))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct CursorParams {
+    #[param(minimum = 1, maximum = 1000, default = 20)]
+    limit: Option<u32>,
+    /// The `nextCursor` of the page before, which had the same filters.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TraceList {
+    pub traces: Vec<TraceSummary>,
+    /// Null on the last page.
+    pub next_cursor: Option<String>,
+}
+
+/// Of the whole trace, not only of the spans that matched.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TraceSummary {
+    pub trace_id: String,
+    /// Until the root arrives, of the earliest span whose parent is missing.
+    pub root_name: String,
+    pub root_service: String,
+    pub has_root: bool,
+    pub start_time: String,
+    pub duration_ms: f64,
+    pub span_count: u64,
+    pub error_count: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl From<Summary> for TraceSummary {
+    fn from(trace: Summary) -> Self {
+        Self {
+            trace_id: trace.trace_id.to_string(),
+            root_name: trace.root_name,
+            root_service: trace.root_service,
+            has_root: trace.has_root,
+            start_time: rfc3339(trace.start_nanos),
+            duration_ms: millis(trace.end_nanos - trace.start_nanos),
+            span_count: trace.counts.spans,
+            error_count: trace.counts.errors,
+            input_tokens: trace.input_tokens,
+            output_tokens: trace.output_tokens,
+        }
+    }
+}
+
+async fn find(app: &App, filter: &Filter, page: CursorParams) -> Result<Found, Problem> {
+    let limit = params::within("limit", page.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
+    let cursor = params::read("cursor", &page.cursor, str::parse)?;
+    Ok(app.spans.search(filter, limit as usize, cursor).await?)
+}
+
+pub async fn list(
+    app: &App,
+    filter: &Filter,
+    page: CursorParams,
+) -> Result<Json<TraceList>, Problem> {
+    let found = find(app, filter, page).await?;
+    Ok(Json(TraceList {
+        traces: found.traces.into_iter().map(TraceSummary::from).collect(),
+        next_cursor: found.next.map(|cursor| cursor.to_string()),
+    }))
+}
+
+/// Search for traces, newest first
+///
+/// A trace is found if one of its spans meets all the filters.
+#[utoipa::path(get, path = "/traces", tag = "traces", params(FilterParams, RangeParams, CursorParams),
+    responses(
+        (status = OK, body = TraceList),
+        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn search_traces(
+    State(app): State<App>,
+    Query(filter): Query<FilterParams>,
+    Query(range): Query<RangeParams>,
+    Query(page): Query<CursorParams>,
+) -> Result<Json<TraceList>, Problem> {
+    list(&app, &filter.read(&range)?, page).await
+}
+
+/// Get a page of a search as whole traces, one line of OTLP/JSON each
+#[utoipa::path(get, path = "/export", tag = "traces", params(FilterParams, RangeParams, CursorParams),
+    responses(
+        (status = OK, content_type = "application/jsonl",
+            headers(("next-cursor" = String, description = "Absent on the last page"))),
+        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn export_traces(
+    State(app): State<App>,
+    Query(filter): Query<FilterParams>,
+    Query(range): Query<RangeParams>,
+    Query(page): Query<CursorParams>,
+) -> Result<Response, Problem> {
+    let found = find(&app, &filter.read(&range)?, page).await?;
+    let whole = app.spans.traces(&found.trace_ids()).await?;
+    traces::render(move || {
+        let mut lines = Vec::new();
+        for spans in whole {
+            lines.extend(traces::otlp_json(spans));
+            lines.push(b'\n');
+        }
+        let next = found
+            .next
+            .map(|cursor| (NEXT_CURSOR_HEADER, cursor.to_string()));
+        (
+            [(header::CONTENT_TYPE, "application/jsonl")],
+            AppendHeaders(next),
+            lines,
+        )
+            .into_response()
+    })
+    .await
+}

@@ -1,0 +1,227 @@
+//! Services, operations, their rates and latencies, and the graph of their calls.
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::App;
+use super::params::{self, FilterParams, PageParams, RangeParams};
+use super::problem::{PROBLEM_JSON, Path, Problem, Query};
+use super::span_view::name_or_number;
+use super::state::unescape_id;
+use crate::clock::{NANOS_PER_SECOND, millis, rfc3339};
+use crate::domains::spans::query::{Measures, StatsKey};
+use crate::wire::schema::SPAN_KINDS;
+
+const KEYS: &[(&str, StatsKey)] = &[
+    ("time", StatsKey::Time),
+    ("service", StatsKey::Service),
+    ("name", StatsKey::Name),
+];
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_services))
+        .routes(routes!(list_operations))
+        .routes(routes!(get_stats))
+        .routes(routes!(list_dependencies))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ServiceList {
+    services: Vec<String>,
+    has_more: bool,
+}
+
+/// List the services that have sent spans
+#[utoipa::path(get, path = "/services", tag = "statistics", params(RangeParams, PageParams), responses(
+    (status = OK, body = ServiceList),
+    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn list_services(
+    State(app): State<App>,
+    Query(range): Query<RangeParams>,
+    Query(page): Query<PageParams>,
+) -> Result<Json<ServiceList>, Problem> {
+    let page = app.spans.services(range.read()?, page.read()?).await?;
+    Ok(Json(ServiceList {
+        services: page.items,
+        has_more: page.has_more,
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct OperationList {
+    operations: Vec<Operation>,
+    has_more: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Operation {
+    name: String,
+    kind: String,
+}
+
+/// List the names of a service's spans
+#[utoipa::path(get, path = "/services/{name}/operations", tag = "statistics",
+    params(("name" = String, Path), RangeParams, PageParams),
+    responses(
+        (status = OK, body = OperationList),
+        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn list_operations(
+    State(app): State<App>,
+    Path(service): Path<String>,
+    Query(range): Query<RangeParams>,
+    Query(page): Query<PageParams>,
+) -> Result<Json<OperationList>, Problem> {
+    let page = app
+        .spans
+        .operations(unescape_id(&service), range.read()?, page.read()?)
+        .await?;
+    let operations = page.items.into_iter().map(|found| Operation {
+        name: found.name,
+        kind: name_or_number(SPAN_KINDS, found.kind.into()),
+    });
+    Ok(Json(OperationList {
+        operations: operations.collect(),
+        has_more: page.has_more,
+    }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct StatsParams {
+    /// Any of `time`, `service` and `name`, with commas. By default `time`.
+    #[serde(default)]
+    #[param(required = false)]
+    group_by: Vec<String>,
+    /// The length of a group of time, such as `1m`. By default, one that gives about 100 groups.
+    step: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Stats {
+    total: StatsGroup,
+    step_seconds: u64,
+    /// Only those that have spans.
+    groups: Vec<StatsGroup>,
+    has_more: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct StatsGroup {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    span_count: u64,
+    error_count: u64,
+    spans_per_second: f64,
+    p50_ms: Option<f64>,
+    p95_ms: Option<f64>,
+    p99_ms: Option<f64>,
+}
+
+impl StatsGroup {
+    fn new(measures: Measures, keys: &[StatsKey], seconds: f64) -> Self {
+        let percentile = |at: usize| measures.percentiles.get(at).copied().map(millis);
+        let time = || rfc3339(measures.time_seconds * NANOS_PER_SECOND);
+        Self {
+            time: keys.contains(&StatsKey::Time).then(time),
+            span_count: measures.spans,
+            error_count: measures.errors,
+            spans_per_second: measures.spans as f64 / seconds,
+            p50_ms: percentile(0),
+            p95_ms: percentile(1),
+            p99_ms: percentile(2),
+            service: keys
+                .contains(&StatsKey::Service)
+                .then_some(measures.service),
+            name: keys.contains(&StatsKey::Name).then_some(measures.name),
+        }
+    }
+}
+
+/// Get the rate, errors and latency of the spans that meet the filters
+#[utoipa::path(get, path = "/stats", tag = "statistics",
+    params(FilterParams, RangeParams, StatsParams, PageParams),
+    responses(
+        (status = OK, body = Stats),
+        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn get_stats(
+    State(app): State<App>,
+    Query(filter): Query<FilterParams>,
+    Query(range): Query<RangeParams>,
+    Query(grouping): Query<StatsParams>,
+    Query(page): Query<PageParams>,
+) -> Result<Json<Stats>, Problem> {
+    let keys = params::keys(&grouping.group_by, KEYS, StatsKey::Time)?;
+    let step = params::read("step", &grouping.step, params::step)?;
+    let found = app
+        .spans
+        .statistics(&filter.read(&range)?, &keys, step, page.read()?)
+        .await?;
+    let seconds = if keys.contains(&StatsKey::Time) {
+        found.step_seconds as f64
+    } else {
+        found.seconds
+    };
+    let groups = found
+        .groups
+        .items
+        .into_iter()
+        .map(|group| StatsGroup::new(group, &keys, seconds));
+    Ok(Json(Stats {
+        total: StatsGroup::new(found.total, &[], found.seconds),
+        step_seconds: found.step_seconds,
+        groups: groups.collect(),
+        has_more: found.groups.has_more,
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct DependencyList {
+    dependencies: Vec<Dependency>,
+    has_more: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Dependency {
+    parent: String,
+    child: String,
+    call_count: u64,
+    error_count: u64,
+}
+
+/// List which service calls which
+#[utoipa::path(get, path = "/dependencies", tag = "statistics", params(RangeParams, PageParams), responses(
+    (status = OK, body = DependencyList),
+    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn list_dependencies(
+    State(app): State<App>,
+    Query(range): Query<RangeParams>,
+    Query(page): Query<PageParams>,
+) -> Result<Json<DependencyList>, Problem> {
+    let page = app.spans.dependencies(range.read()?, page.read()?).await?;
+    let dependencies = page.items.into_iter().map(|found| Dependency {
+        parent: found.parent,
+        child: found.child,
+        call_count: found.calls,
+        error_count: found.errors,
+    });
+    Ok(Json(DependencyList {
+        dependencies: dependencies.collect(),
+        has_more: page.has_more,
+    }))
+}

@@ -1,0 +1,147 @@
+//! Models' tokens, and what they cost.
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::App;
+use super::params::{self, PageParams, RangeParams, given};
+use super::problem::{PROBLEM_JSON, Problem, Query};
+use crate::clock::{NANOS_PER_SECOND, rfc3339};
+use crate::domains::spans::query::{TokenTotals, UsageFilter, UsageKey};
+
+const DEFAULT_STEP_SECONDS: u64 = 3600;
+const KEYS: &[(&str, UsageKey)] = &[
+    ("model", UsageKey::Model),
+    ("provider", UsageKey::Provider),
+    ("agent", UsageKey::Agent),
+    ("thread", UsageKey::Thread),
+    ("user", UsageKey::User),
+    ("service", UsageKey::Service),
+    ("time", UsageKey::Time),
+];
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(get_usage))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct UsageParams {
+    /// Any of `model`, `provider`, `agent`, `thread`, `user`, `service` and `time`, with commas. By default `model`.
+    #[serde(default)]
+    #[param(required = false)]
+    group_by: Vec<String>,
+    /// The length of a group of time. By default `1h`.
+    step: Option<String>,
+    model: Option<String>,
+    agent: Option<String>,
+    thread_id: Option<String>,
+    user_id: Option<String>,
+    service: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Usage {
+    total: UsageGroup,
+    /// By time, and within that the one with the most tokens first.
+    groups: Vec<UsageGroup>,
+    has_more: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct UsageGroup {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thread_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<String>,
+    call_count: u64,
+    /// Includes the cache's reads and writes.
+    input_tokens: u64,
+    /// Includes reasoning.
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    reasoning_tokens: u64,
+    /// Of the calls whose model has a price, or null if none has.
+    cost: Option<f64>,
+    unpriced_call_count: u64,
+}
+
+impl UsageGroup {
+    fn new(totals: TokenTotals, keys: &[UsageKey]) -> Self {
+        let grouped = |key, text: String| keys.contains(&key).then_some(text);
+        Self {
+            time: grouped(
+                UsageKey::Time,
+                rfc3339(totals.time_seconds * NANOS_PER_SECOND),
+            ),
+            model: grouped(UsageKey::Model, totals.model),
+            provider: grouped(UsageKey::Provider, totals.provider),
+            agent: grouped(UsageKey::Agent, totals.agent),
+            thread_id: grouped(UsageKey::Thread, totals.thread_id),
+            user_id: grouped(UsageKey::User, totals.user_id),
+            service: grouped(UsageKey::Service, totals.service),
+            call_count: totals.calls,
+            input_tokens: totals.input,
+            output_tokens: totals.output,
+            cache_read_tokens: totals.cache_read,
+            cache_write_tokens: totals.cache_write,
+            reasoning_tokens: totals.reasoning,
+            // Rounding hides the noise of adding floats.
+            cost: (totals.unpriced_calls < totals.calls)
+                .then(|| (totals.cost * 1e10).round() / 1e10),
+            unpriced_call_count: totals.unpriced_calls,
+        }
+    }
+}
+
+/// Get tokens and cost
+///
+/// A span counts once however often it was sent, and not at all if a span below it reports usage.
+#[utoipa::path(get, path = "/usage", tag = "statistics", params(UsageParams, RangeParams, PageParams), responses(
+    (status = OK, body = Usage),
+    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn get_usage(
+    State(app): State<App>,
+    Query(asked): Query<UsageParams>,
+    Query(range): Query<RangeParams>,
+    Query(page): Query<PageParams>,
+) -> Result<Json<Usage>, Problem> {
+    let keys = params::keys(&asked.group_by, KEYS, UsageKey::Model)?;
+    let step = params::read("step", &asked.step, params::step)?.unwrap_or(DEFAULT_STEP_SECONDS);
+    let filter = UsageFilter {
+        range: range.read()?,
+        model: given(asked.model),
+        agent: given(asked.agent),
+        thread_id: given(asked.thread_id),
+        user_id: given(asked.user_id),
+        service: given(asked.service),
+    };
+    let (total, groups) = app.spans.usage(&filter, &keys, step, page.read()?).await?;
+    Ok(Json(Usage {
+        total: UsageGroup::new(total, &[]),
+        groups: groups
+            .items
+            .into_iter()
+            .map(|group| UsageGroup::new(group, &keys))
+            .collect(),
+        has_more: groups.has_more,
+    }))
+}

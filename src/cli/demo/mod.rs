@@ -1,0 +1,65 @@
+//! `demo`: an hour in the life of a small shop and its support agent.
+
+mod agent;
+mod recorder;
+mod shop;
+
+use anyhow::Result;
+use clap::Args;
+use prost::Message;
+
+use super::Common;
+use super::client::{Client, ServerArgs};
+use super::upload::Uploader;
+use crate::clock::{self, NANOS_PER_SECOND};
+use recorder::Recorder;
+
+const PERIOD: u64 = 3600 * NANOS_PER_SECOND;
+/// No trace takes longer, so none ends in the future.
+const LONGEST_TRACE: u64 = 30 * NANOS_PER_SECOND;
+
+#[derive(Args)]
+pub struct DemoArgs {
+    /// How many traces to send
+    #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u64).range(10..=1_000_000))]
+    traces: u64,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
+    let mut uploader = Uploader::new(Client::connect(common, args.server)?);
+    let first_start = clock::now_micros() * 1000 - PERIOD - LONGEST_TRACE;
+    let (mut spans, mut last_checkout, mut last_turn) = (0, None, None);
+    for number in 0..args.traces {
+        let gap = PERIOD / args.traces;
+        let mut trace = Recorder::new(first_start + number * gap + fastrand::u64(..gap));
+        let progress = number as f64 / args.traces as f64;
+        match number % 10 {
+            0..=5 => shop::browse(&mut trace),
+            6..=8 => {
+                // The payment provider has a bad ten minutes, so that there is something to find.
+                shop::checkout(&mut trace, (0.6..0.77).contains(&progress));
+                last_checkout = Some(trace.trace_id);
+            }
+            _ => {
+                agent::turn(&mut trace, number / 10);
+                last_turn = Some(trace.trace_id);
+            }
+        }
+        spans += trace.len();
+        uploader.add(&trace.into_request().encode_to_vec()).await?;
+    }
+    uploader.flush().await?;
+    println!(
+        "Sent {} traces with {spans} spans, dated over the last hour. Try:\n",
+        args.traces
+    );
+    for trace_id in last_checkout.into_iter().chain(last_turn) {
+        println!("  spanhouse trace {trace_id}");
+    }
+    println!("  spanhouse search --service payment --status error");
+    println!("  spanhouse search --name 'POST /api/checkout' --min-duration 1s");
+    println!("  spanhouse sql 'SELECT model, sum(input_tokens) FROM model_usage GROUP BY model'");
+    Ok(())
+}

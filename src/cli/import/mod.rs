@@ -1,0 +1,163 @@
+//! `import`: OTLP files as people have them. A bad record is reported, and the rest go in.
+
+mod records;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use super::client::{Client, ServerArgs};
+use super::upload::Uploader;
+use super::{Common, terminal};
+use crate::progress;
+use crate::wire::{self, DecodeError, Request};
+use records::{Place, Record, Records};
+
+#[derive(Args)]
+pub struct ImportArgs {
+    /// OTLP as JSON, JSON Lines or protobuf, plain or compressed with gzip or zstd; - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print the counts as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Counts {
+    imported_spans: u64,
+    rejected_spans: u64,
+    bad_records: u64,
+}
+
+pub async fn run(common: &Common, args: ImportArgs) -> Result<()> {
+    let mut uploader = Uploader::new(Client::connect(common, args.server)?);
+    // A mistyped name should stop the import before it begins.
+    for path in &args.files {
+        open(path)?;
+    }
+    let mut counts = Counts::default();
+    for path in &args.files {
+        import(path, &mut uploader, &mut counts).await?;
+    }
+    uploader.flush().await?;
+    match args.json {
+        true => println!("{}", serde_json::to_string(&counts)?),
+        false => println!("Imported {} span(s).", counts.imported_spans),
+    }
+    let Counts {
+        rejected_spans,
+        bad_records,
+        ..
+    } = counts;
+    ensure!(
+        rejected_spans + bad_records == 0,
+        "{bad_records} bad record(s) and {rejected_spans} other span(s) were left out"
+    );
+    Ok(())
+}
+
+/// With its length, if that is known.
+fn open(path: &Path) -> Result<(Box<dyn Read>, Option<u64>)> {
+    if path.as_os_str() == "-" {
+        return Ok((Box::new(io::stdin()), None));
+    }
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let about = file.metadata()?;
+    ensure!(
+        !about.is_dir(),
+        "{} is a folder: name the files in it",
+        path.display()
+    );
+    Ok((Box::new(file), about.is_file().then_some(about.len())))
+}
+
+async fn import(path: &Path, uploader: &mut Uploader, counts: &mut Counts) -> Result<()> {
+    let (input, len) = open(path)?;
+    let name = if path.as_os_str() == "-" {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    };
+    let bar = progress::bytes(format!("Importing {}", terminal::printable(&name)), len);
+    let mut records = Records::new(bar.wrap_read(input));
+    loop {
+        let record = match records.next() {
+            Ok(Some(record)) => record,
+            Ok(None) => break,
+            Err(error) => {
+                counts.bad_records += 1;
+                report(
+                    &bar,
+                    &name,
+                    records.place(),
+                    format!("cannot read on: {error}"),
+                );
+                break;
+            }
+        };
+        let place = record.place;
+        match decode(record) {
+            Ok(request) => {
+                counts.imported_spans += request.spans;
+                counts.rejected_spans += request.findings.rejected_spans;
+                report(&bar, &name, place, request.findings.message());
+                uploader.add(&request.bytes).await?;
+            }
+            Err((place, why)) => {
+                counts.bad_records += 1;
+                report(&bar, &name, place, why);
+            }
+        }
+    }
+    bar.finish_and_clear();
+    Ok(())
+}
+
+fn report(bar: &ProgressBar, name: &str, place: Place, message: String) {
+    if !message.is_empty() {
+        bar.suspend(|| {
+            eprintln!(
+                "{}",
+                terminal::printable(&format!("{name}{place}: {message}"))
+            )
+        });
+    }
+}
+
+fn decode(
+    Record {
+        place,
+        bytes,
+        is_json,
+    }: Record,
+) -> Result<Request, (Place, String)> {
+    let locate = |error| match error {
+        DecodeError::Json { line, column, why } => (place.within(line, column), why),
+        other => (place, other.to_string()),
+    };
+    // Unknown members are ignored, so any other JSON would pass for an empty request.
+    let may_be_empty =
+        is_json && (bytes.len() < 8 || memchr::memmem::find(&bytes, b"\"resource").is_some());
+    let protobuf = if is_json {
+        wire::json_to_protobuf(&bytes).map_err(locate)?
+    } else {
+        bytes
+    };
+    let request = Request::check(protobuf.into()).map_err(locate)?;
+    if request.spans + request.findings.rejected_spans == 0 && !may_be_empty {
+        return Err((
+            place,
+            "this is not OTLP with traces: it has no resourceSpans".into(),
+        ));
+    }
+    Ok(request)
+}
