@@ -34,11 +34,12 @@ CREATE TABLE IF NOT EXISTS message_rows
     row_sequence UInt64,
     row_version UInt64,
     row_deleted Bool,
-    INDEX resource_id_bloom resource_id TYPE bloom_filter(0.01) GRANULARITY 1
+    INDEX thread_id_bloom thread_id TYPE bloom_filter(0.01) GRANULARITY 1,
+    INDEX resource_id_bloom resource_id TYPE bloom_filter(0.01) GRANULARITY 4
 )
 ENGINE = ReplacingMergeTree(row_version)
 ORDER BY (thread_id, id)
-SETTINGS index_granularity = 256, index_granularity_bytes = 1048576,
+SETTINGS index_granularity = 64, index_granularity_bytes = 1048576, min_compress_block_size = 8192,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     non_replicated_deduplication_window = 1000, old_parts_lifetime = 30
 COMMENT 'Internal: every version of every message. Query the view messages instead';

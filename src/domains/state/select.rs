@@ -17,6 +17,8 @@ pub struct Select {
     pub(super) table: &'static Table,
     /// The only groups that can match. Writes to others need not be waited for.
     groups: Option<Vec<String>>,
+    /// Picks the groups before `FINAL`, which is safe because a row never leaves its group.
+    prewhere: String,
     condition: String,
     order: String,
     limit: String,
@@ -44,6 +46,7 @@ impl Select {
         Self {
             table,
             groups: None,
+            prewhere: String::new(),
             condition: "NOT row_deleted".to_owned(),
             order: String::new(),
             limit: String::new(),
@@ -62,15 +65,18 @@ impl Select {
     }
 
     pub fn one_of(mut self, name: &str, texts: &[impl AsRef<str>]) -> Self {
-        if self.table.index(name) == 0 {
-            self.groups = Some(texts.iter().map(|text| text.as_ref().to_owned()).collect());
-        }
         let column = &self.table.field(name).column;
-        match texts {
-            [] => self.filter("0"),
-            [text] => self.filter(&format!("{column} = {}", literal(text.as_ref()))),
-            _ => self.filter(&format!("{column} IN ({})", literals(texts))),
+        let condition = match texts {
+            [] => return self.filter("0"),
+            [text] => format!("{column} = {}", literal(text.as_ref())),
+            _ => format!("{column} IN ({})", literals(texts)),
+        };
+        if self.table.index(name) > 0 || self.groups.is_some() {
+            return self.filter(&condition);
         }
+        self.groups = Some(texts.iter().map(|text| text.as_ref().to_owned()).collect());
+        self.prewhere = format!(" PREWHERE {condition}");
+        self
     }
 
     /// Compares a time with `operator`, if there is one to compare with.
@@ -127,7 +133,8 @@ impl Select {
     }
 
     fn source(&self) -> String {
-        format!("FROM {} FINAL WHERE {}", self.table.name, self.condition)
+        let (table, prewhere) = (self.table.name, &self.prewhere);
+        format!("FROM {table} FINAL{prewhere} WHERE {}", self.condition)
     }
 
     fn sql(&self) -> String {
