@@ -208,7 +208,7 @@ pub struct FilterParams {
     q: Option<String>,
     model: Option<String>,
     /// A conversation that any span of the trace names.
-    thread_id: Option<String>,
+    pub thread_id: Option<String>,
     /// A user that any span of the trace names.
     user_id: Option<String>,
 }

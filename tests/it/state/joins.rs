@@ -75,6 +75,14 @@ async fn records_lead_to_their_traces_and_traces_to_their_scores() {
         .look("/experiment-results/untraced/trace")
         .await
         .assert_refused(404, "no-such-record");
+    assert_eq!(
+        each(
+            &server.read("/threads/t1/traces").await["traces"],
+            "traceId"
+        ),
+        [trace_id(1)]
+    );
+    assert_eq!(server.read("/threads/t2/traces").await["traces"], json!([]));
 }
 
 #[tokio::test]
