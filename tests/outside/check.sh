@@ -1,0 +1,50 @@
+#!/bin/sh
+# Lints and runs the tests against other people's software. Needs a built spanhouse:
+# target/debug/spanhouse of this checkout, or the one that SPANHOUSE_BIN names.
+# Arguments are test files of this folder, such as tls.test.mjs; without any, all run.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+built=$(cd "$here/../.." && pwd)/target/outside
+"$here/require-tools.sh"
+
+SPANHOUSE_BIN=${SPANHOUSE_BIN:-$here/../../target/debug/spanhouse}
+if [ ! -x "$SPANHOUSE_BIN" ]; then
+    echo "$SPANHOUSE_BIN is missing: run cargo build, or set SPANHOUSE_BIN" >&2
+    exit 1
+fi
+SPANHOUSE_BIN=$(realpath "$SPANHOUSE_BIN")
+export SPANHOUSE_BIN
+
+echo "== The Rust SDK"
+cd "$here/sdks/rust"
+cargo fmt --check
+# Lints while it builds: `cargo clippy` would go through the dependencies a second time.
+RUSTC_WORKSPACE_WRAPPER=clippy-driver cargo build --locked --quiet --target-dir "$built/rust"
+
+echo "== The Go SDK"
+cd "$here/sdks/go"
+unformatted=$(gofmt -l .)
+if [ -n "$unformatted" ]; then
+    echo "run gofmt on $unformatted" >&2
+    exit 1
+fi
+go build -buildvcs=false -o "$built/go/send-trace"
+go vet
+
+echo "== The Python SDK"
+cd "$here/sdks/python"
+[ -x "$built/python/bin/pip" ] || python3 -m venv "$built/python"
+"$built/python/bin/pip" install --quiet --disable-pip-version-check --no-compile -r requirements.txt
+"$built/python/bin/ruff" check --no-cache
+"$built/python/bin/ruff" format --no-cache --check
+
+echo "== The Node SDK, and the tests"
+cd "$here"
+if grep -q '"resolved"' package-lock.json; then
+    echo "package-lock.json must not name a registry: write it with this folder's .npmrc" >&2
+    exit 1
+fi
+npm ci --no-audit --no-fund --prefer-offline --ignore-scripts
+node_modules/.bin/eslint --max-warnings 0
+[ $# -gt 0 ] || set -- *.test.mjs
+node --test --test-reporter=spec "$@"
