@@ -18,6 +18,7 @@ import { ObservationalMemory } from './observational-memory.js';
 import { type Argument, pageQuery, path, reader, undefinedKeys, type Wire } from './wire.js';
 
 const readThread = reader<StorageThreadType>({ optional: ['metadata'] });
+const readClone = reader({ dates: ['clonedAt'] });
 const readResource = reader<StorageResourceType>({ optional: ['workingMemory', 'metadata'] });
 const readMessageFields = reader<MastraDBMessage>({ optional: ['resourceId', 'type'] });
 
@@ -103,7 +104,9 @@ export class SpanhouseMemory extends ObservationalMemory {
     const body = { newThreadId, resourceId, title, metadata, options };
     type Copy = { thread: Wire; messageIdMap: Record<string, string> };
     const copy = await this.#api.call<Copy>('POST', path`/threads/${sourceThreadId}/copies`, { body });
-    return { ...copy, thread: readThread(copy.thread) };
+    const thread = readThread(copy.thread);
+    readClone(thread.metadata?.clone as Wire);
+    return { ...copy, thread };
   }
 
   override async listMessages(args: StorageListMessagesInput): Promise<StorageListMessagesOutput> {

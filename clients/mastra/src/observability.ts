@@ -28,7 +28,7 @@ import {
 } from '@mastra/core/storage';
 import { Connection, type Page, type SpanhouseOptions } from './connection.js';
 import { invalid } from './errors.js';
-import { pageQuery, path, type Query, reader, toJson, type Wire } from './wire.js';
+import { pageQuery, path, type Query, reader, toJson, undefinedKeys, type Wire } from './wire.js';
 
 type ListArgs = ReturnType<typeof listTracesArgsSchema.parse>;
 type Range = NonNullable<ListArgs['filters']>['startedAt'];
@@ -55,6 +55,12 @@ function* batches(spans: object[]): Generator<string> {
     size += json.length;
   }
   if (batch.length > 0) yield `[${batch.join()}]`;
+}
+
+/** Mastra's exporter gives `undefined` for a payload that the span no longer has. */
+function emptied(updates: object): Record<string, null> {
+  const names = undefinedKeys(updates)?.filter(name => name === 'input' || name === 'output') ?? [];
+  return Object.fromEntries(names.map(name => [name, null]));
 }
 
 /** The API's bounds are inclusive, and times are whole milliseconds. */
@@ -119,7 +125,12 @@ export class SpanhouseObservability extends ObservabilityStorage {
     { records }: BatchUpdateSpansArgs,
     onlyRunning: boolean,
   ): Promise<BatchUpdateUnendedSpansResponse> {
-    const patches = records.map(({ traceId, spanId, updates }) => ({ ...updates, traceId, spanId }));
+    const patches = records.map(({ traceId, spanId, updates }) => ({
+      ...updates,
+      ...emptied(updates),
+      traceId,
+      spanId,
+    }));
     const replies: BatchUpdateUnendedSpansResponse[] = [];
     for (const spans of batches(patches)) {
       replies.push(

@@ -1,0 +1,90 @@
+// Runs the same calls on this adapter and on @mastra/libsql. Their answers must be equal, except
+// for those that differential/differences.mjs lists, and each of those must really differ.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { isDeepStrictEqual } from 'node:util';
+import * as core from '@mastra/core/storage';
+import { LibSQLStore } from '@mastra/libsql';
+import { SpanhouseStore } from 'spanhouse-mastra';
+import { datasets, experiments } from './differential/datasets.mjs';
+import { DIFFERENCES } from './differential/differences.mjs';
+import { messages, resources, threads } from './differential/memory.mjs';
+import { observability } from './differential/observability.mjs';
+import { observationalMemory } from './differential/observational-memory.mjs';
+import { scores } from './differential/scores.mjs';
+import { transcribe } from './differential/transcript.mjs';
+import { workflowDefinitions, workflows } from './differential/workflows.mjs';
+import { Server } from './support/server.mjs';
+
+const SCRIPTS = {
+  threads,
+  messages,
+  resources,
+  observationalMemory,
+  workflows,
+  workflowDefinitions,
+  scores,
+  datasets,
+  experiments,
+  observability,
+};
+/** Mastra's base class adds single items through the batch method. */
+const NEVER_CALLED_BY_MASTRA = ['datasets._doAddItem'];
+
+const uncalled = new Set();
+const unseen = new Set(Object.keys(DIFFERENCES));
+let server;
+let ours;
+let theirs;
+
+/** Notes each method that the adapter's own classes define, until it is called. */
+function watchMethods(name, domain) {
+  const isOurs = prototype => !Object.values(core).includes(prototype.constructor);
+  for (let own = Object.getPrototypeOf(domain); isOurs(own); own = Object.getPrototypeOf(own)) {
+    for (const [method, { value }] of Object.entries(Object.getOwnPropertyDescriptors(own))) {
+      if (typeof value !== 'function' || method === 'constructor') continue;
+      uncalled.add(`${name}.${method}`);
+      domain[method] = (...args) => {
+        uncalled.delete(`${name}.${method}`);
+        return value.apply(domain, args);
+      };
+    }
+  }
+}
+
+before(async () => {
+  server = await Server.start();
+  ours = new SpanhouseStore({ id: 'ours', url: server.url });
+  theirs = new LibSQLStore({ id: 'theirs', url: `file:${server.dir}/libsql.db` });
+  await Promise.all([ours.init(), theirs.init()]);
+  for (const [name, domain] of Object.entries(ours.stores)) if (domain) watchMethods(name, domain);
+});
+after(() => server.stop());
+
+describe('the same calls on both stores', () => {
+  for (const [name, script] of Object.entries(SCRIPTS)) {
+    test(name, async t => {
+      const [actual, expected] = [
+        await transcribe(script, ours.stores),
+        await transcribe(script, theirs.stores),
+      ];
+      assert.deepEqual([...actual.keys()], [...expected.keys()]);
+      const wrong = { actual: {}, expected: {} };
+      for (const [step, answer] of actual) {
+        const difference = DIFFERENCES[`${name}: ${step}`];
+        const wanted = difference ? difference.ours : expected.get(step);
+        if (!isDeepStrictEqual(answer, wanted)) [wrong.actual[step], wrong.expected[step]] = [answer, wanted];
+        if (!isDeepStrictEqual(answer, expected.get(step))) unseen.delete(`${name}: ${step}`);
+      }
+      assert.deepEqual(wrong.actual, wrong.expected);
+      t.diagnostic(`${actual.size} answers compared`);
+    });
+  }
+
+  test('every listed difference is real', () => assert.deepEqual([...unseen], []));
+
+  test('every method was called', async () => {
+    await ours.close();
+    assert.deepEqual([...uncalled], NEVER_CALLED_BY_MASTRA);
+  });
+});
