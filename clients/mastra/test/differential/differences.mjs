@@ -47,7 +47,7 @@ const LIST = [
   [
     'workflowDefinitions: schedule',
     { cron: '0 * * * *' },
-    "The schedule is part of Mastra's record; libsql drops it",
+    "The schedule is part of Mastra's record; libsql does not return it",
   ],
   [
     'scores: a replaced score keeps its time',
