@@ -1,4 +1,4 @@
-// Mastra's spans among all others: nothing lost, seen by SQL, and each once with two exporters.
+// Mastra's spans among all others: nothing lost, seen by search and SQL, and each once with two exporters.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { buildCreateSpanRecord } from '@mastra/core/storage';
@@ -69,6 +69,20 @@ async function assertUsage(traceId, thread) {
     usage.map(row => row.with(2, row[2].replace('-001', ''))),
     [call, call],
   );
+
+  const threadId = encodeURIComponent(thread);
+  const sums = [2 * USAGE.inputTokens, 2 * USAGE.outputTokens];
+  const { total } = await server.get(`/usage?threadId=${threadId}&agent=Assistant`);
+  assert.deepEqual([total.callCount, total.inputTokens, total.outputTokens], [2, ...sums]);
+  for (const search of [`threadId=${threadId}&q=oslo`, `attr=mastra.metadata.threadId=${threadId}`]) {
+    const { traces } = await server.get(`/traces?${search}&service=sample-app`);
+    const found = traces.filter(trace => trace.traceId === traceId);
+    assert.deepEqual(
+      found.map(trace => [trace.inputTokens, trace.outputTokens]),
+      [sums],
+      search,
+    );
+  }
 }
 
 test('the OTLP exporter alone gives the usage that the adapter must match', async () => {
