@@ -104,7 +104,11 @@ fn users_xml(passwords: &Passwords) -> String {
         "<!-- spanhouse writes this file anew at every start. -->
 <clickhouse>
   <profiles>
-    <default><implicit_select>0</implicit_select></default>
+    <default>
+      <implicit_select>0</implicit_select>
+      <!-- With it, attributes['key'] uses no index through a view. -->
+      <optimize_functions_to_subcolumns>0</optimize_functions_to_subcolumns>
+    </default>
     <boot><max_sessions_for_user>1</max_sessions_for_user></boot>
     <read_only>
       <profile>default</profile>
