@@ -23,6 +23,9 @@ pub const DOMAINS: [&str; 7] = [
 #[derive(Clone, Deserialize)]
 pub struct Routing(BTreeMap<String, String>);
 
+/// Twice the number of domains leaves room for those whose journals are still being stored.
+pub const MAX_BACKENDS: usize = 14;
+
 impl Routing {
     /// `None` if the domain is off.
     pub fn backend(&self, domain: &str) -> Option<&str> {
@@ -33,6 +36,10 @@ impl Routing {
     }
 
     pub fn check(&self, backends: &BTreeMap<String, String>) -> Result<()> {
+        ensure!(
+            backends.len() <= MAX_BACKENDS,
+            "backends has more than {MAX_BACKENDS} entries"
+        );
         for name in backends.keys() {
             // It names the folder of the backend's journal.
             let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);

@@ -21,10 +21,11 @@ use clap::{Args, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::engine;
+use crate::routing::MAX_BACKENDS;
 use crate::settings::Settings;
 
-/// Blocking threads decode and compress, so many more than there are cores would only take memory.
-const SPARE_BLOCKING_THREADS: usize = 8;
+/// Each journal keeps one. The rest decode, so many more than there are cores would only take memory.
+const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;
 
 /// Stores OpenTelemetry traces in ClickHouse, and never loses one that it acknowledged.
 #[derive(Parser)]
@@ -138,6 +139,7 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
         .enable_all()
         .build()?;
     let outcome = runtime.block_on(command);
-    runtime.shutdown_background();
+    // The process ends next. Shutting down would pull the timers from under the journals' threads.
+    std::mem::forget(runtime);
     outcome
 }

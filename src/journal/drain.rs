@@ -1,12 +1,13 @@
 //! Deciding when a batch is due, handing it on, and trimming behind it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
-use tokio::task::spawn_blocking;
+use tokio::runtime::Handle;
+use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::reader::{Batch, Reader};
@@ -51,18 +52,36 @@ impl Drain {
         }
     }
 
-    /// Passes every record to `store`, until dropped. It is called off the async threads, for one
-    /// batch at a time, and may do heavy work before it returns its future. The batch counts as
-    /// stored when that resolves, so it must not give up. Returns only if either panics.
+    /// Passes every record to `store`, until dropped. It is called for one batch at a time, and may
+    /// do heavy work before it returns its future. The batch counts as stored when that resolves,
+    /// so it must not give up. Returns only if either panics.
     pub async fn run<Stored>(
-        mut self,
+        self,
         policy: BatchPolicy,
-        store: impl Fn(Batch) -> Stored + Send + Sync + 'static,
-    ) -> tokio::task::JoinError
+        store: impl Fn(Batch) -> Stored + Send + 'static,
+    ) -> JoinError
     where
         Stored: Future<Output = ()> + Send + 'static,
     {
-        let store = Arc::new(store);
+        let dropped = CancellationToken::new();
+        let _guard = dropped.clone().drop_guard();
+        // Always the same thread, since the allocator keeps a batch's memory for each that had one.
+        let work = dropped.run_until_cancelled_owned(self.work(policy, store));
+        match spawn_blocking(move || Handle::current().block_on(work)).await {
+            Ok(Some(panic)) | Err(panic) => panic,
+            Ok(None) => unreachable!("the guard is still held"),
+        }
+    }
+
+    /// Blocks its thread.
+    async fn work<Stored>(
+        mut self,
+        policy: BatchPolicy,
+        store: impl Fn(Batch) -> Stored,
+    ) -> JoinError
+    where
+        Stored: Future<Output = ()> + Send + 'static,
+    {
         let mut in_flight = FuturesOrdered::new();
         loop {
             let has_room = in_flight.len() < policy.in_flight;
@@ -71,7 +90,7 @@ impl Drain {
                 biased;
                 Some(done) = in_flight.next() => {
                     match done {
-                        Ok((seq, written_micros)) => self.mark_stored(seq, written_micros).await,
+                        Ok((seq, written_micros)) => self.mark_stored(seq, written_micros),
                         Err(panic) => return panic,
                     }
                     continue;
@@ -86,11 +105,7 @@ impl Drain {
             let batch = self.read(policy.max_bytes).await;
             let seq = *batch.origin.seqs.end();
             let written_micros = batch.records.last().map(|record| record.written_micros);
-            let store = store.clone();
-            let stored = match spawn_blocking(move || written_micros.map(|_| store(batch))).await {
-                Ok(stored) => stored,
-                Err(panic) => return panic,
-            };
+            let stored = written_micros.map(|_| store(batch));
             in_flight.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
                 if let Some(stored) = stored {
                     stored.await;
@@ -138,9 +153,8 @@ impl Drain {
         (self.last_batch, self.unread_since, self.needs_trim) = (Instant::now(), None, true);
         loop {
             let mut reader = self.reader.clone();
-            let read = spawn_blocking(move || Ok((reader.read(max_bytes)?, reader)));
-            match read.await.map_err(std::io::Error::other).flatten() {
-                Ok((batch, reader)) => {
+            match reader.read(max_bytes) {
+                Ok(batch) => {
                     self.reader = reader;
                     self.note_oldest(&batch);
                     return batch;
@@ -160,8 +174,8 @@ impl Drain {
         }
     }
 
-    async fn mark_stored(&self, seq: Seq, written_micros: Option<u64>) {
-        let shared = self.journal.shared.clone();
+    fn mark_stored(&self, seq: Seq, written_micros: Option<u64>) {
+        let shared = &self.journal.shared;
         {
             let mut state = shared.state();
             let since = written_micros.unwrap_or(0);
@@ -169,7 +183,6 @@ impl Drain {
             state.full &= seq < state.acknowledged;
         }
         shared.stored.send_replace(seq);
-        let trimmed = spawn_blocking(move || recover::trim(&shared));
-        trimmed.await.ok();
+        recover::trim(shared);
     }
 }

@@ -12,6 +12,9 @@ use uuid::Uuid;
 use super::segment::{self, FILE_HEADER_LEN, Parsed, RECORD_HEADER_LEN, Record};
 use super::{Segment, Seq, Shared};
 
+/// Buffers of one modest size are easy for the allocator to use again.
+const PIECE_BYTES: u64 = 2 << 20;
+
 pub struct Batch {
     pub records: Vec<Record>,
     pub origin: Origin,
@@ -80,9 +83,17 @@ impl Reader {
                 (self.segment, self.offset) = (segment.first_seq, FILE_HEADER_LEN);
             }
             let (path, start) = (segment::path(&self.shared.dir, self.segment), self.offset);
-            if start < segment.len && bytes < max_bytes {
-                self.read_segment(&path, segment, max_bytes - bytes, &mut records)?;
-                bytes += self.offset - start;
+            while self.offset < segment.len && bytes < max_bytes {
+                let before = self.offset;
+                self.read_piece(
+                    &path,
+                    segment,
+                    PIECE_BYTES.min(max_bytes - bytes),
+                    &mut records,
+                )?;
+                bytes += self.offset - before;
+            }
+            if start < self.offset {
                 extents.push((path, start..self.offset));
             }
             if self.offset < segment.len {
@@ -117,7 +128,8 @@ impl Reader {
         Ok(Batch { records, origin })
     }
 
-    fn read_segment(
+    /// Reads the whole records within `max_bytes`, or else one.
+    fn read_piece(
         &mut self,
         path: &Path,
         segment: Segment,
@@ -141,7 +153,7 @@ impl Reader {
             match stop {
                 _ if self.offset == segment.len => return Ok(()),
                 Parsed::Short(len) if self.offset + len as u64 <= segment.len => {
-                    if !records.is_empty() {
+                    if at > 0 {
                         return Ok(());
                     }
                     end = self.offset + len as u64;

@@ -171,6 +171,10 @@ impl Converter<'_> {
             }
             _ if self.json.take_word(b"true") => b"true",
             _ if self.json.take_word(b"false") => b"false",
+            // Not JSON, but what Python writes.
+            _ if self.json.take_word(b"NaN") => b"NaN",
+            _ if self.json.take_word(b"Infinity") => b"Infinity",
+            _ if self.json.take_word(b"-Infinity") => b"-Infinity",
             _ => self.json.number(),
         };
         let text = str::from_utf8(text).unwrap_or_default();

@@ -88,10 +88,13 @@ async fn import(path: &Path, uploader: &mut Uploader, counts: &mut Counts) -> Re
         path.display().to_string()
     };
     let bar = progress::bytes(format!("Importing {}", terminal::printable(&name)), len);
-    let mut records = Records::new(bar.wrap_read(input));
+    let (mut records, mut is_empty) = (Records::new(bar.wrap_read(input)), true);
     loop {
         let record = match records.next() {
             Ok(Some(record)) => record,
+            Ok(None) if is_empty => {
+                break report(&bar, &name, records.place(), "it is empty".into());
+            }
             Ok(None) => break,
             Err(error) => {
                 counts.bad_records += 1;
@@ -105,6 +108,7 @@ async fn import(path: &Path, uploader: &mut Uploader, counts: &mut Counts) -> Re
             }
         };
         let place = record.place;
+        is_empty = false;
         match decode(record) {
             Ok(request) => {
                 counts.imported_spans += request.spans;
@@ -145,8 +149,9 @@ fn decode(
         other => (place, other.to_string()),
     };
     // Unknown members are ignored, so any other JSON would pass for an empty request.
+    let has = |key: &str| memchr::memmem::find(&bytes, key.as_bytes()).is_some();
     let may_be_empty =
-        is_json && (bytes.len() < 8 || memchr::memmem::find(&bytes, b"\"resource").is_some());
+        is_json && (bytes == b"{}" || has("\"resourceSpans\"") || has("\"resource_spans\""));
     let protobuf = if is_json {
         wire::json_to_protobuf(&bytes).map_err(locate)?
     } else {

@@ -43,6 +43,10 @@ async fn every_spelling_of_a_value_is_read() {
         ),
         (r#"{"int_value":"12.50e1"}"#, json!({"intValue": "125"})),
         (r#"{"doubleValue":"1.5"}"#, json!({"doubleValue": 1.5})),
+        (
+            r#"{"doubleValue":-Infinity}"#,
+            json!({"doubleValue": "-Infinity"}),
+        ),
         (r#"{"doubleValue":"NaN"}"#, json!({"doubleValue": "NaN"})),
         (
             r#"{"doubleValue":"-Infinity"}"#,

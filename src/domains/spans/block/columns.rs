@@ -9,6 +9,9 @@ use crate::clickhouse::native::{Block, Dictionary, put_string};
 use crate::wire::Fields;
 use crate::wire::schema::{self, Message, SPAN_KINDS, STATUS_CODES, span, status};
 
+/// The bytes of a span that are not its attributes' values.
+const TYPICAL_REST: usize = 200;
+
 #[derive(Default)]
 pub struct Columns<'a> {
     trace_id: Vec<u8>,
@@ -69,10 +72,13 @@ struct Scalars<'a> {
 impl<'a> Columns<'a> {
     pub fn of(rows: &[Row<'a>], shared: &Shared) -> Block {
         let mut columns = Self::default();
-        // Reserved, and not touched until used, so that the largest column is never moved.
-        columns
-            .attribute_values
-            .reserve(rows.iter().map(|row| row.span.len()).sum());
+        // Enough for most batches, so that the largest columns are not moved.
+        let span_bytes: usize = rows.iter().map(|row| row.span.len()).sum();
+        columns.attribute_values.reserve(
+            span_bytes
+                .saturating_sub(rows.len() * TYPICAL_REST)
+                .max(span_bytes / 4),
+        );
         columns.trace_id.reserve(rows.len() * 33);
         columns.keys.push(Key::default());
         for row in rows {
