@@ -56,7 +56,8 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toYYYYMM(received_day)
 PRIMARY KEY trace_id
 ORDER BY (trace_id, first_start, last_start, received_day)
-SETTINGS index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1,
+-- Small granules, each compressed alone, because every id costs one of them in every part.
+SETTINGS index_granularity = 256, min_compress_block_size = 4096, fsync_after_insert = 1, fsync_part_directory = 1,
     non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
 COMMENT 'Internal: where the spans of a trace lie, one row for each batch and five minutes of start';
 

@@ -67,7 +67,7 @@ impl Spans {
                 BTreeSet::from_iter(places.iter().map(|place| (place.bucket, place.trace_id)));
             let ids = BTreeSet::from_iter(places.iter().map(|place| place.trace_id));
             let query = self
-                .point_read(&sql)
+                .point_read(&sql, trace_ids)
                 .param("days", days)
                 .param("keys", keys);
             rows.extend(self.clickhouse.fetch(query.param("ids", ids)).await?);
@@ -80,7 +80,7 @@ impl Spans {
         for ids in trace_ids.chunks(KEYS_PER_QUERY) {
             places.extend(
                 self.clickhouse
-                    .fetch(self.point_read(PLACES).param("ids", ids))
+                    .fetch(self.point_read(PLACES, ids).param("ids", ids))
                     .await?,
             );
         }
@@ -92,8 +92,12 @@ impl Spans {
         Ok(places)
     }
 
-    /// For a few granules, starting threads costs more than they save.
-    fn point_read(&self, sql: &str) -> Query {
-        self.clickhouse.select(sql).with_setting("max_threads", "1")
+    /// For one trace's granules, starting threads costs more than they save.
+    fn point_read(&self, sql: &str, trace_ids: &[TraceId]) -> Query {
+        let query = self.clickhouse.select(sql);
+        match trace_ids {
+            [_] => query.with_setting("max_threads", "1"),
+            _ => query,
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::Entry;
 use crate::clickhouse::Insert;
 use crate::clickhouse::native::{Block, put_string};
 use columns::Columns;
-pub(super) use rows::{ENDED, FROM_MASTRA, MAX_START_NANOS};
+pub(super) use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS};
 use rows::{Row, Rows};
 
 /// One request of tiny spans can hold millions, and ClickHouse needs memory for a whole block.

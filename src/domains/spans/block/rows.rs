@@ -6,7 +6,7 @@ use crate::wire::schema::{self, request, resource, resource_spans, scope_spans, 
 
 /// `toStartOfFiveMinutes`, the table's first key, works up to early 2106.
 pub const MAX_START_NANOS: u64 = 4_294_900_000 * 1_000_000_000;
-const BUCKET_SECONDS: u32 = 300;
+pub const BUCKET_SECONDS: u32 = 300;
 
 /// A version's bits, from the top: two for the source, one for having ended, and the receipt time.
 pub const ENDED: u64 = 1 << 61;

@@ -1,6 +1,6 @@
 //! Finding traces, newest first by their own start.
 //!
-//! ClickHouse gives the matching spans, newest first, and stops when it has enough. A trace starts
+//! Windows of time are scanned for matching spans, newest first and ever wider. A trace starts
 //! no later than any of its spans, so a trace that starts after every span still to come has its
 //! final place. Only that far is summarised, and only there are resends sorted out.
 
@@ -10,11 +10,17 @@ use std::collections::{HashMap, HashSet};
 use serde::Deserialize;
 use tokio::time::timeout;
 
+use super::super::block::BUCKET_SECONDS;
 use super::super::{Error, Spans, TraceId};
 use super::cursor::MAX_CARRIED;
 use super::filter::Conditions;
 use super::{Cursor, Filter, Summary, TimeRange};
+use crate::clock::{self, NANOS_PER_SECOND};
 
+const BUCKET_NANOS: u64 = BUCKET_SECONDS as u64 * NANOS_PER_SECOND;
+/// A window reaches back to the start of a bucket, since ClickHouse reads those whole.
+const FIRST_WINDOW: u64 = 30 * NANOS_PER_SECOND;
+const WINDOW_GROWTH: u64 = 8;
 /// Spans to ask for at first, for each trace of the page.
 const SPANS_PER_TRACE: usize = 32;
 const MAX_SPANS_PER_SCAN: usize = 200_000;
@@ -45,6 +51,7 @@ struct Search<'a> {
     /// What is left to scan.
     from: u64,
     before: u64,
+    window: u64,
     /// Newest first. They may prove to be copies that were replaced.
     candidates: HashMap<TraceId, Vec<Match>>,
     /// Confirmed, also where an earlier page had them.
@@ -70,6 +77,11 @@ impl Spans {
             before: cursor
                 .as_ref()
                 .map_or(to, |cursor| cursor.scan_before.min(to)),
+            // A thread or a user is found through an index, which every window would ask again.
+            window: match filter.thread_id.is_some() || filter.user_id.is_some() {
+                true => u64::MAX,
+                false => FIRST_WINDOW,
+            },
             candidates: HashMap::new(),
             settled: HashSet::new(),
             hits: Vec::new(),
@@ -90,10 +102,10 @@ fn place(trace: &Summary) -> (u64, TraceId) {
     (trace.start_nanos, trace.trace_id)
 }
 
-fn earliest<'a>(mut newest_first: impl DoubleEndedIterator<Item = &'a Match>) -> Option<u64> {
-    newest_first
-        .next_back()
-        .map(|found| found.start_time as u64)
+impl Match {
+    fn start_nanos(&self) -> u64 {
+        self.start_time as u64
+    }
 }
 
 impl Search<'_> {
@@ -108,7 +120,7 @@ impl Search<'_> {
             let newest_candidate = self
                 .candidates
                 .values()
-                .filter_map(|matches| earliest(matches.iter()))
+                .map(|matches| matches[0].start_nanos())
                 .max();
             let newest_unscanned = (self.from < self.before).then(|| self.before - 1);
             let undecided = newest_candidate.max(newest_unscanned);
@@ -126,22 +138,32 @@ impl Search<'_> {
         }
     }
 
-    /// Takes the next matching spans, and all that start at the same time as the last of them.
+    /// Takes the newest matches of the next window, and all that start together with the last.
     async fn scan(&mut self, size: usize) -> Result<(), Error> {
-        let (from, to) = (Some(self.from), Some(self.before));
-        // Ordering by the table's first key lets ClickHouse read backwards and stop early.
+        // Spans from the future are few, and join the first window.
+        let end = self.before.min(clock::now_micros() * 1000);
+        let start = end.saturating_sub(self.window);
+        let start = self.from.max(start - start % BUCKET_NANOS);
+        let (from, to) = (Some(start), Some(self.before));
         let sql = format!(
             "SELECT trace_id, span_id, version, start_time FROM span_rows WHERE {} AND {}
-             ORDER BY toStartOfFiveMinutes(start_time) DESC, start_time DESC LIMIT {size} WITH TIES",
+             ORDER BY start_time DESC LIMIT {size} WITH TIES",
             TimeRange { from, to }.sql(),
             self.conditions.sql(),
         );
         let query = self.conditions.apply(self.spans.clickhouse.select(&sql));
         let matches: Vec<Match> = self.spans.clickhouse.fetch(query).await?;
-        self.before = match matches.last() {
-            Some(last) if matches.len() >= size => last.start_time as u64,
-            _ => self.from,
-        };
+        match matches.last() {
+            Some(last) if matches.len() >= size => self.before = last.start_nanos(),
+            _ => {
+                let was_first = self.window == FIRST_WINDOW;
+                self.before = start;
+                self.window = self.window.saturating_mul(WINDOW_GROWTH).max(BUCKET_NANOS);
+                if was_first && matches.is_empty() && self.from < self.before {
+                    self.skip_to_spans().await?;
+                }
+            }
+        }
         for found in matches {
             if !self.settled.contains(&found.trace_id) {
                 self.candidates
@@ -153,16 +175,30 @@ impl Search<'_> {
         Ok(())
     }
 
+    /// Narrows the rest to the time that has spans, which the parts' indexes tell without a read.
+    async fn skip_to_spans(&mut self) -> Result<(), Error> {
+        let sql =
+            "SELECT min(toStartOfFiveMinutes(start_time)), max(toStartOfFiveMinutes(start_time))
+                   FROM span_rows";
+        let clickhouse = &self.spans.clickhouse;
+        let buckets: Vec<(u32, u32)> = clickhouse.fetch(clickhouse.select(sql)).await?;
+        let (first, last) = buckets.first().copied().unwrap_or_default();
+        let end = u64::from(last) * NANOS_PER_SECOND + BUCKET_NANOS;
+        self.from = self.from.max(u64::from(first) * NANOS_PER_SECOND);
+        if end < self.before {
+            (self.before, self.window) = (end, BUCKET_NANOS);
+        }
+        Ok(())
+    }
+
     async fn summarise(&mut self, count: usize) -> Result<(), Error> {
         let mut trace_ids = Vec::from_iter(self.candidates.keys().copied());
-        trace_ids.sort_by_key(|id| Reverse(earliest(self.candidates[id].iter())));
+        trace_ids.sort_by_key(|id| Reverse(self.candidates[id][0].start_time));
         trace_ids.truncate(count);
         for trace in self.spans.summaries(&trace_ids).await? {
             let is_current = |copy: &&Match| trace.versions.contains(&(copy.span_id, copy.version));
-            if let Some(matched) =
-                earliest(self.candidates[&trace.trace_id].iter().filter(is_current))
-            {
-                self.confirm(trace, matched);
+            if let Some(earliest) = self.candidates[&trace.trace_id].iter().rfind(is_current) {
+                self.confirm(trace, earliest.start_nanos());
             }
         }
         for trace_id in trace_ids {
