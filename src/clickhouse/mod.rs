@@ -147,6 +147,8 @@ impl ClickHouse {
             .with_setting("max_result_bytes", limits.result_bytes.to_string())
             .with_setting("max_result_rows", MAX_RESULT_ROWS)
             .with_setting("cancel_http_readonly_queries_on_client_close", "1")
+            // FINAL must also see a copy that came on another day.
+            .with_setting("do_not_merge_across_partitions_select_final", "0")
             .with_setting("readonly", "2")
     }
 

@@ -139,7 +139,7 @@ impl Conditions {
         if let Some(text) = text {
             let named = self.derived(column, text);
             self.add(format!(
-                "trace_id IN (SELECT trace_id FROM span_rows WHERE {named})"
+                "trace_id IN (SELECT trace_id FROM span_rows FINAL WHERE {named})"
             ));
         }
     }

@@ -1,6 +1,5 @@
 //! Services and their operations: which exist, how they fare, and which calls which.
 
-use clickhouse::query::Query;
 use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
@@ -160,7 +159,7 @@ impl Spans {
         let time = time_key(keys.contains(&StatsKey::Time).then_some(step));
         let (conditions, range) = (filter.conditions(), filter.range.sql());
         let matching = conditions.sql();
-        let query = self.select_current(&format!(
+        let query = self.clickhouse.select(&format!(
             "SELECT {time} AS time_seconds, {service} AS service, {name} AS name,
                 count() AS spans, countIf(status = 'error') AS errors,
                 quantilesExact(0.5, 0.95, 0.99)(duration_ns) AS percentiles,
@@ -185,7 +184,7 @@ impl Spans {
             to: range.to.map(|to| to.saturating_add(CALLER_SLACK)),
         };
         let (range, around, page) = (range.sql(), around.sql(), paging.sql());
-        let query = self.select_current(&format!(
+        let query = self.clickhouse.select(&format!(
             "SELECT caller.service AS parent, callee.service AS child,
                 count() AS calls, countIf(status = 'error') AS errors
              FROM (SELECT sipHash64(trace_id, parent_span_id) AS link, service, status
@@ -199,12 +198,6 @@ impl Spans {
         let query = query.with_setting("join_algorithm", "grace_hash");
         let query = query.with_setting("max_bytes_in_join", in_memory.to_string());
         Ok(paging.cut(self.clickhouse.fetch(query).await?))
-    }
-
-    /// For a query with `FINAL`, which must also see a resend that came on another day.
-    fn select_current(&self, sql: &str) -> Query {
-        let query = self.clickhouse.select(sql);
-        query.with_setting("do_not_merge_across_partitions_select_final", "0")
     }
 }
 
