@@ -108,6 +108,8 @@ fn users_xml(passwords: &Passwords) -> String {
       <implicit_select>0</implicit_select>
       <!-- With it, attributes['key'] uses no index through a view. -->
       <optimize_functions_to_subcolumns>0</optimize_functions_to_subcolumns>
+      <!-- Handing each read to a pool of threads costs small queries more than it saves. -->
+      <local_filesystem_read_method>pread</local_filesystem_read_method>
     </default>
     <boot><max_sessions_for_user>1</max_sessions_for_user></boot>
     <read_only>

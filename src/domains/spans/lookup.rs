@@ -94,10 +94,17 @@ impl Spans {
 
     /// For one trace's granules, starting threads costs more than they save.
     fn point_read(&self, sql: &str, trace_ids: &[TraceId]) -> Query {
-        let query = self.clickhouse.select(sql);
         match trace_ids {
-            [_] => query.with_setting("max_threads", "1"),
-            _ => query,
+            [_] => self.clickhouse.select(sql).with_setting("max_threads", "1"),
+            _ => self.spread_read(sql),
         }
+    }
+
+    /// ClickHouse would leave anything under 160,000 rows to one thread.
+    pub(super) fn spread_read(&self, sql: &str) -> Query {
+        self.clickhouse
+            .select(sql)
+            .with_setting("merge_tree_min_rows_for_concurrent_read", "8192")
+            .with_setting("merge_tree_min_bytes_for_concurrent_read", "1000000")
     }
 }

@@ -151,7 +151,7 @@ impl Search<'_> {
             TimeRange { from, to }.sql(),
             self.conditions.sql(),
         );
-        let query = self.conditions.apply(self.spans.clickhouse.select(&sql));
+        let query = self.conditions.apply(self.spans.spread_read(&sql));
         let matches: Vec<Match> = self.spans.clickhouse.fetch(query).await?;
         match matches.last() {
             Some(last) if matches.len() >= size => self.before = last.start_nanos(),
