@@ -1,5 +1,7 @@
 //! spanhouse is a program, and offers no Rust API. `docs/architecture.md` is the map of its code.
 
+#[allow(dead_code, reason = "the edges do not use it yet")]
+mod access;
 mod api;
 mod backoff;
 mod cli;

@@ -29,6 +29,10 @@ pub struct Settings {
     pub api_addr: SocketAddr,
     pub clickhouse_url: Option<String>,
 
+    pub ingest_token: Option<String>,
+    pub read_token: Option<String>,
+    pub api_token: Option<String>,
+
     pub ack: Ack,
     pub max_request_size: ByteSize,
     pub max_in_flight_size: ByteSize,
