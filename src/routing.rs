@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
+use crate::clickhouse::Location;
+
 pub const DEFAULT_BACKEND: &str = "default";
 pub const OBSERVABILITY: &str = "observability";
 const OFF: &str = "off";
@@ -35,7 +37,7 @@ impl Routing {
             .filter(|backend| *backend != OFF)
     }
 
-    pub fn check(&self, backends: &BTreeMap<String, String>) -> Result<()> {
+    pub fn check(&self, backends: &BTreeMap<String, Location>) -> Result<()> {
         ensure!(
             backends.len() <= MAX_BACKENDS,
             "backends has more than {MAX_BACKENDS} entries"

@@ -11,6 +11,7 @@ use config::{Config, Environment, File, FileFormat};
 use directories::ProjectDirs;
 use serde::Deserialize;
 
+use crate::clickhouse::Location;
 use crate::routing::Routing;
 
 /// The documented file is the only place where a default is written down.
@@ -27,7 +28,7 @@ pub struct Settings {
     pub otlp_grpc_addr: SocketAddr,
     pub otlp_http_addr: SocketAddr,
     pub api_addr: SocketAddr,
-    pub clickhouse_url: Option<String>,
+    pub clickhouse_url: Option<Location>,
 
     pub ingest_token: Option<String>,
     pub read_token: Option<String>,
@@ -69,7 +70,7 @@ pub struct Settings {
     pub prices: Vec<Price>,
 
     #[serde(default)]
-    pub backends: BTreeMap<String, String>,
+    pub backends: BTreeMap<String, Location>,
     pub domains: Routing,
 }
 

@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Common, Flag};
-use crate::clickhouse::Address;
 use crate::server::{self, endpoints, endpoints::Endpoints};
 
 #[derive(Args)]
@@ -66,11 +65,7 @@ pub async fn serve(common: &Common, args: ServeArgs) -> Result<()> {
         ("api_addr", args.api_addr),
     ]);
     let settings = common.settings(flags)?;
-    let external: Option<Address> = settings
-        .clickhouse_url
-        .as_deref()
-        .map(str::parse)
-        .transpose()?;
+    let external = settings.clickhouse_url.as_ref();
     let data_dir = settings.data_dir()?;
     server::serve(&settings, |endpoints| {
         let known = |address: &Option<String>| address.clone().unwrap_or_default();

@@ -42,7 +42,7 @@ pub async fn run(common: &Common, args: SqlArgs) -> Result<()> {
         None if on_terminal => "PrettyCompactNoEscapes",
         None => "TabSeparated",
     };
-    let mut query = clickhouse::plain_client(&address(&settings)?).query_raw(&sql);
+    let mut query = clickhouse::plain_client(&address(&settings).await?).query_raw(&sql);
     if args.json {
         query = query.with_setting("output_format_json_quote_64bit_integers", "1");
     }
@@ -67,9 +67,9 @@ fn print_safely(text: &[u8]) -> io::Result<()> {
     io::stdout().write_all(text.as_bytes())
 }
 
-fn address(settings: &Settings) -> Result<Address> {
-    if let Some(url) = &settings.clickhouse_url {
-        return Ok(url.parse()?);
+async fn address(settings: &Settings) -> Result<Address> {
+    if let Some(location) = &settings.clickhouse_url {
+        return Ok(clickhouse::first_to_answer(location).await);
     }
     let endpoints = Endpoints::read(&settings.data_dir()?).context(
         "no server is running in the data folder: start `spanhouse serve`, or name a ClickHouse \

@@ -10,11 +10,9 @@ pub enum Error {
     Refused { code: u32, message: String },
     #[error("ClickHouse's answer cannot be read: {0}")]
     Unreadable(String),
-    #[error(
-        "the database has schema version {found}, but this spanhouse knows only up to {known}: \
-         upgrade spanhouse"
-    )]
-    NewerSchema { found: u32, known: u32 },
+    /// The database is not what this program or its settings need, and waiting will not mend that.
+    #[error("{0}")]
+    Unfit(String),
 }
 
 impl Error {

@@ -4,11 +4,14 @@
 //! every statement must be safe to repeat.
 
 use clickhouse::Client;
+use futures_util::future::join_all;
+use tokio::time::timeout;
 
-use super::Error;
+use super::servers::{PROBE_PATIENCE, Servers};
+use super::{Error, cluster};
 
 /// A file's number is its place here, from 1. A released file never changes.
-const MIGRATIONS: &[(&str, &str)] = &[
+pub const MIGRATIONS: &[(&str, &str)] = &[
     ("spans", include_str!("../../schema/0001_spans.sql")),
     (
         "span views",
@@ -36,21 +39,64 @@ const CREATE_RECORD: &str = "
     SETTINGS fsync_after_insert = 1, fsync_part_directory = 1
     COMMENT 'The schema files that spanhouse has applied'";
 
-pub async fn run(client: &Client, database: &str) -> Result<(), Error> {
+pub async fn run(servers: &Servers) -> Result<(), Error> {
+    if let Some(cluster) = &servers.location.cluster {
+        return cluster::migrate(servers, cluster).await;
+    }
+    check_one_database(servers).await?;
+    let database = servers.location.database();
+    let apply = |server| async move { apply(&servers.client(server), database).await };
+    servers.ask(apply).await?;
+    check_one_database(servers).await
+}
+
+pub fn statements(file: &str) -> impl Iterator<Item = &str> {
+    file.split(";\n").filter(|text| !text.trim().is_empty())
+}
+
+pub fn check_known(found: u32) -> Result<(), Error> {
+    let known = MIGRATIONS.len();
+    match found as usize <= known {
+        true => Ok(()),
+        false => Err(Error::Unfit(format!(
+            "the database has schema version {found}, but this spanhouse knows only up to \
+             {known}: upgrade spanhouse"
+        ))),
+    }
+}
+
+/// Failing over between servers that share nothing would split the data between them.
+async fn check_one_database(servers: &Servers) -> Result<(), Error> {
+    if servers.count() == 1 {
+        return Ok(());
+    }
+    // Twice, since another spanhouse may make the database between two of the answers.
+    for _ in 0..2 {
+        let ids = (0..servers.count()).map(|at| timeout(PROBE_PATIENCE, servers.database_id(at)));
+        let mut ids = Vec::from_iter(join_all(ids).await.into_iter().flatten().flatten());
+        ids.dedup();
+        if ids.len() <= 1 {
+            return Ok(());
+        }
+    }
+    Err(Error::Unfit(
+        "the URLs lead to servers that do not share the database: for shards, add ?cluster=NAME"
+            .into(),
+    ))
+}
+
+async fn apply(client: &Client, database: &str) -> Result<(), Error> {
     let applied = match applied_version(client).await {
         Err(error) if error.is_missing_schema() => {
+            check_unsharded(client, database).await?;
             create_record(client, database).await?;
             0
         }
         other => other?,
     };
-    let known = MIGRATIONS.len() as u32;
-    if applied > known {
-        let found = applied;
-        return Err(Error::NewerSchema { found, known });
-    }
+    check_known(applied)?;
     for (version, (name, file)) in (1u32..).zip(MIGRATIONS).skip(applied as usize) {
-        for statement in file.split(";\n").filter(|text| !text.trim().is_empty()) {
+        for statement in statements(file) {
             client.query_raw(statement).execute().await?;
         }
         let record = "INSERT INTO schema_migrations (version, name) \
@@ -61,6 +107,21 @@ pub async fn run(client: &Client, database: &str) -> Result<(), Error> {
         tracing::debug!(version, name, "applied a migration");
     }
     Ok(())
+}
+
+async fn check_unsharded(client: &Client, database: &str) -> Result<(), Error> {
+    let sql = "SELECT count() FROM system.tables
+               WHERE database = {database:String} AND name = {name:String}";
+    let query = client.clone().with_database("system").query_raw(sql);
+    let query = query
+        .param("database", database)
+        .param("name", cluster::RECORD);
+    match query.fetch_one::<u64>().await? {
+        0 => Ok(()),
+        _ => Err(Error::Unfit(
+            "the database is spread over a cluster: add ?cluster=NAME to the URL".into(),
+        )),
+    }
 }
 
 async fn applied_version(client: &Client) -> Result<u32, Error> {

@@ -2,15 +2,19 @@
 //! schema's migrations. It knows no domain's SQL.
 
 mod address;
+mod cluster;
 mod error;
+mod location;
 mod migrate;
 pub mod native;
+mod servers;
+mod storage;
 
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::fmt::Write;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use clickhouse::query::Query;
 use clickhouse::{Client, Compression, RowOwned, RowRead};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -19,7 +23,10 @@ use tokio::time::timeout;
 
 pub use address::{Address, DEFAULT_DATABASE};
 pub use error::Error;
+pub use location::Location;
 pub use migrate::create_database;
+use servers::Servers;
+pub use servers::{Query, first_to_answer};
 
 use crate::backoff::Backoff;
 use crate::outgoing;
@@ -44,20 +51,19 @@ pub struct Limits {
 pub struct ClickHouse(Arc<Inner>);
 
 struct Inner {
-    address: Address,
+    servers: Servers,
     limits: Limits,
-    client: RwLock<Client>,
     schema: watch::Sender<Schema>,
     migrating: tokio::sync::Mutex<()>,
     reads: Semaphore,
     insert_error: Mutex<Option<String>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Schema {
     Unchecked,
     Current,
-    Newer { found: u32, known: u32 },
+    Unfit(String),
 }
 
 /// One `INSERT`, whole, so that it can be sent again.
@@ -68,6 +74,18 @@ pub struct Insert {
     /// Names the rows, so that ClickHouse drops a repeat. The table's name is added.
     pub token: String,
     pub data: Vec<Bytes>,
+}
+
+/// `text` as an SQL string, in which only letters and digits stand for themselves.
+pub fn literal(text: &str) -> String {
+    let mut sql = String::from("'");
+    for byte in text.bytes() {
+        match byte.is_ascii_alphanumeric() || byte == b'-' {
+            true => sql.push(char::from(byte)),
+            false => write!(sql, "\\x{byte:02x}").unwrap_or_default(),
+        }
+    }
+    sql + "'"
 }
 
 /// A client with no settings of ours, for SQL that a user wrote.
@@ -100,10 +118,9 @@ pub fn plain_client(address: &Address) -> Client {
 }
 
 impl ClickHouse {
-    pub fn new(address: Address, limits: Limits) -> Self {
+    pub fn new(location: Location, limits: Limits) -> Self {
         Self(Arc::new(Inner {
-            client: RwLock::new(plain_client(&address)),
-            address,
+            servers: Servers::new(location),
             limits,
             schema: watch::Sender::new(Schema::Unchecked),
             migrating: tokio::sync::Mutex::default(),
@@ -112,27 +129,17 @@ impl ClickHouse {
         }))
     }
 
-    pub fn address(&self) -> &Address {
-        &self.0.address
+    pub fn location(&self) -> &Location {
+        &self.0.servers.location
     }
 
     pub fn limits(&self) -> Limits {
         self.0.limits
     }
 
-    fn client(&self) -> Client {
-        let client = self.0.client.read();
-        client.unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
     /// Closes the idle connections, each of which would hold up the embedded server's exit.
     pub fn disconnect(&self) {
-        let mut client = self
-            .0
-            .client
-            .write()
-            .unwrap_or_else(PoisonError::into_inner);
-        *client = plain_client(&self.0.address);
+        self.0.servers.disconnect();
     }
 
     /// A read with bounded time, memory and result, which ends when its caller leaves.
@@ -140,8 +147,7 @@ impl ClickHouse {
     pub fn select(&self, sql: &str) -> Query {
         let limits = self.0.limits;
         let seconds = limits.query_timeout.as_secs_f64().ceil();
-        self.client()
-            .query_raw(sql)
+        self.statement(sql)
             .with_setting("max_execution_time", seconds.to_string())
             .with_setting("max_memory_usage", limits.query_memory.to_string())
             .with_setting("max_result_bytes", limits.result_bytes.to_string())
@@ -153,23 +159,43 @@ impl ClickHouse {
     }
 
     pub async fn fetch<Row: RowOwned + RowRead>(&self, query: Query) -> Result<Vec<Row>, Error> {
-        self.read(query.fetch_all()).await
+        let rows = |server| query.for_server(server).fetch_all();
+        self.read(self.0.servers.ask(rows)).await
     }
 
     /// Like [`Self::fetch`], for rows whose columns are known only at run time.
     pub async fn fetch_row_binary(&self, query: Query) -> Result<Bytes, Error> {
-        self.read(async { query.fetch_bytes("RowBinary")?.collect().await })
-            .await
+        let bytes = |server| {
+            let query = query.for_server(server);
+            async { query.fetch_bytes("RowBinary")?.collect().await }
+        };
+        self.read(self.0.servers.ask(bytes)).await
     }
 
-    async fn read<T>(
+    /// Shows rows to `each` as they come, with no bound on their number or time. After a
+    /// failover, it shows some of them again.
+    pub async fn stream<Row: RowOwned + RowRead>(
         &self,
-        answer: impl Future<Output = clickhouse::error::Result<T>>,
-    ) -> Result<T, Error> {
+        query: Query,
+        each: impl Fn(Row),
+    ) -> Result<(), Error> {
+        let (query, each) = (&query, &each);
+        let show = |server| async move {
+            let mut rows = query.for_server(server).fetch::<Row>()?;
+            while let Some(row) = rows.next().await? {
+                each(row);
+                tokio::task::consume_budget().await;
+            }
+            Ok::<_, Error>(())
+        };
+        self.0.servers.ask(show).await
+    }
+
+    async fn read<T>(&self, answer: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let rows = async {
             let _turn = self.0.reads.acquire().await;
             self.ensure_schema().await?;
-            Ok(answer.await?)
+            answer.await
         };
         let result = timeout(self.0.limits.query_timeout, rows).await;
         self.noting_missing_schema(result.unwrap_or(Err(Error::TimedOut)))
@@ -180,14 +206,15 @@ impl ClickHouse {
         answer.unwrap_or(Err(Error::TimedOut))
     }
 
-    /// A statement that changes something. Run it with [`Self::execute`].
+    /// A statement that changes something, and is safe to repeat. Run it with [`Self::execute`].
     pub fn statement(&self, sql: &str) -> Query {
-        self.client().query_raw(sql)
+        self.0.servers.query(sql)
     }
 
     pub async fn execute(&self, statement: Query) -> Result<(), Error> {
-        let done = timeout(self.0.limits.insert_timeout, statement.execute()).await;
-        Ok(done.map_err(|_| Error::TimedOut)??)
+        let run = |server| statement.for_server(server).execute();
+        let done = timeout(self.0.limits.insert_timeout, self.0.servers.ask(run)).await;
+        done.unwrap_or(Err(Error::TimedOut))
     }
 
     /// Inserts, however long ClickHouse is away. Fails only if it refuses the data for good.
@@ -223,10 +250,17 @@ impl ClickHouse {
 
     async fn try_insert(&self, insert: &Insert) -> Result<(), Error> {
         self.ensure_schema().await?;
+        let send = |server| self.send(server, insert);
+        self.0.servers.ask(send).await
+    }
+
+    async fn send(&self, server: usize, insert: &Insert) -> Result<(), Error> {
         let Insert { table, clause, .. } = insert;
         let token = format!("{table}-{}", insert.token);
         let mut request = self
-            .client()
+            .0
+            .servers
+            .client(server)
             .insert_formatted_with(format!("INSERT INTO {table} {clause}"))
             .with_setting("insert_deduplication_token", token)
             .with_setting("async_insert", "0")
@@ -270,23 +304,31 @@ impl ClickHouse {
         if is_current() {
             return Ok(());
         }
-        let result = migrate::run(&self.client(), &self.0.address.database).await;
-        self.0.schema.send_replace(match result {
+        let result = migrate::run(&self.0.servers).await;
+        self.0.schema.send_replace(match &result {
             Ok(()) => Schema::Current,
-            Err(Error::NewerSchema { found, known }) => Schema::Newer { found, known },
+            Err(Error::Unfit(why)) => Schema::Unfit(why.clone()),
             Err(_) => Schema::Unchecked,
         });
         result
     }
 
-    /// Sets the schema up as soon as ClickHouse answers, and resolves if it proves too new.
-    pub async fn watch_schema(&self) -> Error {
+    /// Keeps to a server that answers, and sets the schema up as soon as one does. Resolves if the
+    /// database proves unfit.
+    pub async fn watch(&self) -> Error {
+        tokio::select! {
+            error = self.watch_schema() => error,
+            never = self.0.servers.watch() => never,
+        }
+    }
+
+    async fn watch_schema(&self) -> Error {
         let mut schema = self.0.schema.subscribe();
         let mut backoff = Backoff::default();
         loop {
-            let seen = *schema.borrow_and_update();
+            let seen = schema.borrow_and_update().clone();
             match seen {
-                Schema::Newer { found, known } => return Error::NewerSchema { found, known },
+                Schema::Unfit(why) => return Error::Unfit(why),
                 Schema::Current => drop(schema.changed().await),
                 Schema::Unchecked => {
                     backoff.wait().await;
@@ -295,5 +337,13 @@ impl ClickHouse {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_literal_holds_nothing_that_sql_could_read_as_syntax() {
+        assert_eq!(super::literal("a-1'\\{é"), r"'a-1\x27\x5c\x7b\xc3\xa9'");
     }
 }

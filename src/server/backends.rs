@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures_util::future::{join_all, select_all, try_join_all};
 use tokio::task::JoinSet;
 
 use super::{clickhouse_limits, first_contact};
-use crate::clickhouse::{Address, ClickHouse};
+use crate::clickhouse::{ClickHouse, Location};
 use crate::domains::routed::{self, StateDomains};
 use crate::domains::state::{Options, Store};
 use crate::routing::{DEFAULT_BACKEND, OBSERVABILITY};
@@ -25,27 +25,23 @@ impl Backends {
     pub async fn start(
         settings: &Settings,
         data_dir: &Path,
-        default: Address,
+        default: Location,
         is_embedded: bool,
     ) -> Result<Self> {
-        let mut addresses = vec![(DEFAULT_BACKEND, default)];
-        for (name, url) in &settings.backends {
-            let address: Address = url
-                .parse()
-                .with_context(|| format!("bad backends.{name}"))?;
-            for (other, taken) in &addresses {
-                let same = taken.to_string() == address.to_string();
+        let mut locations = vec![(DEFAULT_BACKEND, default)];
+        for (name, location) in &settings.backends {
+            for (other, taken) in &locations {
                 ensure!(
-                    !same,
+                    !taken.overlaps(location),
                     "the backends {other} and {name} are one database: name it once"
                 );
             }
-            addresses.push((name, address));
+            locations.push((name, location.clone()));
         }
         // Every backend's journal is drained, even if no domain is sent there any more.
         let (mut stores, mut drains) = (Vec::new(), Vec::new());
-        for (name, address) in addresses {
-            let clickhouse = ClickHouse::new(address, clickhouse_limits(settings));
+        for (name, location) in locations {
+            let clickhouse = ClickHouse::new(location, clickhouse_limits(settings));
             let options = options(settings, name, is_embedded && name == DEFAULT_BACKEND);
             let dir = data_dir.join("journal/state").join(name);
             let (store, drain) = Store::open(&dir, clickhouse, routed::tables(), options)?;
@@ -81,7 +77,7 @@ impl Backends {
     /// Resolves if the server cannot go on.
     pub async fn failure(&mut self) -> anyhow::Error {
         let stores = self.state.backends().iter();
-        let schemas = select_all(stores.map(|store| Box::pin(store.clickhouse.watch_schema())));
+        let schemas = select_all(stores.map(|store| Box::pin(store.clickhouse.watch())));
         tokio::select! {
             (error, ..) = schemas => error.into(),
             panic = self.tasks.join_next() => anyhow!("the writer of state failed: {panic:?}"),

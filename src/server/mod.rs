@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::clickhouse::{self, Address, ClickHouse};
+use crate::clickhouse::{self, ClickHouse};
 use crate::domains::spans::SpanJournal;
 use crate::engine::Engine;
 use crate::settings::Settings;
@@ -31,11 +31,6 @@ const FIRST_CONTACT: Duration = Duration::from_secs(3);
 /// Everything, until a signal. `announce` is called once all is ready.
 pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
     let stop = stop_on_signal()?;
-    let external: Option<Address> = settings
-        .clickhouse_url
-        .as_deref()
-        .map(str::parse)
-        .transpose()?;
     let metrics = telemetry::install()?;
     let data_dir = DataDir::open(settings).await?;
     let span_journal = SpanJournal::open(data_dir.path(), settings)?;
@@ -44,18 +39,18 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let http = Listener::bind("--otlp-http-addr", settings.otlp_http_addr)?;
     let api = Listener::bind("--api-addr", settings.api_addr)?;
 
-    let (address, engine) = match external {
-        Some(address) => (address, None),
+    let (location, engine) = match settings.clickhouse_url.clone() {
+        Some(location) => (location, None),
         None => {
             let engine = Engine::start(settings, data_dir.path());
             let Some(engine) = stop.run_until_cancelled(engine).await.transpose()? else {
                 return Ok(());
             };
-            (engine.admin.clone(), Some(engine))
+            (engine.admin.clone().into(), Some(engine))
         }
     };
     let mut backends =
-        Backends::start(settings, data_dir.path(), address, engine.is_some()).await?;
+        Backends::start(settings, data_dir.path(), location, engine.is_some()).await?;
 
     let (spans, writer) = span_journal.connect(backends.observability.clone(), settings);
     let mut writer = AbortOnDropHandle::new(tokio::spawn(writer));
@@ -141,10 +136,10 @@ fn clickhouse_limits(settings: &Settings) -> clickhouse::Limits {
     }
 }
 
-/// Sets the schema up. An absent ClickHouse is no reason not to take spans; a wrong password or a
-/// newer schema is, because waiting will not mend those.
+/// Sets the schema up. An absent ClickHouse is no reason not to take spans; a wrong password or an
+/// unfit database is, because waiting will not mend those.
 async fn first_contact(clickhouse: &ClickHouse, is_embedded: bool) -> Result<()> {
-    let address = clickhouse.address();
+    let address = clickhouse.location();
     let contact = async {
         if !is_embedded {
             clickhouse
@@ -162,9 +157,7 @@ async fn first_contact(clickhouse: &ClickHouse, is_embedded: bool) -> Result<()>
         migrated.await.unwrap_or(Err(clickhouse::Error::TimedOut))
     };
     match contact.await {
-        Err(error)
-            if error.is_denied() || matches!(error, clickhouse::Error::NewerSchema { .. }) =>
-        {
+        Err(error) if error.is_denied() || matches!(error, clickhouse::Error::Unfit(_)) => {
             Err(error).with_context(|| format!("cannot use {address}"))
         }
         Err(error) => {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use clickhouse::query::Query;
 use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
 use super::stored::{self, SpanRow};
 use super::{Error, Spans, StoredSpan, TraceId, blocking};
+use crate::clickhouse::Query;
 
 const PLACES: &str = "
     SELECT trace_id, toStartOfFiveMinutes(first_start) AS bucket, received_day

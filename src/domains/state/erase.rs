@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::outcome::OUTCOMES;
 use super::{Result, Store, Table, literal};
+use crate::clickhouse::Query;
 
 const IDS_PER_MUTATION: usize = 100;
 const PARTS_POLL: Duration = Duration::from_millis(250);
@@ -55,37 +56,34 @@ impl Store {
 
     /// Polls, since a mutation of a large table outlasts any request's timeout.
     async fn mutate(&self, table: &Table, command: &str) -> Result<()> {
-        let name = table.name;
-        let alter = self
-            .clickhouse
-            .statement(&format!("ALTER TABLE {name} {command}"));
-        self.clickhouse.execute(alter).await?;
-        let running = format!(
-            "SELECT mutation_id FROM system.mutations
-             WHERE database = currentDatabase() AND table = '{name}' AND NOT is_done"
-        );
-        self.outlast(&running).await
+        let alter = |storage: &str| format!("ALTER TABLE {storage} {command}");
+        self.clickhouse.on_storage(table.name, alter).await?;
+        let running = self.clickhouse.select_of_storage(&[table.name], |ours| {
+            format!("SELECT mutation_id FROM system.mutations WHERE {ours} AND NOT is_done")
+        });
+        self.outlast(running).await
     }
 
     /// Returns once the parts that [`Self::erase_rows`] replaced are deleted.
     pub async fn erase_parts(&self, tables: Places<'_>) -> Result<()> {
         let tables = tables.iter().map(|(table, _)| table.name);
-        let tables = Vec::from_iter(tables.chain([OUTCOMES.name]).map(literal)).join(", ");
+        let tables = Vec::from_iter(tables.chain([OUTCOMES.name]));
         // Naming `_state` also shows the parts that are being deleted.
-        let replaced = format!(
-            "SELECT concat(table, '/', name) FROM system.parts
-             WHERE database = currentDatabase() AND table IN ({tables}) AND _state != 'Active'
-               AND _state != 'PreActive'"
-        );
-        self.outlast(&replaced).await
+        let replaced = self.clickhouse.select_of_storage(&tables, |ours| {
+            format!(
+                "SELECT concat(table, '/', name) AS part FROM system.parts
+                 WHERE {ours} AND _state != 'Active' AND _state != 'PreActive'"
+            )
+        });
+        self.outlast(replaced).await
     }
 
-    /// Waits until `sql` gives none of the names that it gives now.
-    async fn outlast(&self, sql: &str) -> Result<()> {
-        let mut left: Vec<String> = self.clickhouse.fetch(self.query(sql)).await?;
+    /// Waits until `query` gives none of the names that it gives now.
+    async fn outlast(&self, query: Query) -> Result<()> {
+        let mut left: Vec<String> = self.clickhouse.fetch(query.clone()).await?;
         while !left.is_empty() {
             tokio::time::sleep(PARTS_POLL).await;
-            let now: Vec<String> = self.clickhouse.fetch(self.query(sql)).await?;
+            let now: Vec<String> = self.clickhouse.fetch(query.clone()).await?;
             left.retain(|name| now.contains(name));
         }
         Ok(())

@@ -104,15 +104,13 @@ impl Store {
         session.cache.begin_filter(filter.clone());
         self.wait_stored(self.journal.acknowledged()).await?;
         for table in &self.tables {
-            self.read_keys(table, &filter)
-                .await
-                .map_err(ClickHouseError::from)?;
+            self.read_keys(table, &filter).await?;
         }
         session.cache.finish_filter();
         Ok((filter, room))
     }
 
-    async fn read_keys(&self, table: &Table, filter: &Filter) -> clickhouse::error::Result<()> {
+    async fn read_keys(&self, table: &Table, filter: &Filter) -> Result<(), ClickHouseError> {
         let parts = table
             .key_fields()
             .iter()
@@ -124,11 +122,7 @@ impl Store {
             .clickhouse
             .statement(&sql)
             .with_setting("max_threads", "1");
-        let mut keys = query.fetch::<Vec<String>>()?;
-        while let Some(key) = keys.next().await? {
-            filter.add(name, &key);
-            tokio::task::consume_budget().await;
-        }
-        Ok(())
+        let add = |key: Vec<String>| filter.add(name, &key);
+        self.clickhouse.stream(query, add).await
     }
 }

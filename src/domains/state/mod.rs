@@ -24,6 +24,7 @@ mod time;
 mod transaction;
 mod writer;
 
+pub use crate::clickhouse::literal;
 pub use criteria::Criteria;
 pub use erase::Erasure;
 pub use error::{Error, Result};
@@ -32,7 +33,7 @@ pub use list::{Listing, Page, Paging};
 pub use locks::Level;
 pub use outcome::{Idempotency, Outcome, Request};
 pub use row::{Key, Row, Value};
-pub use select::{Select, literal};
+pub use select::Select;
 pub use store::{Options, Store};
 pub use table::{Field, Kind, Table};
 pub use time::{now, parse as parse_time};

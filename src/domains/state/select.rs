@@ -1,13 +1,11 @@
 //! Queries over the current rows of one table.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
-use clickhouse::query::Query;
 use clickhouse::{RowOwned, RowRead};
 
 use super::{Key, Result, Row, Store, Table, codec, sized_work};
-use crate::clickhouse::Error as ClickHouseError;
+use crate::clickhouse::{Error as ClickHouseError, Query, literal};
 
 /// Values go in the query's text, since a URL has too little room for long lists of ids.
 const MAX_QUERY_BYTES: &str = "16777216";
@@ -23,18 +21,6 @@ pub struct Select {
     order: String,
     limit: String,
     whole: bool,
-}
-
-/// `text` as an SQL string, in which only letters and digits stand for themselves.
-pub fn literal(text: &str) -> String {
-    let mut sql = String::from("'");
-    for byte in text.bytes() {
-        match byte.is_ascii_alphanumeric() || byte == b'-' {
-            true => sql.push(char::from(byte)),
-            false => write!(sql, "\\x{byte:02x}").unwrap_or_default(),
-        }
-    }
-    sql + "'"
 }
 
 fn literals(texts: &[impl AsRef<str>]) -> String {
@@ -219,13 +205,5 @@ impl Store {
         }
         let sql = format!("SELECT {columns} {} {rest}", select.source());
         Ok(self.clickhouse.fetch(self.query(&sql)).await?)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_literal_holds_nothing_that_sql_could_read_as_syntax() {
-        assert_eq!(super::literal("a-1'\\{é"), r"'a-1\x27\x5c\x7b\xc3\xa9'");
     }
 }

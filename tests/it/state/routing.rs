@@ -139,7 +139,10 @@ async fn bad_routing_is_named_at_the_start() {
             "[backends]\n'a/b' = 'http://127.0.0.1:1'",
             "backends.a/b must be named",
         ),
-        ("[backends]\nb = 'tcp://127.0.0.1:1'", "bad backends.b"),
+        (
+            "[backends]\nb = 'tcp://127.0.0.1:1'",
+            "for key `backends.b`",
+        ),
         (&same, "default and twin are one database"),
     ] {
         let log = setup

@@ -1,13 +1,13 @@
 //! Pages of Mastra's spans: found by narrow columns, so that only the page's payloads are read.
 
 use clickhouse::Row;
-use clickhouse::query::Query;
 use serde::Deserialize;
 
 use super::conventions::{metadata_attribute, operation};
 use super::fields::{self, REMOTE_PARENT, SpanKey, TERMS, TEXTS, member_terms};
 use super::from_row::MastraRow;
 use super::spans_of;
+use crate::clickhouse::Query;
 use crate::domains::spans::block::{ENDED, FROM_MASTRA};
 use crate::domains::spans::{Spans, TraceId};
 use crate::domains::state::{Criteria, Error, Listing, Outcome, Page, Result, json, literal};

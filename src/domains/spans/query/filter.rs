@@ -2,11 +2,11 @@
 
 use std::str::FromStr;
 
-use clickhouse::query::Query;
 use serde_json::Value as Json;
 
 use super::super::block::MAX_START_NANOS;
 use super::super::genai::MAX_NAME_BYTES;
+use crate::clickhouse::Query;
 use crate::clock::NANOS_PER_SECOND;
 
 /// Of spans' starts, in Unix nanoseconds: from `from`, and before `to`.

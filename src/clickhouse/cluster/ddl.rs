@@ -1,0 +1,92 @@
+//! Turns the statements of `schema/`, which are written for one server, into a cluster's.
+
+use super::super::{Error, literal};
+use super::layout::Layout;
+use super::local_name;
+use crate::clickhouse::location::Cluster;
+
+const CREATE_TABLE: &str = "CREATE TABLE IF NOT EXISTS ";
+const CREATE_VIEW: [&str; 2] = ["CREATE OR REPLACE VIEW ", "CREATE VIEW IF NOT EXISTS "];
+
+pub struct Translator<'a> {
+    pub cluster: &'a Cluster,
+    pub database: &'a str,
+    pub layout: &'a Layout,
+}
+
+impl Translator<'_> {
+    pub fn translate(&self, statement: &str) -> Result<Vec<String>, Error> {
+        let statement = statement.trim();
+        let translated = match statement.strip_prefix(CREATE_TABLE) {
+            Some(definition) => self.tables(definition).map(Vec::from),
+            None => self.view(statement).map(|view| vec![view]),
+        };
+        translated.ok_or_else(|| {
+            let start = statement.lines().next().unwrap_or_default();
+            Error::Unfit(format!("this has no form for a cluster: {start}"))
+        })
+    }
+
+    fn view(&self, statement: &str) -> Option<String> {
+        let create = CREATE_VIEW.iter().find(|it| statement.starts_with(*it))?;
+        let (name, rest) = statement[create.len()..].split_once('\n')?;
+        Some(format!("{create}{}\n{rest}", self.cluster.target(name)))
+    }
+
+    fn tables(&self, definition: &str) -> Option<[String; 2]> {
+        let (name, body) = definition.split_once('\n')?;
+        let local = local_name(name);
+        let (_, comment) = body.rsplit_once("\nCOMMENT ")?;
+        let key = self.sharding_key(first_column(body)?);
+        let body = match self.cluster.replicated {
+            true => replicated(body)?,
+            false => body.to_owned(),
+        };
+        let (cluster, database) = (self.cluster, literal(self.database));
+        Some([
+            format!("{CREATE_TABLE}{}\n{body}", cluster.target(&local)),
+            format!(
+                "CREATE OR REPLACE TABLE {} AS {local}\n\
+                 ENGINE = Distributed('{}', {database}, '{local}', {key})\n\
+                 COMMENT {comment}",
+                cluster.target(name),
+                cluster.name,
+            ),
+        ])
+    }
+
+    /// `FINAL` works within a shard, so all versions of a row must lie on one: only traces, which
+    /// are soon complete, move on to shards that are added. They never move between older ones,
+    /// where a retry's deduplication token would make ClickHouse drop them.
+    fn sharding_key(&self, column: &str) -> String {
+        let slots = match column {
+            "trace_id" => self.layout.weights.iter().sum(),
+            _ => self.layout.first_weight,
+        };
+        format!("jumpConsistentHash(cityHash64({column}), {slots})")
+    }
+}
+
+/// A table is sharded by it, so it must be part of the table's `ORDER BY`.
+fn first_column(body: &str) -> Option<&str> {
+    let mut lines = body.strip_prefix('(')?.lines().map(str::trim);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with("--"))?;
+    first.split(' ').next()
+}
+
+fn replicated(body: &str) -> Option<String> {
+    let (columns, rest) = body.split_once("\nENGINE = ")?;
+    let (engine, rest) = rest.split_once('\n')?;
+    let (engine, version) = match engine.split_once('(') {
+        Some((engine, version)) => (engine, format!(", {version}")),
+        None => (engine, ")".to_owned()),
+    };
+    // A token is also forgotten with time, by default after an hour.
+    let window =
+        "replicated_deduplication_window_seconds = 604800, replicated_deduplication_window";
+    let rest = rest.replace("non_replicated_deduplication_window", window);
+    let place = "'/clickhouse/tables/{shard}/{database}/{table}', '{replica}'";
+    Some(format!(
+        "{columns}\nENGINE = Replicated{engine}({place}{version}\n{rest}"
+    ))
+}

@@ -1,0 +1,189 @@
+//! Sets a cluster's tables up, and records on every server what they were made for.
+
+use clickhouse::Row;
+use serde::{Deserialize, Serialize};
+
+use super::super::location::Cluster;
+use super::super::migrate::{self, MIGRATIONS};
+use super::super::servers::Servers;
+use super::super::{Error, literal};
+use super::ddl::Translator;
+use super::{execute, too_few_urls};
+
+/// A view whose comment is the [`Layout`]. Unlike a row, that reaches every server as DDL does.
+pub const RECORD: &str = "cluster_layout";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// The last file of `schema/` that was applied.
+    pub version: u32,
+    pub cluster: String,
+    pub replicated: bool,
+    /// Of each shard.
+    pub weights: Vec<u32>,
+    /// The sum of those when the database was made.
+    pub first_weight: u32,
+}
+
+#[derive(Row, Deserialize)]
+struct Shard {
+    weight: u32,
+    replicas: u64,
+    replicates_itself: bool,
+}
+
+pub async fn migrate(servers: &Servers, cluster: &Cluster) -> Result<(), Error> {
+    let weights = weights(servers, cluster).await?;
+    let found = recorded(servers, cluster).await?;
+    let wanted = wanted(cluster, weights, &found)?;
+    let applied = |layout: &Option<Layout>| match layout {
+        Some(layout) if layout.weights == wanted.weights => layout.version,
+        _ => 0,
+    };
+    let applied = found.iter().map(applied).min().unwrap_or(0);
+    if applied == wanted.version {
+        return Ok(());
+    }
+    let database = servers.location.database();
+    let statements = statements(cluster, database, &wanted, applied)?;
+    create_database(servers, cluster).await?;
+    execute(servers, cluster, &statements).await
+}
+
+/// What takes every server from the version `applied` to `layout`.
+pub fn statements(
+    cluster: &Cluster,
+    database: &str,
+    layout: &Layout,
+    applied: u32,
+) -> Result<Vec<String>, Error> {
+    let record = |version| {
+        let layout = serde_json::json!(Layout {
+            version,
+            ..layout.clone()
+        });
+        let (target, layout) = (cluster.target(RECORD), literal(&layout.to_string()));
+        format!("CREATE OR REPLACE VIEW {target} AS (SELECT {layout} AS layout) COMMENT {layout}")
+    };
+    let translator = Translator {
+        cluster,
+        database,
+        layout,
+    };
+    // First too, so that a run which is cut short leaves no tables of an unknown layout.
+    let mut statements = vec![record(applied)];
+    for (_, file) in &MIGRATIONS[applied as usize..] {
+        for statement in migrate::statements(file) {
+            statements.extend(translator.translate(statement)?);
+        }
+    }
+    statements.push(record(layout.version));
+    Ok(statements)
+}
+
+async fn weights(servers: &Servers, cluster: &Cluster) -> Result<Vec<u32>, Error> {
+    let name = &cluster.name;
+    let sql = format!(
+        "SELECT any(shard_weight) AS weight, count() AS replicas,
+            toBool(any(internal_replication)) AS replicates_itself
+         FROM system.clusters WHERE cluster = '{name}' GROUP BY shard_num ORDER BY shard_num"
+    );
+    let shards = servers.ask(|server| servers.outside(server).query_raw(&sql).fetch_all());
+    let shards: Vec<Shard> = shards.await?;
+    let mut with_replicas = shards.iter().filter(|shard| shard.replicas > 1).peekable();
+    let fault = if shards.is_empty() {
+        "is not in ClickHouse's remote_servers"
+    } else if !cluster.replicated && with_replicas.peek().is_some() {
+        "has replicas: add replicated=true to the URL"
+    } else if with_replicas.any(|shard| !shard.replicates_itself) {
+        "needs internal_replication on each shard that has replicas"
+    } else if !cluster.replicated && servers.count() < shards.len() {
+        return Err(too_few_urls(cluster, shards.len(), servers.count()));
+    } else {
+        return Ok(shards.iter().map(|shard| shard.weight).collect());
+    };
+    Err(Error::Unfit(format!("the cluster {name} {fault}")))
+}
+
+/// For each server, what it has recorded.
+async fn recorded(servers: &Servers, cluster: &Cluster) -> Result<Vec<Option<Layout>>, Error> {
+    let sql = cluster.on_every_server(&format!(
+        "SELECT anyIf(comment, name = '{RECORD}') AS layout,
+            countIf(name = 'schema_migrations') AS unsharded
+         FROM system.tables WHERE database = {}",
+        literal(servers.location.database())
+    ));
+    // A replica that is down must not keep the others from serving.
+    let skip = if cluster.replicated { "1" } else { "0" };
+    let rows = servers.ask(|server| {
+        let query = servers.outside(server).query_raw(&sql);
+        let query = query.with_setting("skip_unavailable_shards", skip);
+        query.fetch_all::<(String, u64)>()
+    });
+    let rows = rows.await?;
+    if rows.iter().any(|(_, unsharded)| *unsharded > 0) {
+        return Err(Error::Unfit(
+            "the database was made for one server, and cannot become a cluster's in place: name \
+             a new database, and move the data as docs/cluster.md says"
+                .into(),
+        ));
+    }
+    let newer = |_| Error::Unfit(format!("{RECORD} cannot be read: upgrade spanhouse"));
+    let read = |(layout, _): &(String, u64)| match layout.is_empty() {
+        true => Ok(None),
+        false => serde_json::from_str(layout).map_err(newer),
+    };
+    rows.iter().map(read).collect()
+}
+
+fn wanted(cluster: &Cluster, weights: Vec<u32>, found: &[Option<Layout>]) -> Result<Layout, Error> {
+    let mut wanted = Layout {
+        version: MIGRATIONS.len() as u32,
+        cluster: cluster.name.clone(),
+        replicated: cluster.replicated,
+        first_weight: weights.iter().sum(),
+        weights,
+    };
+    for old in found.iter().flatten() {
+        migrate::check_known(old.version)?;
+        if (&old.cluster, old.replicated) != (&wanted.cluster, wanted.replicated) {
+            return Err(Error::Unfit(format!(
+                "the database was made with ?cluster={}&replicated={}, and the URL must say so",
+                old.cluster, old.replicated
+            )));
+        }
+        if !wanted.weights.starts_with(&old.weights) {
+            return Err(Error::Unfit(format!(
+                "the database lies on shards with the weights {:?}, but the cluster {} now has \
+                 {:?}: shards can only be added, after the others",
+                old.weights, cluster.name, wanted.weights
+            )));
+        }
+        wanted.first_weight = old.first_weight;
+    }
+    Ok(wanted)
+}
+
+async fn create_database(servers: &Servers, cluster: &Cluster) -> Result<(), Error> {
+    let database = servers.location.database();
+    if cluster.replicated {
+        let target = cluster.target("{database:Identifier}");
+        let sql = format!("CREATE DATABASE IF NOT EXISTS {target}");
+        let created = servers.ask(|server| {
+            let create = servers.outside(server).query_raw(&sql);
+            create.with_setting("param_database", database).execute()
+        });
+        // A user may own a database without the right to create one.
+        return match created.await {
+            Err(error) if error.is_denied() => Ok(()),
+            other => other,
+        };
+    }
+    for server in 0..servers.count() {
+        // A URL that leads nowhere is told of later, if its server is needed.
+        if let Ok(None) = servers.database_id(server).await {
+            migrate::create_database(&servers.client(server), database).await?;
+        }
+    }
+    Ok(())
+}

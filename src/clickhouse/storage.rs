@@ -1,0 +1,62 @@
+//! A table's real storage: the table itself or, on a cluster, its local table on every server.
+//!
+//! Reads and inserts name a table as `schema/` does, and need none of this.
+
+use tokio::time::timeout;
+
+use super::{ClickHouse, Error, Query, cluster, literal};
+
+impl ClickHouse {
+    /// Runs an `ALTER` or `SYSTEM` statement on the storage of `table`, everywhere. `sql` is given
+    /// the text that goes where the table's name would:
+    ///
+    /// ```text
+    /// clickhouse.on_storage("span_rows", |it| format!("ALTER TABLE {it} DROP PARTITION '{day}'"))
+    /// ```
+    ///
+    /// After an error, some servers may have run it, so it must be safe to repeat.
+    pub async fn on_storage(
+        &self,
+        table: &str,
+        sql: impl FnOnce(&str) -> String,
+    ) -> Result<(), Error> {
+        let Some(cluster) = &self.location().cluster else {
+            return self.execute(self.statement(&sql(table))).await;
+        };
+        let sql = sql(&cluster.target(&self.storage_name(table)));
+        let done = timeout(
+            self.limits().insert_timeout,
+            cluster::execute(&self.0.servers, cluster, &[sql]),
+        )
+        .await;
+        self.noting_missing_schema(done.unwrap_or(Err(Error::TimedOut)))
+    }
+
+    /// Like [`Self::select`], for `system.parts`, `system.mutations` and others that have the
+    /// columns `database` and `table`. Every server runs it, and their rows are put together:
+    /// so a `GROUP BY` or a `LIMIT` holds for each server. `sql` is given the condition that picks
+    /// the storage of `tables`:
+    ///
+    /// ```text
+    /// clickhouse.select_of_storage(&["span_rows"], |it| {
+    ///     format!("SELECT DISTINCT partition FROM system.parts WHERE {it} AND active")
+    /// })
+    /// ```
+    pub fn select_of_storage(&self, tables: &[&str], sql: impl FnOnce(&str) -> String) -> Query {
+        let tables = tables.iter().map(|table| self.storage_name(table));
+        let tables = Vec::from_iter(tables.map(|table| literal(&table))).join(", ");
+        let database = literal(self.location().database());
+        let sql = sql(&format!("database = {database} AND table IN ({tables})"));
+        match &self.location().cluster {
+            Some(cluster) => self.select(&cluster.on_every_server(&sql)),
+            None => self.select(&sql),
+        }
+    }
+
+    fn storage_name(&self, table: &str) -> String {
+        match self.location().cluster {
+            Some(_) => cluster::local_name(table),
+            None => table.to_owned(),
+        }
+    }
+}
