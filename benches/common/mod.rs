@@ -5,6 +5,7 @@
 #[path = "../../tests/it/harness/mod.rs"]
 pub mod harness;
 pub mod measure;
+pub mod peers;
 pub mod send;
 pub mod workload;
 
