@@ -1,6 +1,5 @@
 //! spanhouse is a program, and offers no Rust API. `docs/architecture.md` is the map of its code.
 
-#[allow(dead_code, reason = "the edges do not use it yet")]
 mod access;
 mod api;
 mod backoff;
@@ -10,6 +9,7 @@ mod clock;
 mod domains;
 mod engine;
 mod files;
+mod in_flight;
 mod journal;
 mod otlp;
 mod outgoing;

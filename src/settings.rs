@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use config::{Config, Environment, File, FileFormat};
 use directories::ProjectDirs;
@@ -16,9 +17,18 @@ use crate::routing::Routing;
 
 /// The documented file is the only place where a default is written down.
 const DEFAULTS: &str = include_str!("../config/spanhouse.toml");
-const ENV_PREFIX: &str = "SPANHOUSE";
+/// Far beyond it, adding to the clock overflows.
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(366 * 24);
+const ENV_PREFIX: &str = "SPANHOUSE_";
 /// Variables that the command line reads itself.
 const CLI_VARIABLES: &[&str] = &["config", "url", "log"];
+/// Settings whose variables are lists with commas.
+const LISTS: &[&str] = &[
+    "allowed_hosts",
+    "cors_origins",
+    "drop_attributes",
+    "mask_attributes",
+];
 
 /// `config/spanhouse.toml` explains each.
 #[derive(Clone, Deserialize)]
@@ -29,14 +39,26 @@ pub struct Settings {
     pub otlp_http_addr: SocketAddr,
     pub api_addr: SocketAddr,
     pub clickhouse_url: Option<Location>,
+    pub log_format: LogFormat,
 
     pub ingest_token: Option<String>,
     pub read_token: Option<String>,
     pub api_token: Option<String>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub allow_unauthenticated: bool,
+    pub allowed_hosts: Vec<String>,
+    pub drop_attributes: Vec<String>,
+    pub mask_attributes: Vec<String>,
 
     pub ack: Ack,
     pub max_request_size: ByteSize,
     pub max_in_flight_size: ByteSize,
+    pub max_connections: NonZeroU32,
+    #[serde(with = "humantime_serde")]
+    pub client_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub idle_timeout: Duration,
     pub cors_origins: Vec<String>,
 
     pub journal_budget: ByteSize,
@@ -81,6 +103,13 @@ pub enum Ack {
     Stored,
 }
 
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// For a million tokens.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -103,17 +132,22 @@ impl Settings {
             let text = text.trim_start_matches('\u{feff}');
             layers = layers.add_source(File::from_str(text, FileFormat::Toml));
         }
-        layers = layers.add_source(Environment::default().source(Some(variables())));
-        if let Ok(origins) = std::env::var("SPANHOUSE_CORS_ORIGINS") {
-            let origins = origins.split(',').map(str::trim).filter(|o| !o.is_empty());
-            layers = layers.set_override("cors_origins", Vec::from_iter(origins))?;
+        let mut variables: config::Map<_, _> =
+            variables().filter(|(key, _)| is_setting(key)).collect();
+        for name in LISTS {
+            if let Some(list) = variables.remove(*name) {
+                let items = list.split(',').map(str::trim).filter(|i| !i.is_empty());
+                layers = layers.set_override(*name, Vec::from_iter(items))?;
+            }
         }
+        layers = layers.add_source(Environment::default().source(Some(variables)));
         for (name, value) in flags {
             layers = layers.set_override_option(*name, value.clone())?;
         }
         let settings: Self = layers
             .build()
             .and_then(Config::try_deserialize)
+            .map_err(without_excerpt)
             .with_context(|| match file {
                 Some(path) => format!("bad settings, in {} or a variable", path.display()),
                 None => "bad settings".to_owned(),
@@ -143,11 +177,14 @@ impl Settings {
             ensure!(fits, "{name} must be between 1 KiB and {most}, not {size}");
         }
         for (name, timeout) in [
+            ("client_timeout", self.client_timeout),
+            ("idle_timeout", self.idle_timeout),
             ("insert_timeout", self.insert_timeout),
             ("query_timeout", self.query_timeout),
             ("store_wait_timeout", self.store_wait_timeout),
         ] {
             ensure!(!timeout.is_zero(), "{name} must be more than zero");
+            ensure!(timeout <= LONGEST_TIMEOUT, "{name} must be at most a year");
         }
         for price in &self.prices {
             let rates = [
@@ -167,6 +204,12 @@ impl Settings {
             );
         }
         self.domains.check(&self.backends)
+    }
+
+    /// Those that are set.
+    pub fn tokens(&self) -> Vec<&str> {
+        let tokens = [&self.ingest_token, &self.read_token, &self.api_token];
+        tokens.into_iter().filter_map(Option::as_deref).collect()
     }
 
     pub fn data_dir(&self) -> Result<PathBuf> {
@@ -191,26 +234,31 @@ fn folder(
     Ok(of_platform(&platform).to_owned())
 }
 
-/// The `SPANHOUSE_*` variables that name a setting. Others only get a warning, because Kubernetes
-/// sets such as `SPANHOUSE_PORT` for any service of that name.
-fn variables() -> config::Map<String, String> {
-    let mut known = config::Map::new();
-    for (name, value) in std::env::vars_os() {
-        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-        let Some(key) = name.strip_prefix(&format!("{ENV_PREFIX}_")) else {
-            continue;
-        };
-        let key = key.to_lowercase();
-        if value.is_empty() || CLI_VARIABLES.contains(&&*key) {
-            continue;
-        }
-        if is_setting(&key) {
-            known.insert(key, value.into_owned());
-        } else {
-            tracing::warn!("{name} is not a setting of spanhouse, and has no effect");
-        }
+/// The TOML parser quotes the line that it stumbles over, which may hold a token or a password.
+fn without_excerpt(error: config::ConfigError) -> anyhow::Error {
+    let text = error.to_string();
+    let is_excerpt = |line: &str| {
+        let after_number = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit());
+        after_number.starts_with('|')
+    };
+    anyhow!(Vec::from_iter(text.lines().filter(|line| !is_excerpt(line))).join(": "))
+}
+
+/// The `SPANHOUSE_*` variables, each by the name of the setting that it would be.
+fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| {
+        let key = name.to_str()?.strip_prefix(ENV_PREFIX)?.to_lowercase();
+        let counts = !value.is_empty() && !CLI_VARIABLES.contains(&&*key);
+        counts.then(|| (key, value.to_string_lossy().into_owned()))
+    })
+}
+
+/// Only a warning, because Kubernetes sets such as `SPANHOUSE_PORT` for any service of that name.
+pub fn warn_of_unknown_variables() {
+    for (key, _) in variables().filter(|(key, _)| !is_setting(key)) {
+        let key = key.to_uppercase();
+        tracing::warn!("{ENV_PREFIX}{key} is not a setting of spanhouse, and has no effect");
     }
-    known
 }
 
 /// Whether the defaults show `key`, set or commented out, above their first table.

@@ -1,10 +1,15 @@
 //! Who may do what: the three tokens, and the sites from which a browser may call.
 
+mod sites;
+
 use anyhow::{Result, ensure};
+use axum::http::{HeaderMap, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::settings::Settings;
+pub use sites::Sites;
 
 /// Holds the token of a browser that has signed in.
 pub const COOKIE: &str = "spanhouse_token";
@@ -12,10 +17,58 @@ pub const COOKIE: &str = "spanhouse_token";
 /// Tokens are masked inside spans, so a shorter one would take ordinary words with it.
 const MIN_TOKEN_LEN: usize = 8;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Right {
+    Ingest,
+    Read,
+    Write,
+}
+
+/// No message repeats what the caller presented.
+#[derive(Debug, thiserror::Error)]
+pub enum Denied {
+    #[error("this server needs a token: send the header \"Authorization: Bearer TOKEN\"")]
+    NoToken,
+    #[error("that is not one of this server's tokens")]
+    UnknownToken,
+    #[error("that token may not do this, which needs {0}")]
+    WrongToken(&'static str),
+    #[error("this server does not answer to that host name: add it to allowed_hosts")]
+    Host,
+    #[error("pages of other sites may not call this server, but to send spans from cors_origins")]
+    Origin,
+}
+
+const REASONS: [&str; 5] = ["no_token", "unknown_token", "wrong_token", "host", "origin"];
+
+impl Denied {
+    /// Whether the answer is 401, and not 403.
+    pub fn is_stranger(&self) -> bool {
+        matches!(self, Self::NoToken | Self::UnknownToken)
+    }
+
+    pub fn count(&self) {
+        let [no_token, unknown_token, wrong_token, host, origin] = REASONS;
+        let reason = match self {
+            Self::NoToken => no_token,
+            Self::UnknownToken => unknown_token,
+            Self::WrongToken(_) => wrong_token,
+            Self::Host => host,
+            Self::Origin => origin,
+        };
+        denials(reason).increment(1);
+    }
+}
+
+fn denials(reason: &'static str) -> metrics::Counter {
+    metrics::counter!("spanhouse_requests_denied_total", "reason" => reason)
+}
+
 pub struct Access {
     ingest: Token,
     read: Token,
     api: Token,
+    pub sites: Sites,
 }
 
 /// A digest, so that comparing takes the same time whatever the lengths.
@@ -43,11 +96,52 @@ impl Token {
 
 impl Access {
     pub fn new(settings: &Settings) -> Result<Self> {
-        Ok(Self {
+        let tokens = settings.tokens();
+        ensure!(
+            (1..tokens.len()).all(|at| !tokens[..at].contains(&tokens[at])),
+            "ingest_token, read_token and api_token must differ: for one token that does \
+             everything, set api_token alone"
+        );
+        let access = Self {
             ingest: Token::new("ingest_token", &settings.ingest_token)?,
             read: Token::new("read_token", &settings.read_token)?,
             api: Token::new("api_token", &settings.api_token)?,
-        })
+            sites: Sites::new(settings)?,
+        };
+        access.check_exposure(settings)?;
+        for reason in REASONS {
+            denials(reason).absolute(0);
+        }
+        Ok(access)
+    }
+
+    fn check_exposure(&self, settings: &Settings) -> Result<()> {
+        let addresses = [
+            settings.otlp_grpc_addr,
+            settings.otlp_http_addr,
+            settings.api_addr,
+        ];
+        let mut addresses = addresses.into_iter();
+        if let Some(exposed) = addresses.find(|at| !at.ip().to_canonical().is_loopback()) {
+            ensure!(
+                self.needs_token() || settings.allow_unauthenticated,
+                "{exposed} is open to other machines, and no token is set: set \
+                 SPANHOUSE_API_TOKEN, or allow_unauthenticated = true to let in anyone who can \
+                 connect"
+            );
+            if !self.needs_token() {
+                tracing::warn!("{exposed} is open to other machines without a token");
+            } else if settings.tls_cert.is_none() {
+                tracing::warn!("{exposed} has no TLS, so tokens cross the network as plain text");
+            }
+        }
+        if self.needs_token() && self.api.0.is_none() {
+            let unset = [(&self.ingest, "send spans"), (&self.read, "read")];
+            let unset = unset.iter().filter(|(token, _)| token.0.is_none());
+            let closed = String::from_iter(unset.map(|(_, what)| format!(" or {what}")));
+            tracing::warn!("api_token is not set, so nobody can write state{closed}");
+        }
+        Ok(())
     }
 
     /// One token is enough to close every door: what has none of its own is then left to the API
@@ -58,7 +152,64 @@ impl Access {
 
     /// Whether `presented` is the read token or the API token.
     pub fn may_read(&self, presented: &str) -> bool {
-        let digest = Sha256::digest(presented);
-        self.read.is(&digest) | self.api.is(&digest)
+        self.check_token(presented.as_bytes(), Right::Read).is_ok()
     }
+
+    /// Whether a request with these headers has `right`. What a browser adds by itself, a cookie
+    /// or a Basic password, can only read.
+    pub fn check(&self, headers: &HeaderMap, right: Right) -> Result<(), Denied> {
+        if !self.needs_token() {
+            return Ok(());
+        }
+        if let Some(token) = credentials(headers, "Bearer") {
+            return self.check_token(token, right);
+        }
+        if right != Right::Read {
+            return Err(Denied::NoToken);
+        }
+        if let Some(password) = basic_password(headers) {
+            return self.check_token(&password, right);
+        }
+        match self.may_read(cookie(headers).ok_or(Denied::NoToken)?) {
+            true => Ok(()),
+            false => Err(Denied::UnknownToken),
+        }
+    }
+
+    fn check_token(&self, presented: &[u8], right: Right) -> Result<(), Denied> {
+        let digest = Sha256::digest(presented);
+        let [ingest, read, api] = [&self.ingest, &self.read, &self.api].map(|own| own.is(&digest));
+        let (allowed, needed) = match right {
+            Right::Ingest => (api | ingest, "the ingest token or the API token"),
+            Right::Read => (api | read, "the read token or the API token"),
+            Right::Write => (api, "the API token"),
+        };
+        match (allowed, ingest | read) {
+            (true, _) => Ok(()),
+            (false, true) => Err(Denied::WrongToken(needed)),
+            (false, false) => Err(Denied::UnknownToken),
+        }
+    }
+}
+
+fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a [u8]> {
+    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (given, rest) = value.split_once(' ')?;
+    let credentials = rest.trim().as_bytes();
+    given.eq_ignore_ascii_case(scheme).then_some(credentials)
+}
+
+fn basic_password(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let login = BASE64_STANDARD.decode(credentials(headers, "Basic")?);
+    let mut login = login.ok()?;
+    Some(login.split_off(memchr::memchr(b':', &login)? + 1))
+}
+
+fn cookie(headers: &HeaderMap) -> Option<&str> {
+    let lines = headers.get_all(header::COOKIE).into_iter();
+    let mut pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+    pairs.find_map(|pair| {
+        let rest = pair.trim_ascii().strip_prefix(COOKIE.as_bytes())?;
+        str::from_utf8(rest.strip_prefix(b"=")?).ok()
+    })
 }

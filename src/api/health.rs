@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use serde::Serialize;
@@ -12,6 +13,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use crate::access::Right;
 use crate::settings::Ack;
 
 /// Well under the second that a probe waits by default.
@@ -35,7 +37,7 @@ struct Readiness {
     ready: bool,
     /// `ok`, or `full`.
     journal: &'static str,
-    /// `ok`, or what is wrong.
+    /// `ok`, or what is wrong. Callers who may not read get `failing` for that.
     clickhouse: String,
 }
 
@@ -44,7 +46,7 @@ struct Readiness {
 /// With `ack = "journal"` that holds while ClickHouse is away, until the journal is full.
 #[utoipa::path(get, path = "/readyz", tag = "health",
     responses((status = OK, body = Readiness), (status = SERVICE_UNAVAILABLE, body = Readiness)))]
-async fn readyz(State(app): State<App>) -> (StatusCode, Json<Readiness>) {
+async fn readyz(State(app): State<App>, request: Parts) -> (StatusCode, Json<Readiness>) {
     let clickhouse = app.spans.clickhouse();
     let unreachable = clickhouse.ping(PING_TIMEOUT).await.err();
     let fault = unreachable
@@ -52,6 +54,10 @@ async fn readyz(State(app): State<App>) -> (StatusCode, Json<Readiness>) {
         .or(clickhouse.insert_error());
     let full = app.spans.journal().usage().full;
     let ready = !full && (fault.is_none() || app.spans.ack() == Ack::Journal);
+    // ClickHouse's complaints can name hosts and quote data.
+    let may_read = app.access.sites.check(&request).is_ok()
+        && app.access.check(&request.headers, Right::Read).is_ok();
+    let fault = fault.map(|why| if may_read { why } else { "failing".into() });
     let readiness = Readiness {
         ready,
         journal: if full { "full" } else { "ok" },
@@ -74,6 +80,7 @@ async fn prometheus(State(app): State<App>) -> impl IntoResponse {
             .journal
             .report_usage(format!("state/{}", store.options.backend));
     }
+    metrics::gauge!("spanhouse_in_flight_bytes").set(app.budget.used() as f64);
     if let Ok(batches) = app.spans.set_aside_batches().await {
         metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
     }

@@ -1,5 +1,7 @@
 //! The HTTP API. Handlers translate between HTTP and a domain, and hold no SQL.
 
+mod description;
+mod guard;
 mod health;
 mod jaeger;
 mod params;
@@ -12,17 +14,22 @@ mod statistics;
 mod traces;
 mod usage;
 
+pub use guard::surround;
+
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{StatusCode, header};
+use axum::middleware::from_fn_with_state;
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusHandle;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
+use crate::access::Access;
 use crate::domains::routed::StateDomains;
 use crate::domains::spans::Spans;
+use crate::in_flight::Budget;
 use crate::settings::Settings;
 use problem::Problem;
 
@@ -31,6 +38,8 @@ use problem::Problem;
 pub struct App {
     pub spans: Arc<Spans>,
     pub state: Arc<StateDomains>,
+    pub access: Arc<Access>,
+    pub budget: Budget,
     pub metrics: PrometheusHandle,
 }
 
@@ -47,7 +56,7 @@ pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
         .merge(set_aside::routes());
     let v1 =
         state::unless_observability_is_off(observability, settings).merge(state::routes(settings)?);
-    let (router, description) = OpenApiRouter::with_openapi(Description::openapi())
+    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .nest("/api/v1", v1)
         .nest(
             "/jaeger",
@@ -55,6 +64,7 @@ pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
         )
         .merge(health::routes())
         .split_for_parts();
+    description::add_access(&mut description);
     let description = bytes::Bytes::from(description.to_json()?);
     let describe = async move || ([(header::CONTENT_TYPE, "application/json")], description);
     Ok(router
@@ -66,5 +76,6 @@ pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
                 "this route has no such method",
             )
         })
+        .route_layer(from_fn_with_state(app.access.clone(), guard::check_token))
         .with_state(app))
 }

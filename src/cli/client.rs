@@ -1,16 +1,18 @@
 //! Finding a running server, and calling its API.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use super::Common;
+use super::{Common, pinned};
 use crate::api::problem::Problem;
 use crate::outgoing;
 use crate::server::endpoints::Endpoints;
+use crate::settings::Settings;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -24,21 +26,38 @@ pub struct ServerArgs {
 pub struct Client {
     http: reqwest::Client,
     base: Url,
+    settings: Settings,
 }
 
 impl Client {
     pub fn connect(common: &Common, args: ServerArgs) -> Result<Self> {
-        let base = match args.url {
-            Some(url) => url,
-            None => local_api(common)?,
+        let settings = common.settings(Vec::new())?;
+        let (base, certificate) = match args.url {
+            Some(url) => (url, None),
+            None => local_api(&settings)?,
         };
         if !matches!(base.scheme(), "http" | "https") {
             bail!("--url must start with http:// or https://");
         }
-        let http = outgoing::http_client(&base)
-            .read_timeout(READ_TIMEOUT)
-            .build()?;
-        Ok(Self { http, base })
+        let mut http = outgoing::http_client(&base).read_timeout(READ_TIMEOUT);
+        if let Some(file) = certificate {
+            let tls = pinned::trust_only(outgoing::tls_config(&base), &file)?;
+            http = http.tls_backend_preconfigured(tls);
+        }
+        let http = http.build()?;
+        Ok(Self {
+            http,
+            base,
+            settings,
+        })
+    }
+
+    /// Sends the weakest token that will do.
+    fn with_token(&self, request: RequestBuilder, weaker: Option<&String>) -> RequestBuilder {
+        match weaker.or(self.settings.api_token.as_ref()) {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
     }
 
     fn url(&self, path: &str) -> String {
@@ -47,14 +66,19 @@ impl Client {
 
     /// `path` is under `/api/v1`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http
-            .request(method, self.url(&format!("/api/v1{path}")))
+        let weaker = self
+            .settings
+            .read_token
+            .as_ref()
+            .filter(|_| method.is_safe());
+        let url = self.url(&format!("/api/v1{path}"));
+        self.with_token(self.http.request(method, url), weaker)
     }
 
     pub fn otlp_request(&self) -> RequestBuilder {
-        self.http
-            .post(self.url("/v1/traces"))
-            .header("content-type", "application/x-protobuf")
+        let request = self.http.post(self.url("/v1/traces"));
+        let request = request.header("content-type", "application/x-protobuf");
+        self.with_token(request, self.settings.ingest_token.as_ref())
     }
 
     /// Any answer but a success is an error with the server's reason.
@@ -64,7 +88,14 @@ impl Client {
 
     pub async fn try_send(&self, request: RequestBuilder) -> Result<Response> {
         let sent = request.send().await.map_err(reqwest::Error::without_url);
-        sent.with_context(|| format!("no spanhouse answers at {}", self.base))
+        let response = sent.with_context(|| format!("no spanhouse answers at {}", self.base))?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            bail!(
+                "the server needs one of its tokens: set SPANHOUSE_READ_TOKEN to read, \
+                 SPANHOUSE_INGEST_TOKEN to send, or SPANHOUSE_API_TOKEN, or name its --config"
+            );
+        }
+        Ok(response)
     }
 }
 
@@ -79,13 +110,14 @@ pub async fn succeeded(response: Response) -> Result<Response> {
     })
 }
 
-fn local_api(common: &Common) -> Result<Url> {
-    let endpoints = Endpoints::read(&common.settings(Vec::new())?.data_dir()?).context(
+/// Its address, and the file of its certificate.
+fn local_api(settings: &Settings) -> Result<(Url, Option<PathBuf>)> {
+    let endpoints = Endpoints::read(&settings.data_dir()?).context(
         "no server is running in the data folder: start `spanhouse serve`, or name one with \
          --url or --data-dir",
     )?;
     let api = endpoints
         .api
         .context("only `spanhouse engine` runs in the data folder")?;
-    Ok(api.parse()?)
+    Ok((api.parse()?, endpoints.tls_cert))
 }

@@ -3,6 +3,8 @@
 mod client;
 mod demo;
 mod import;
+mod logging;
+mod pinned;
 mod replay;
 mod search;
 mod serve;
@@ -12,17 +14,16 @@ mod trace;
 mod upload;
 mod waterfall;
 
-use std::io::{self, IsTerminal};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::engine;
 use crate::routing::MAX_BACKENDS;
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 
 /// Each journal keeps one. The rest decode, so many more than there are cores would only take memory.
 const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;
@@ -69,6 +70,8 @@ enum Command {
     Sql(sql::SqlArgs),
     /// Send the batches that ClickHouse refused to it again
     Replay(client::ServerArgs),
+    /// Print a script that makes a shell complete spanhouse's commands and flags
+    Completions { shell: clap_complete::Shell },
     #[command(name = engine::child::COMMAND, hide = true)]
     EngineChild {
         library: PathBuf,
@@ -82,9 +85,13 @@ enum Command {
 type Flag = (&'static str, Option<String>);
 
 impl Common {
+    /// Also starts the log, whose format is a setting.
     fn settings(&self, mut flags: Vec<Flag>) -> Result<Settings> {
         flags.push(("data_dir", self.data_dir.clone()));
-        Settings::load(self.config.as_deref(), &flags)
+        let settings = Settings::load(self.config.as_deref(), &flags)?;
+        logging::start(settings.log_format);
+        settings::warn_of_unknown_variables();
+        Ok(settings)
     }
 }
 
@@ -96,6 +103,10 @@ pub fn main() -> ExitCode {
     let cause = error.downcast_ref::<io::Error>();
     if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
+    }
+    if logging::is_json() && tracing::enabled!(tracing::Level::ERROR) {
+        tracing::error!("{error:#}");
+        return ExitCode::FAILURE;
     }
     eprintln!(
         "error: {}",
@@ -115,6 +126,7 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Demo(args) => block_on(demo::run(&common, args)),
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
+        Command::Completions { shell } => print_completions(shell),
         Command::EngineChild {
             library,
             dir,
@@ -124,15 +136,23 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
     }
 }
 
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator would offer hidden commands too.
+    let all = Cli::command();
+    let shown = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    let mut cli = clap::Command::new("spanhouse")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments())
+        .subcommands(shown.cloned());
+    // It also panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut cli, "spanhouse", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
-    let filter = EnvFilter::try_from_env("SPANHOUSE_LOG");
-    tracing_subscriber::fmt()
-        .with_env_filter(filter.unwrap_or_else(|_| "warn,clickhouse=off,spanhouse=info".into()))
-        .with_target(false)
-        .with_ansi(io::stderr().is_terminal())
-        .with_writer(io::stderr)
-        .log_internal_errors(false)
-        .init();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .max_blocking_threads(cores + SPARE_BLOCKING_THREADS)

@@ -6,7 +6,7 @@ use std::io::Write as _;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Common, Flag};
+use super::{Common, Flag, logging};
 use crate::server::{self, endpoints, endpoints::Endpoints};
 
 #[derive(Args)]
@@ -89,10 +89,14 @@ pub async fn serve(common: &Common, args: ServeArgs) -> Result<()> {
                 "spanhouse sql 'SELECT count() FROM spans'".to_owned(),
             ),
         ];
+        if !settings.tokens().is_empty() {
+            let advice = "every caller needs one, as \"Authorization: Bearer TOKEN\"";
+            lines.push(("Tokens", advice.to_owned()));
+        }
         lines.extend(external.map(|address| ("ClickHouse", address.to_string())));
         lines.extend(embedded_lines(endpoints));
         lines.push(("Data", data_dir.display().to_string()));
-        announce("spanhouse is ready.", &lines);
+        announce("spanhouse is ready", endpoints, &lines);
     })
     .await
 }
@@ -103,7 +107,7 @@ pub async fn engine(common: &Common, args: EngineArgs) -> Result<()> {
     server::run_engine(&settings, |endpoints| {
         let mut lines = embedded_lines(endpoints);
         lines.push(("Data", data_dir.display().to_string()));
-        announce("ClickHouse is ready.", &lines);
+        announce("ClickHouse is ready", endpoints, &lines);
     })
     .await
 }
@@ -128,8 +132,18 @@ fn embedded_lines(endpoints: &Endpoints) -> Vec<(&'static str, String)> {
     ]
 }
 
-fn announce(headline: &str, lines: &[(&str, String)]) {
-    let mut text = format!("{headline}\n\n");
+fn announce(headline: &str, endpoints: &Endpoints, lines: &[(&str, String)]) {
+    if logging::is_json() {
+        let Endpoints {
+            otlp_grpc,
+            otlp_http,
+            api,
+            ..
+        } = endpoints;
+        let clickhouse = endpoints.clickhouse.as_ref().map(|sql| &sql.url);
+        return tracing::info!(otlp_grpc, otlp_http, api, clickhouse, "{headline}");
+    }
+    let mut text = format!("{headline}.\n\n");
     for (label, line) in lines {
         writeln!(text, "  {label:<13}{line}").ok();
     }

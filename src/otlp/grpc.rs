@@ -10,8 +10,9 @@ use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse
 use tonic::codec::{BufferSettings, EncodeBody, SingleMessageCompressionOverride};
 use tonic_prost::ProstEncoder;
 
-use super::intake::{self, Compression, Format, Upload};
+use super::intake::{Compression, Format, Upload};
 use super::{Receiver, Refusal};
+use crate::in_flight;
 
 /// A flag for compression, and the message's length.
 const PREFIX_LEN: usize = 5;
@@ -25,7 +26,7 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
 pub async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     if !is_grpc(&head.headers) {
-        intake::discard(body);
+        in_flight::discard(body);
         let refusal = Refusal::Unsupported("this path is for gRPC: send HTTP to /v1/traces");
         return super::http::refuse(&refusal, &head.headers);
     }
@@ -41,8 +42,8 @@ pub async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> 
 }
 
 async fn read(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result<Upload, Refusal> {
-    let (frame, memory) = receiver.intake.read(body, PREFIX_LEN, message_len).await?;
-    if message_len(&frame).is_none_or(|len| PREFIX_LEN + len != frame.len()) {
+    let (frame, memory) = receiver.intake.read(body, PREFIX_LEN, frame_len).await?;
+    if frame_len(&frame) != Some(frame.len()) {
         return Err(Refusal::Malformed(
             "the call must hold exactly one whole message".into(),
         ));
@@ -59,9 +60,9 @@ async fn read(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result<Up
     })
 }
 
-fn message_len(frame: &[u8]) -> Option<usize> {
+fn frame_len(frame: &[u8]) -> Option<usize> {
     let [_, len @ ..] = *frame.first_chunk::<PREFIX_LEN>()?;
-    Some(u32::from_be_bytes(len) as usize)
+    Some(PREFIX_LEN + u32::from_be_bytes(len) as usize)
 }
 
 fn accept(reply: ExportTraceServiceResponse) -> Response {

@@ -6,15 +6,16 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
 use serde_json::json;
 use tonic_types::StatusExt;
 
-use super::intake::{self, Compression, Format, Upload};
+use super::intake::{Compression, Format, Upload};
 use super::{Receiver, Refusal};
+use crate::in_flight;
 
 const PROTOBUF: [(header::HeaderName, &str); 1] =
     [(header::CONTENT_TYPE, "application/x-protobuf")];
@@ -32,7 +33,7 @@ async fn read(receiver: &Receiver, head: &Parts, body: Body) -> Result<Upload, R
     let (format, compression) = match encoding(head) {
         Ok(encoding) => encoding,
         Err(refusal) => {
-            intake::discard(body);
+            in_flight::discard(body);
             return Err(refusal);
         }
     };
@@ -95,6 +96,11 @@ pub fn refuse(refusal: &Refusal, headers: &HeaderMap) -> Response {
         response
             .headers_mut()
             .insert(header::RETRY_AFTER, delay.as_secs().into());
+    }
+    if http_status == StatusCode::UNAUTHORIZED {
+        let challenge = HeaderValue::from_static("Bearer");
+        let headers = response.headers_mut();
+        headers.insert(header::WWW_AUTHENTICATE, challenge);
     }
     if let Refusal::WrongMethod = refusal {
         response

@@ -4,24 +4,18 @@
 //! for all of them together, and calls an oversized one by a code that senders retry.
 
 use std::io::Read;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::http::HeaderValue;
 use bytes::Bytes;
 use bytesize::ByteSize;
 use flate2::bufread::MultiGzDecoder;
-use http_body_util::BodyExt;
-use tokio::time::timeout;
 
 use super::Refusal;
+use crate::in_flight::{BodyError, BodyLimits, Budget, Lease, Overloaded};
 use crate::settings::Settings;
 use crate::wire::{self, Request};
 
-const STALL_TIMEOUT: Duration = Duration::from_secs(30);
-const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
 const INFLATE_STEP: u64 = 1 << 20;
 /// Below this, the work takes less time than handing it to another thread.
 const INLINE_BYTES: usize = 16 << 10;
@@ -60,84 +54,41 @@ pub struct Upload {
     pub memory: Lease,
 }
 
-/// One request's share of the bytes in flight.
-pub struct Lease {
-    in_flight: Arc<AtomicUsize>,
-    budget: usize,
-    own: usize,
-}
-
-impl Lease {
-    /// Only the others' bytes count against a request, so that a large one gets its turn too.
-    fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
-        let others = self.in_flight.fetch_add(bytes, Relaxed) - self.own;
-        self.own += bytes;
-        if others >= self.budget {
-            Err(Refusal::Overloaded)
-        } else {
-            Ok(())
-        }
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.in_flight.fetch_sub(self.own, Relaxed);
-    }
-}
-
 pub struct Intake {
-    max_request: usize,
-    budget: usize,
-    in_flight: Arc<AtomicUsize>,
+    limits: BodyLimits,
+    budget: Budget,
 }
 
 impl Intake {
-    pub fn new(settings: &Settings) -> Self {
-        Self {
-            max_request: settings.max_request_size.as_u64() as usize,
-            budget: settings.max_in_flight_size.as_u64() as usize,
-            in_flight: Arc::default(),
-        }
+    pub fn new(budget: Budget, settings: &Settings) -> Self {
+        let limits = BodyLimits::new(settings);
+        Self { limits, budget }
     }
 
     /// Reads a whole body. It starts with `prefix_len` bytes that the limit does not count, from
-    /// which `declared_len` may learn how many follow.
+    /// which `declared_len` may learn its length.
     pub async fn read(
         &self,
-        mut body: Body,
+        body: Body,
         prefix_len: usize,
         declared_len: fn(&[u8]) -> Option<usize>,
     ) -> Result<(Bytes, Lease), Refusal> {
-        let mut memory = Lease {
-            in_flight: self.in_flight.clone(),
-            budget: self.budget,
-            own: 0,
-        };
-        let (mut bytes, mut expected) = (Vec::new(), body.size_hint().lower() as usize);
-        let refusal = loop {
-            if expected.max(bytes.len()) > self.max_request + prefix_len {
-                break too_large(self.max_request);
-            }
-            let data = match timeout(STALL_TIMEOUT, body.frame()).await {
-                Ok(None) => return Ok((bytes.into(), memory)),
-                Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
-                Ok(Some(Err(error))) => return Err(Refusal::Interrupted(error.to_string())),
-                Err(_) => return Err(Refusal::Interrupted("the sender stalled".into())),
-            };
-            if let Err(refusal) = memory.grow(data.len()) {
-                break refusal;
-            }
-            bytes.reserve(expected.saturating_sub(bytes.len()));
-            bytes.extend_from_slice(&data);
-            expected = declared_len(&bytes).map_or(expected, |len| prefix_len + len);
-        };
-        discard(body);
-        Err(refusal)
+        let (memory, mut limits) = (self.budget.for_spans(), self.limits);
+        limits.bytes += prefix_len;
+        match limits
+            .read(body, |len| memory.grow(len), declared_len)
+            .await
+        {
+            Ok(bytes) => Ok((bytes, memory)),
+            Err(BodyError::TooLarge) => Err(too_large(self.limits.bytes)),
+            Err(BodyError::Overloaded) => Err(Overloaded.into()),
+            Err(BodyError::Stalled) => Err(Refusal::Interrupted("the sender stalled".into())),
+            Err(BodyError::Broken(why)) => Err(Refusal::Interrupted(why)),
+        }
     }
 
     pub async fn decode(&self, upload: Upload) -> Result<(Request, Lease), Refusal> {
-        let limit = self.max_request;
+        let limit = self.limits.bytes;
         if upload.compression == Compression::None && upload.bytes.len() <= INLINE_BYTES {
             return decode(upload, limit);
         }
@@ -146,27 +97,19 @@ impl Intake {
     }
 }
 
-/// Reads on after a refusal. Many senders look for the answer only once they have sent
-/// everything, and take a broken connection as a reason to retry.
-pub fn discard(mut body: Body) {
-    tokio::spawn(timeout(DISCARD_TIMEOUT, async move {
-        while let Some(Ok(_)) = body.frame().await {}
-    }));
-}
-
 fn too_large(limit: usize) -> Refusal {
     Refusal::TooLarge(ByteSize::b(limit as u64))
 }
 
 fn decode(upload: Upload, limit: usize) -> Result<(Request, Lease), Refusal> {
-    let (sent, mut memory) = (upload.bytes, upload.memory);
+    let (sent, memory) = (upload.bytes, upload.memory);
     let mut bytes = match upload.compression {
         _ if sent.is_empty() => sent,
         Compression::None => sent,
-        Compression::Gzip => inflate(MultiGzDecoder::new(&sent[..]), limit, &mut memory)?,
+        Compression::Gzip => inflate(MultiGzDecoder::new(&sent[..]), limit, &memory)?,
         Compression::Zstd => {
             let decoder = zstd::Decoder::with_buffer(&sent[..]).map_err(not_inflated)?;
-            inflate(decoder, limit, &mut memory)?
+            inflate(decoder, limit, &memory)?
         }
     };
     if upload.format == Format::Json {
@@ -175,7 +118,7 @@ fn decode(upload: Upload, limit: usize) -> Result<(Request, Lease), Refusal> {
     Ok((Request::check(bytes)?, memory))
 }
 
-fn inflate(mut decoder: impl Read, limit: usize, memory: &mut Lease) -> Result<Bytes, Refusal> {
+fn inflate(mut decoder: impl Read, limit: usize, memory: &Lease) -> Result<Bytes, Refusal> {
     let mut bytes = Vec::new();
     loop {
         let read = (&mut decoder).take(INFLATE_STEP).read_to_end(&mut bytes);

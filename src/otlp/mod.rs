@@ -10,14 +10,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
+use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
 use axum::routing::any;
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
+use crate::access::{Access, Right};
 use crate::domains::spans::Spans;
+use crate::in_flight::{self, Budget};
 use crate::routing::OBSERVABILITY;
 use crate::settings::Settings;
 use intake::{Intake, Upload};
@@ -33,16 +38,22 @@ struct Receiver {
 }
 
 /// Both protocols, for both ports: mixing the two up is the commonest mistake in a new set-up.
-pub fn router(spans: Arc<Spans>, settings: &Settings) -> Result<Router> {
+pub fn router(
+    spans: Arc<Spans>,
+    access: Arc<Access>,
+    budget: Budget,
+    settings: &Settings,
+) -> Result<Router> {
     let receiver = Receiver {
         spans,
-        intake: Intake::new(settings),
+        intake: Intake::new(budget, settings),
         is_off: settings.domains.backend(OBSERVABILITY).is_none(),
     };
     refusal::register_metrics();
     let router = Router::new()
         .route("/v1/traces", any(http::export))
         .route(GRPC_EXPORT, any(grpc::export))
+        .route_layer(from_fn_with_state(access, admit))
         .fallback(unknown_path)
         .with_state(Arc::new(receiver));
     Ok(match settings.cors_origins.is_empty() {
@@ -75,7 +86,21 @@ fn cors(origins: &[String]) -> Result<CorsLayer> {
     Ok(layer.allow_origin(allowed).allow_credentials(true))
 }
 
-async fn unknown_path(request: axum::extract::Request) -> axum::response::Response {
+/// Before the body is read, so that a stranger takes none of the budget.
+async fn admit(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+    let (head, body) = request.into_parts();
+    let site = access.sites.check_sender(&head);
+    let request = Request::from_parts(head, body);
+    match site.and_then(|()| access.check(request.headers(), Right::Ingest)) {
+        Ok(()) => next.run(request).await,
+        Err(denied) => {
+            denied.count();
+            refuse(&denied.into(), request)
+        }
+    }
+}
+
+async fn unknown_path(request: Request) -> Response {
     let path = request.uri().path();
     let is_other_signal = ["logs", "metrics", "profiles"]
         .iter()
@@ -85,11 +110,15 @@ async fn unknown_path(request: axum::extract::Request) -> axum::response::Respon
     } else {
         Refusal::UnknownPath
     };
+    refuse(&refusal, request)
+}
+
+fn refuse(refusal: &Refusal, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    intake::discard(body);
+    in_flight::discard(body);
     match grpc::is_grpc(&head.headers) {
-        true => grpc::refuse(&refusal),
-        false => http::refuse(&refusal, &head.headers),
+        true => grpc::refuse(refusal),
+        false => http::refuse(refusal, &head.headers),
     }
 }
 

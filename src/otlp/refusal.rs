@@ -7,7 +7,9 @@ use bytesize::ByteSize;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
+use crate::access::Denied;
 use crate::domains::spans;
+use crate::in_flight::Overloaded;
 use crate::journal::AppendError;
 use crate::wire::DecodeError;
 
@@ -30,15 +32,18 @@ pub enum Refusal {
     DomainOff,
     #[error("nothing is here: send traces to /v1/traces")]
     UnknownPath,
-    #[error("too many bytes are in flight; try again")]
-    Overloaded,
+    #[error(transparent)]
+    Denied(#[from] Denied),
+    #[error(transparent)]
+    Overloaded(#[from] Overloaded),
     #[error("the request did not arrive whole: {0}")]
     Interrupted(String),
     #[error("{0}; try again")]
     Store(#[from] spans::Error),
 }
 
-const REASONS: [&str; 9] = [
+const REASONS: [&str; 10] = [
+    "denied",
     "malformed",
     "too_large",
     "unsupported",
@@ -77,7 +82,11 @@ impl Refusal {
             Self::DomainOff => ("unsupported", Http::NOT_IMPLEMENTED, Code::Unimplemented),
             Self::OtherSignal => ("other_signal", Http::NOT_FOUND, Code::Unimplemented),
             Self::UnknownPath => ("unknown_path", Http::NOT_FOUND, Code::Unimplemented),
-            Self::Overloaded => retry("overloaded"),
+            Self::Denied(denied) if denied.is_stranger() => {
+                ("denied", Http::UNAUTHORIZED, Code::Unauthenticated)
+            }
+            Self::Denied(_) => ("denied", Http::FORBIDDEN, Code::PermissionDenied),
+            Self::Overloaded(_) => retry("overloaded"),
             Self::Interrupted(_) => retry("interrupted"),
             Self::Store(spans::Error::Journal(AppendError::Full)) => retry("journal_full"),
             Self::Store(spans::Error::Journal(AppendError::Busy)) => retry("overloaded"),

@@ -1,6 +1,6 @@
 //! `endpoints.json`: where a running server is, for the command line and for scripts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,9 @@ pub struct Endpoints {
     pub otlp_http: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<String>,
+    /// The file of the certificate that the three addresses present.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls_cert: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clickhouse: Option<SqlEndpoint>,
 }

@@ -1,24 +1,29 @@
-//! Listening sockets and their connections, which speak HTTP/1.1 or HTTP/2.
+//! Listening sockets, and how many connections they take.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto::Builder;
-use hyper_util::service::TowerToHyperService;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::connection::Rules;
+use super::tls;
+use crate::settings::Settings;
+
 const BACKLOG: u32 = 4096;
-/// Longer than the idle time of clients' pools, so that they close first.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
-const HTTP2_WINDOW: u32 = 4 << 20;
-const HTTP2_FRAME: u32 = 256 << 10;
+const ADDRESSES: u64 = 3;
+/// Open files that callers cannot take from the journals and the connections to ClickHouse.
+const OWN_FILES: u64 = 512;
+/// The most that every system allows, where its hard limit says that there is none.
+const PORTABLE_FILES: u64 = 10_240;
 
 pub struct Listener {
     address: SocketAddr,
@@ -79,69 +84,95 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-#[derive(Default, Clone)]
+/// Raises the limit on open files as far as it goes, for the embedded ClickHouse too.
+pub fn raise_file_limit() -> Result<u64> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let raise = |to: &u64| *to >= soft && setrlimit(Resource::RLIMIT_NOFILE, *to, hard).is_ok();
+    Ok([hard, PORTABLE_FILES]
+        .into_iter()
+        .find(raise)
+        .unwrap_or(soft))
+}
+
+#[derive(Clone)]
 pub struct Connections {
     tasks: TaskTracker,
-    closing: CancellationToken,
+    rules: Arc<Rules>,
+    /// For each address, so that a crowd of senders cannot lock the API.
+    most: usize,
 }
 
 impl Connections {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let (files, wanted) = (
+            raise_file_limit()?,
+            u64::from(settings.max_connections.get()),
+        );
+        let room = files.saturating_sub(OWN_FILES).max(files / 2) / ADDRESSES;
+        if room < wanted {
+            tracing::warn!(
+                "the limit of {files} open files leaves room for {room} connections on each \
+                 address, and max_connections is {wanted}"
+            );
+        }
+        let rules = Rules {
+            tls: tls::acceptor(settings)?,
+            client_timeout: settings.client_timeout,
+            idle_timeout: settings.idle_timeout,
+            closing: CancellationToken::new(),
+        };
+        Ok(Self {
+            tasks: TaskTracker::new(),
+            rules: Arc::new(rules),
+            most: wanted.min(room) as usize,
+        })
+    }
+
+    pub fn url(&self, listener: &Listener) -> String {
+        let scheme = self.rules.tls.as_ref().map_or("http", |_| "https");
+        format!("{scheme}://{}", listener.reachable_at())
+    }
+
     pub fn serve(&self, listener: Listener, router: Router) {
+        let places = Arc::new(Semaphore::new(self.most));
         for socket in listener.sockets {
+            let accepting = self.clone().accept(socket, router.clone(), places.clone());
+            let closing = self.rules.closing.clone();
             self.tasks
-                .spawn(self.clone().accept(socket, router.clone()));
+                .spawn(closing.run_until_cancelled_owned(accepting));
         }
     }
 
     /// Takes no more connections, and lets the requests under way finish.
     pub async fn close(self) {
-        self.closing.cancel();
+        self.rules.closing.cancel();
         self.tasks.close();
         tokio::time::timeout(CLOSE_PATIENCE, self.tasks.wait())
             .await
             .ok();
     }
 
-    async fn accept(self, socket: TcpListener, router: Router) {
-        while let Some(accepted) = self.closing.run_until_cancelled(socket.accept()).await {
-            match accepted {
-                Ok((stream, _)) => {
-                    self.tasks
-                        .spawn(converse(stream, router.clone(), self.closing.clone()));
-                }
+    /// While every place is taken, callers wait in the system's backlog.
+    async fn accept(self, socket: TcpListener, router: Router, places: Arc<Semaphore>) {
+        let open = metrics::gauge!("spanhouse_connections");
+        loop {
+            let stream = match socket.accept().await {
+                Ok((stream, _)) => stream,
                 Err(error) => {
                     // Most likely out of file descriptors, which takes time to pass.
                     tracing::warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(Duration::from_millis(200)).await;
+                    continue;
                 }
-            }
+            };
+            let place = places.clone().acquire_owned().await;
+            let (rules, router, open) = (self.rules.clone(), router.clone(), open.clone());
+            self.tasks.spawn(async move {
+                open.increment(1);
+                rules.converse(stream, router).await;
+                open.decrement(1);
+                drop(place);
+            });
         }
-    }
-}
-
-async fn converse(stream: TcpStream, router: Router, closing: CancellationToken) {
-    stream.set_nodelay(true).ok();
-    let mut builder = Builder::new(TokioExecutor::new());
-    builder
-        .http1()
-        .timer(TokioTimer::new())
-        .header_read_timeout(IDLE_TIMEOUT);
-    builder
-        .http2()
-        .timer(TokioTimer::new())
-        .keep_alive_interval(IDLE_TIMEOUT)
-        .initial_stream_window_size(HTTP2_WINDOW)
-        .initial_connection_window_size(HTTP2_WINDOW)
-        .max_frame_size(HTTP2_FRAME);
-    let connection =
-        builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
-    let mut connection = std::pin::pin!(connection);
-    if closing
-        .run_until_cancelled(connection.as_mut())
-        .await
-        .is_none()
-    {
-        connection.as_mut().graceful_shutdown();
-        connection.await.ok();
     }
 }

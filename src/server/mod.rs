@@ -1,23 +1,28 @@
 //! Puts the parts together, starts them in order, and stops them in the reverse.
 
 mod backends;
+mod connection;
 mod data_dir;
 pub mod endpoints;
 mod listen;
 mod telemetry;
+mod tls;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use axum::routing::post_service;
+use axum::routing::any_service;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::access::Access;
 use crate::clickhouse::{self, ClickHouse};
 use crate::domains::spans::SpanJournal;
 use crate::engine::Engine;
+use crate::in_flight::Budget;
 use crate::settings::Settings;
 use crate::{api, otlp};
 use backends::Backends;
@@ -32,6 +37,8 @@ const FIRST_CONTACT: Duration = Duration::from_secs(3);
 pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
     let stop = stop_on_signal()?;
     let metrics = telemetry::install()?;
+    let access = Arc::new(Access::new(settings)?);
+    let connections = Connections::new(settings)?;
     let data_dir = DataDir::open(settings).await?;
     let span_journal = SpanJournal::open(data_dir.path(), settings)?;
     // Before the engine, so that a taken port is reported before a long download.
@@ -56,26 +63,31 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let mut writer = AbortOnDropHandle::new(tokio::spawn(writer));
     let endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
-        otlp_http: Some(format!("http://{}", http.reachable_at())),
-        api: Some(format!("http://{}", api.reachable_at())),
+        otlp_http: Some(connections.url(&http)),
+        api: Some(connections.url(&api)),
+        tls_cert: settings
+            .tls_cert
+            .as_ref()
+            .map(std::path::absolute)
+            .transpose()?,
         clickhouse: engine
             .as_ref()
             .map(|engine| SqlEndpoint::new(&engine.reader, engine)),
     };
-    let connections = Connections::default();
-    let otlp = otlp::router(spans.clone(), settings)?;
+    let budget = Budget::new(settings);
+    let otlp = otlp::router(spans.clone(), access.clone(), budget.clone(), settings)?;
     connections.serve(grpc, otlp.clone());
     connections.serve(http, otlp.clone());
     let app = api::App {
         spans: spans.clone(),
         state: backends.state.clone(),
+        access: access.clone(),
+        budget: budget.clone(),
         metrics,
     };
+    let site = api::surround(api::router(app, settings)?, access, budget);
     // With OTLP here too, one address is all that the command line needs.
-    connections.serve(
-        api,
-        api::router(app, settings)?.route("/v1/traces", post_service(otlp)),
-    );
+    connections.serve(api, site.route("/v1/traces", any_service(otlp)));
     endpoints.write(data_dir.path())?;
     announce(&endpoints);
 
@@ -106,6 +118,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
 /// Only the embedded ClickHouse, until a signal.
 pub async fn run_engine(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
     let stop = stop_on_signal()?;
+    listen::raise_file_limit()?;
     let data_dir = DataDir::open(settings).await?;
     let engine = Engine::start(settings, data_dir.path());
     let Some(engine) = stop.run_until_cancelled(engine).await.transpose()? else {

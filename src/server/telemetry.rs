@@ -63,6 +63,18 @@ fn describe() {
         "spanhouse_requests_refused_total",
         "OTLP requests refused whole"
     );
+    describe_counter!(
+        "spanhouse_requests_denied_total",
+        "Requests denied for their token, host or origin"
+    );
+    describe_gauge!(
+        "spanhouse_connections",
+        "Connections of callers that are open"
+    );
+    describe_gauge!(
+        "spanhouse_in_flight_bytes",
+        "Bytes that count against max_in_flight_size"
+    );
     describe_counter!("spanhouse_insert_errors_total", "Inserts that failed");
     describe_histogram!(
         "spanhouse_insert_seconds",

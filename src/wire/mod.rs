@@ -13,7 +13,7 @@ pub mod schema;
 mod to_json;
 
 pub use check::Request;
-pub use fields::Fields;
+pub use fields::{Fields, Value, close_field, open_field, put_field};
 pub use from_json::json_to_protobuf;
 pub use to_json::{protobuf_to_json, write_double, write_json_string};
 

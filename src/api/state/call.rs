@@ -1,16 +1,10 @@
 //! Reads a state request: ids, parameters, conditions and a bounded body.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
-use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
 
 use super::route::{Route, Shape};
 use crate::api::App;
@@ -19,27 +13,17 @@ use crate::domains::state::{
     Criteria, Error, Idempotency, Object, Request, json, new_id, sized_work,
 };
 use crate::domains::workflows::MAX_SNAPSHOT_BYTES;
-use crate::settings::Settings;
+use crate::in_flight::{self, BodyError, BodyLimits, Overloaded};
 
 /// A snapshot with the rest of its request.
 const MAX_SNAPSHOT_BODY: usize = MAX_SNAPSHOT_BYTES + (1 << 20);
 const MAX_IDEMPOTENCY_KEY: usize = 255;
-const BODY_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
-/// A client that is still sending would see a reset in place of the refusal.
-const DISCARD_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Call {
     pub app: App,
     pub criteria: Criteria,
     pub request: Request,
     ids: Vec<String>,
-    _memory: OwnedSemaphorePermit,
-}
-
-/// Bounds each body, and all that are in memory together.
-pub struct Bodies {
-    limit: usize,
-    memory: Arc<Semaphore>,
 }
 
 /// HTTP clients drop `.` and `..` from a path, so those ids are sent as `~.` and `~..`.
@@ -71,17 +55,14 @@ impl Call {
     pub(super) async fn read(
         app: App,
         route: &Route,
-        bodies: &Bodies,
+        mut limits: BodyLimits,
         request: axum::extract::Request,
     ) -> Result<(Self, Object), Problem> {
         let (mut head, body) = request.into_parts();
-        let limit = if route.has_snapshot {
-            MAX_SNAPSHOT_BODY
-        } else {
-            bodies.limit
-        };
-        let (bytes, memory) = bodies.read(body, limit).await?;
-        check_origin(&head)?;
+        if route.has_snapshot {
+            limits.bytes = MAX_SNAPSHOT_BODY;
+        }
+        let bytes = read_body(body, limits).await?;
         let Path(ids) = Path::from_request_parts(&mut head, &app).await?;
         let (request, mut body) = sized_work(bytes.len(), || {
             let body = match bytes.is_empty() {
@@ -106,7 +87,6 @@ impl Call {
             criteria,
             request,
             ids,
-            _memory: memory,
         };
         Ok((call, body))
     }
@@ -119,17 +99,6 @@ pub fn given_id(body: &mut Object) -> Result<String, Error> {
         return Ok(new_id());
     };
     json::string(id).ok_or_else(|| Error::invalid("id", "must be a string"))
-}
-
-/// Any web page may POST a form to any address, but JSON only where it has been allowed to.
-fn check_origin(head: &Parts) -> Result<(), Problem> {
-    let content_type = text_header(&head.headers, "content-type").unwrap_or_default();
-    let from_page = head.method == Method::POST && head.headers.contains_key(header::ORIGIN);
-    if from_page && !content_type.starts_with("application/json") {
-        let detail = "a browser must send Content-Type: application/json";
-        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
-    }
-    Ok(())
 }
 
 fn text_header(headers: &HeaderMap, name: &str) -> Option<String> {
@@ -177,54 +146,16 @@ fn read_conditions(head: &Parts, body: &[u8]) -> Result<Request, Error> {
     })
 }
 
-impl Bodies {
-    pub fn new(settings: &Settings) -> Self {
-        let limit = settings.max_request_size.as_u64() as usize;
-        let shared = settings.max_in_flight_size.as_u64() as usize;
-        Self {
-            limit,
-            memory: Arc::new(Semaphore::new(shared + limit.max(MAX_SNAPSHOT_BODY))),
+async fn read_body(body: Body, limits: BodyLimits) -> Result<Bytes, Problem> {
+    let read = limits.read(body, in_flight::reserve, |_| None).await;
+    read.map_err(|error| match error {
+        BodyError::TooLarge => {
+            Error::TooLarge(format!("body is over the limit of {} bytes", limits.bytes)).into()
         }
-    }
-
-    async fn read(
-        &self,
-        mut body: Body,
-        limit: usize,
-    ) -> Result<(Bytes, OwnedSemaphorePermit), Problem> {
-        let read = self.collect(&mut body, limit).await;
-        if read.is_err() {
-            let discard = async { while let Some(Ok(_)) = body.frame().await {} };
-            timeout(DISCARD_PATIENCE, discard).await.ok();
+        BodyError::Overloaded => Problem::unavailable(Overloaded),
+        BodyError::Stalled => {
+            Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving")
         }
-        read
-    }
-
-    async fn collect(
-        &self,
-        body: &mut Body,
-        limit: usize,
-    ) -> Result<(Bytes, OwnedSemaphorePermit), Problem> {
-        let reserve = |bytes: usize| {
-            let permit = self.memory.clone().try_acquire_many_owned(bytes as u32);
-            permit.map_err(|_| Problem::unavailable("too many large requests are under way"))
-        };
-        let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving");
-        let (mut bytes, mut memory) = (Vec::new(), reserve(0)?);
-        while let Some(frame) = timeout(BODY_IDLE_TIMEOUT, body.frame())
-            .await
-            .map_err(stalled)?
-        {
-            let frame = frame.map_err(|error| Problem::invalid("body", error))?;
-            let data = frame.into_data().unwrap_or_default();
-            if bytes.len() + data.len() > limit {
-                return Err(
-                    Error::TooLarge(format!("body is over the limit of {limit} bytes")).into(),
-                );
-            }
-            memory.merge(reserve(data.len())?);
-            bytes.extend_from_slice(&data);
-        }
-        Ok((bytes.into(), memory))
-    }
+        BodyError::Broken(why) => Problem::invalid("body", why),
+    })
 }

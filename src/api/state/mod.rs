@@ -16,8 +16,6 @@ mod workflows;
 
 pub use call::unescape_id;
 
-use std::sync::Arc;
-
 use axum::extract::Request;
 use axum::http::Method;
 use axum::middleware::{Next, from_fn};
@@ -26,17 +24,18 @@ use utoipa_axum::router::OpenApiRouter;
 use super::App;
 use super::problem::Problem;
 use crate::domains::state::Error;
+use crate::in_flight::BodyLimits;
 use crate::routing::OBSERVABILITY;
 use crate::settings::Settings;
-use call::{Bodies, Call};
+use call::Call;
 use route::{Route, Shape};
 
 pub fn routes(settings: &Settings) -> anyhow::Result<OpenApiRouter<App>> {
-    let bodies = Arc::new(Bodies::new(settings));
+    let limits = BodyLimits::new(settings);
     let add = |mut router: OpenApiRouter<App>, tag, routes: Vec<Route>| {
         for route in routes {
             let (schemas, paths) = describe::route(&route, tag)?;
-            router = router.routes((schemas, paths, route.into_handler(bodies.clone())?));
+            router = router.routes((schemas, paths, route.into_handler(limits)?));
         }
         anyhow::Ok(router)
     };

@@ -8,10 +8,11 @@ use axum::response::IntoResponse;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use futures_util::future::BoxFuture;
 
-use super::call::{Bodies, Call};
+use super::call::Call;
 use super::reply;
 use crate::api::App;
 use crate::domains::state::{Listing, Object, Outcome, Result, Table};
+use crate::in_flight::BodyLimits;
 
 type Handler = dyn Fn(Call, Object) -> BoxFuture<'static, Result<Outcome>> + Send + Sync;
 
@@ -96,13 +97,13 @@ impl Route {
         self
     }
 
-    pub fn into_handler(self, bodies: Arc<Bodies>) -> anyhow::Result<MethodRouter<App>> {
+    pub fn into_handler(self, limits: BodyLimits) -> anyhow::Result<MethodRouter<App>> {
         let filter = MethodFilter::try_from(self.method.clone())?;
         let route = Arc::new(self);
         Ok(on(
             filter,
             move |State(app): State<App>, request: Request| async move {
-                match Call::read(app, &route, &bodies, request).await {
+                match Call::read(app, &route, limits, request).await {
                     Ok((call, body)) => reply::respond((route.handler)(call, body).await),
                     Err(problem) => problem.into_response(),
                 }

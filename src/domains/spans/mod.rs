@@ -9,6 +9,7 @@ mod lookup;
 mod mastra;
 mod pending;
 pub mod query;
+mod redact;
 mod resource_keys;
 mod set_aside;
 mod stored;
@@ -35,6 +36,7 @@ use crate::journal::{self, BatchPolicy, Journal, Seq};
 use crate::settings::{Ack, Price, Settings};
 use crate::wire::Request;
 use pending::PendingTraces;
+use redact::Redactor;
 use resource_keys::ResourceKeys;
 use set_aside::SetAside;
 
@@ -60,6 +62,7 @@ pub struct Spans {
     clickhouse: ClickHouse,
     pending: PendingTraces,
     set_aside: SetAside,
+    redactor: Redactor,
     resource_keys: ResourceKeys,
     prices: Vec<Price>,
     ack: Ack,
@@ -98,6 +101,7 @@ impl SpanJournal {
             journal: self.journal,
             clickhouse,
             set_aside: self.set_aside,
+            redactor: Redactor::new(settings),
             resource_keys: ResourceKeys::default(),
             prices: settings.prices.clone(),
             ack: settings.ack,
@@ -126,7 +130,7 @@ impl Spans {
         }
         let entry = Entry::Spans {
             received_micros: self.receipt_time(),
-            otlp: request.bytes.clone(),
+            otlp: self.redactor.apply(&request.bytes),
         };
         self.write(entry, &request.trace_ids).await
     }

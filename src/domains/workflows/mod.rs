@@ -205,6 +205,7 @@ impl Workflows {
                 details: serde_json::json!({"currentStatus": status}),
             });
         }
+        snapshot::make_room(&old)?;
         let old = self.store.get(&RUNS, &id.key()).await?.ok_or(NO_RUN)?;
         let json = self
             .read_snapshot(&old)

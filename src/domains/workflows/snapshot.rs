@@ -11,6 +11,7 @@ use crate::domains::state::{
     Error, Field, Kind, Level, Object, Outcome, Request, Result, Row, Table, Transaction, Value,
     json, sized_work,
 };
+use crate::in_flight;
 
 pub const MAX_SNAPSHOT_BYTES: usize = 300 << 20;
 const CHUNK_BYTES: usize = 1 << 20;
@@ -41,6 +42,12 @@ fn chunk(run: &Row, number: i64) -> Row {
 
 pub fn incomplete() -> Error {
     Error::Unavailable("ClickHouse does not have all chunks of this snapshot".to_owned())
+}
+
+/// Comes before the read, or many readers of huge snapshots would all have theirs in memory.
+pub fn make_room(run: &Row) -> Result<()> {
+    in_flight::reserve(run.integer("snapshotBytes") as usize)
+        .map_err(|overloaded| Error::Unavailable(overloaded.to_string()))
 }
 
 /// Sets what status reads and summary lists need to know of a snapshot.
@@ -136,6 +143,7 @@ impl Workflows {
         if run.integer("chunks") == 0 {
             return Ok(Some(run));
         }
+        make_room(&run)?;
         let id = RunId::of(&run);
         let _hold = self.store.hold(Level::Record, &[id.run]).await;
         for _ in 0..READ_TRIES {

@@ -270,7 +270,8 @@ async fn an_allowed_origin_gets_cors_headers_on_every_reply() {
             .header("access-control-request-method", "POST")
             .header("access-control-request-headers", "content-type");
         let post = |body| server.otlp_post(JSON).body(body);
-        for (request, status) in [(preflight, 200), (post("{}"), 200), (post("{"), 400)] {
+        let (good, bad) = if allowed { (200, 400) } else { (403, 403) };
+        for (request, status) in [(preflight, 200), (post("{}"), good), (post("{"), bad)] {
             let response = request.header("origin", origin).send().await.unwrap();
             assert_eq!(response.status(), status);
             let granted = response.headers().get("access-control-allow-origin");

@@ -271,7 +271,7 @@ async fn a_bad_request_names_its_field_and_stores_nothing() {
         .header("origin", "http://page.test");
     assert_eq!(
         Reply::of(from_page.body(r#"{"name":"n"}"#)).await.status,
-        415
+        403
     );
     server.state_stored().await;
     assert_eq!(server.sql(rows).await, before);

@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 
 use bytes::Bytes;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::fields::{self, DETAILS, HEAVY, OTHER, PAYLOADS, REMOTE_PARENT, SpanKey, TEXTS};
 use super::to_otlp::NANOS_PER_MILLI;
 use crate::domains::spans::TraceId;
 use crate::domains::spans::block::{ENDED, FROM_MASTRA};
+use crate::domains::spans::redact::MASKED;
 use crate::domains::state::json::{self, NULL, Object, to_json};
 
 /// The fields are the columns' names.
@@ -80,7 +82,7 @@ impl MastraRow {
         }
         let mut other = Object::default();
         for (key, text) in &self.attributes {
-            let raw = || Bytes::copy_from_slice(text.as_bytes());
+            let raw = || as_json(text);
             match fields::field(key) {
                 Some(name) if TEXTS.contains(&name) => record.set(name, to_json(text)),
                 Some(name) if PAYLOADS.contains(&name) => record.set(name, raw()),
@@ -91,4 +93,12 @@ impl MastraRow {
         record.merge(other);
         record
     }
+}
+
+/// A payload is JSON, unless masking has taken its place.
+fn as_json(text: &str) -> Bytes {
+    if text.contains(MASKED) && serde_json::from_str::<IgnoredAny>(text).is_err() {
+        return to_json(text);
+    }
+    Bytes::copy_from_slice(text.as_bytes())
 }

@@ -90,7 +90,7 @@ impl Spans {
         let request = request.map_err(|error| Error::invalid("spans", error.to_string()))?;
         let entry = Entry::MastraSpans {
             received_micros: self.receipt_time(),
-            otlp: request.bytes,
+            otlp: self.redactor.apply(&request.bytes),
         };
         Ok(self.write(entry, &request.trace_ids).await?)
     }

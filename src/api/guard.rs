@@ -1,0 +1,120 @@
+//! What a request passes before its route: the checks of site and token, and the budget.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+
+use super::problem::Problem;
+use crate::access::{Access, Denied, Right};
+use crate::in_flight::{self, Budget, Lease};
+
+/// Probes know us by any name, and have no token.
+const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+
+/// `None` if the route is open to all. A new route needs a token without being named here.
+pub fn right_for(method: &Method, path: &str) -> Option<Right> {
+    if PROBES.contains(&path) || path == "/openapi.json" {
+        return None;
+    }
+    match method.is_safe() || path == "/api/v1/message-search" {
+        true => Some(Right::Read),
+        false => Some(Right::Write),
+    }
+}
+
+pub async fn check_token(
+    State(access): State<Arc<Access>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let right = right_for(request.method(), request.uri().path());
+    match right.map(|right| access.check(request.headers(), right)) {
+        Some(Err(denied)) => refuse(&denied, request),
+        _ => next.run(request).await,
+    }
+}
+
+/// For all that the API address serves but OTLP, pages included.
+pub fn surround(router: Router, access: Arc<Access>, budget: Budget) -> Router {
+    router
+        .layer(from_fn_with_state(budget, count_bytes))
+        .layer(from_fn_with_state(access, check_site))
+}
+
+async fn check_site(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+    let (head, body) = request.into_parts();
+    let (site, is_probe) = (access.sites.check(&head), PROBES.contains(&head.uri.path()));
+    let request = Request::from_parts(head, body);
+    let mut response = match site {
+        Err(denied) if !is_probe => refuse(&denied, request),
+        _ => next.run(request).await,
+    };
+    // Or another site could load an answer as a script or an image, which sends no Origin.
+    for (name, value) in [
+        ("x-content-type-options", "nosniff"),
+        ("cross-origin-resource-policy", "same-origin"),
+    ] {
+        let headers = response.headers_mut();
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn refuse(denied: &Denied, request: Request) -> Response {
+    denied.count();
+    let path = request.uri().path();
+    tracing::debug!(path, "denied a request: {denied}");
+    // Jaeger's own page cannot ask for a token, but the browser does when it sees this.
+    let challenge = match path.starts_with("/jaeger/") {
+        true => r#"Basic realm="spanhouse""#,
+        false => r#"Bearer realm="spanhouse""#,
+    };
+    in_flight::discard(request.into_body());
+    if !denied.is_stranger() {
+        return Problem::new(StatusCode::FORBIDDEN, denied).into_response();
+    }
+    let problem = Problem::new(StatusCode::UNAUTHORIZED, denied);
+    ([(header::WWW_AUTHENTICATE, challenge)], problem).into_response()
+}
+
+/// A large reply counts until the caller has taken all of it.
+async fn count_bytes(State(budget): State<Budget>, request: Request, next: Next) -> Response {
+    let right = right_for(request.method(), request.uri().path());
+    let lease = budget.for_api();
+    let (head, body) = lease.cover(next.run(request)).await.into_parts();
+    let len = body.size_hint().exact().unwrap_or_default() as usize;
+    if len <= in_flight::SMALL_BYTES {
+        return Response::from_parts(head, body);
+    }
+    // A write has happened, so its reply must go out.
+    if let Some(more) = len.checked_sub(lease.bytes()).filter(|more| *more > 0)
+        && let Err(overloaded) = lease.grow(more)
+        && right == Some(Right::Read)
+    {
+        return Problem::unavailable(overloaded).into_response();
+    }
+    match axum::body::to_bytes(body, len).await {
+        Ok(bytes) => {
+            let counted = Bytes::from_owner(Counted(bytes, lease));
+            Response::from_parts(head, Body::from(counted))
+        }
+        Err(error) => Problem::internal(error).into_response(),
+    }
+}
+
+struct Counted(
+    Bytes,
+    #[expect(dead_code, reason = "held for its drop")] Lease,
+);
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}

@@ -1,0 +1,168 @@
+//! One connection, which speaks HTTP/1.1 or HTTP/2, and is closed when nothing moves on it.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::response::Response;
+use futures_util::stream;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::Builder;
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+const HTTP2_WINDOW: u32 = 4 << 20;
+const HTTP2_FRAME: u32 = 256 << 10;
+/// A reply is handed over in pieces of this size, to see whether its reader still reads.
+const PIECE_BYTES: usize = 256 << 10;
+/// For a client to take note that its connection is closing.
+const GOODBYE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Rules {
+    pub tls: Option<TlsAcceptor>,
+    /// For the handshake, and again for the head of the first request.
+    pub client_timeout: Duration,
+    pub idle_timeout: Duration,
+    pub closing: CancellationToken,
+}
+
+impl Rules {
+    pub async fn converse(&self, stream: TcpStream, router: Router) {
+        stream.set_nodelay(true).ok();
+        let Some(tls) = &self.tls else {
+            return self.serve(stream, router).await;
+        };
+        // Boxed, or every plain connection would carry room for TLS.
+        let handshake = Box::pin(timeout(self.client_timeout, tls.accept(stream)));
+        match self.closing.run_until_cancelled(handshake).await {
+            Some(Ok(Ok(stream))) => self.serve(Box::new(stream), router).await,
+            Some(Ok(Err(error))) => tracing::debug!(%error, "a TLS handshake failed"),
+            _ => {}
+        }
+    }
+
+    async fn serve(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        router: Router,
+    ) {
+        let mut builder = Builder::new(TokioExecutor::new());
+        builder
+            .http2()
+            .initial_stream_window_size(HTTP2_WINDOW)
+            .initial_connection_window_size(HTTP2_WINDOW)
+            .max_frame_size(HTTP2_FRAME);
+        let (router, activity) = (TowerToHyperService::new(router), Activity::new());
+        let service = service_fn(|request| {
+            let (handling, response) = (activity.begin(), router.call(request));
+            async move {
+                let response = in_pieces(response.await?, handling.0.clone()).await;
+                Ok::<_, Infallible>(response)
+            }
+        });
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let idle = async {
+            sleep(self.client_timeout.min(self.idle_timeout)).await;
+            if activity.state().has_begun {
+                activity.rests_for(self.idle_timeout).await;
+            }
+        };
+        let patience = tokio::select! {
+            biased;
+            _ = connection.as_mut() => return,
+            () = idle => GOODBYE,
+            () = self.closing.cancelled() => self.idle_timeout,
+        };
+        connection.as_mut().graceful_shutdown();
+        activity.state().last = Instant::now();
+        tokio::select! {
+            _ = connection => {}
+            () = activity.rests_for(patience) => {}
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Activity(Arc<Mutex<State>>);
+
+struct State {
+    has_begun: bool,
+    /// Requests that have no reply yet. Their handlers have time limits of their own.
+    handling: usize,
+    last: Instant,
+}
+
+struct Handling(Activity);
+
+impl Activity {
+    fn new() -> Self {
+        Self(Arc::new(Mutex::new(State {
+            has_begun: false,
+            handling: 0,
+            last: Instant::now(),
+        })))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn begin(&self) -> Handling {
+        let mut state = self.state();
+        state.has_begun = true;
+        state.handling += 1;
+        Handling(self.clone())
+    }
+
+    async fn rests_for(&self, period: Duration) {
+        loop {
+            let left = match &*self.state() {
+                State {
+                    handling: 0, last, ..
+                } => period.saturating_sub(last.elapsed()),
+                _ => period,
+            };
+            if left.is_zero() {
+                return;
+            }
+            sleep(left).await;
+        }
+    }
+}
+
+impl Drop for Handling {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        state.handling -= 1;
+        state.last = Instant::now();
+    }
+}
+
+async fn in_pieces(response: Response, activity: Activity) -> Response {
+    let len = response.body().size_hint().exact().unwrap_or_default() as usize;
+    if len <= PIECE_BYTES {
+        return response;
+    }
+    let (head, body) = response.into_parts();
+    let whole = match axum::body::to_bytes(body, len).await {
+        Ok(whole) => whole,
+        Err(error) => {
+            let broken = stream::iter([Err::<Vec<u8>, _>(error)]);
+            return Response::from_parts(head, Body::from_stream(broken));
+        }
+    };
+    let pieces = (0..len).step_by(PIECE_BYTES).map(move |start| {
+        activity.state().last = Instant::now();
+        Ok::<_, Infallible>(whole.slice(start..len.min(start + PIECE_BYTES)))
+    });
+    Response::from_parts(head, Body::from_stream(stream::iter(pieces)))
+}
