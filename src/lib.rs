@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod backoff;
+mod backup;
 mod cli;
 mod clickhouse;
 mod clock;

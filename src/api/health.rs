@@ -35,7 +35,7 @@ async fn healthz() -> &'static str {
 #[derive(Serialize, ToSchema)]
 struct Readiness {
     ready: bool,
-    /// `ok`, or `full`.
+    /// `ok`, `full`, or `unwritable`.
     journal: &'static str,
     /// `ok`, or what is wrong. Callers who may not read get `failing` for that.
     clickhouse: String,
@@ -52,15 +52,19 @@ async fn readyz(State(app): State<App>, request: Parts) -> (StatusCode, Json<Rea
     let fault = unreachable
         .map(|error| error.to_string())
         .or(clickhouse.insert_error());
-    let full = app.spans.journal().usage().full;
-    let ready = !full && (fault.is_none() || app.spans.ack() == Ack::Journal);
+    let journal = match app.spans.journal().usage() {
+        usage if usage.unwritable => "unwritable",
+        usage if usage.full => "full",
+        _ => "ok",
+    };
+    let ready = journal == "ok" && (fault.is_none() || app.spans.ack() == Ack::Journal);
     // ClickHouse's complaints can name hosts and quote data.
     let may_read = app.access.sites.check(&request).is_ok()
         && app.access.check(&request.headers, Right::Read).is_ok();
     let fault = fault.map(|why| if may_read { why } else { "failing".into() });
     let readiness = Readiness {
         ready,
-        journal: if full { "full" } else { "ok" },
+        journal,
         clickhouse: fault.unwrap_or_else(|| "ok".into()),
     };
     let status = if ready {

@@ -1,5 +1,6 @@
 //! The HTTP API. Handlers translate between HTTP and a domain, and hold no SQL.
 
+mod backup;
 mod description;
 mod guard;
 mod health;
@@ -27,6 +28,7 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::access::Access;
+use crate::backup::Backups;
 use crate::domains::routed::StateDomains;
 use crate::domains::spans::Spans;
 use crate::in_flight::Budget;
@@ -40,6 +42,8 @@ pub struct App {
     pub state: Arc<StateDomains>,
     pub access: Arc<Access>,
     pub budget: Budget,
+    /// `None` with an external ClickHouse.
+    pub backups: Option<Arc<Backups>>,
     pub metrics: PrometheusHandle,
 }
 
@@ -57,7 +61,7 @@ pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
     let v1 =
         state::unless_observability_is_off(observability, settings).merge(state::routes(settings)?);
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
-        .nest("/api/v1", v1)
+        .nest("/api/v1", v1.merge(backup::routes()))
         .nest(
             "/jaeger",
             state::unless_observability_is_off(jaeger::routes(), settings),

@@ -1,5 +1,6 @@
 //! The command line: what each command takes, and what it prints.
 
+mod backup;
 mod client;
 mod demo;
 mod import;
@@ -72,6 +73,10 @@ enum Command {
     Replay(client::ServerArgs),
     /// Print a script that makes a shell complete spanhouse's commands and flags
     Completions { shell: clap_complete::Shell },
+    /// Write a backup of the running server's embedded store to a file
+    Backup(backup::BackupArgs),
+    /// Make a new data folder from a backup
+    Restore(backup::RestoreArgs),
     #[command(name = engine::child::COMMAND, hide = true)]
     EngineChild {
         library: PathBuf,
@@ -127,6 +132,8 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
         Command::Completions { shell } => print_completions(shell),
+        Command::Backup(args) => block_on(backup::backup(&common, args)),
+        Command::Restore(args) => block_on(backup::restore(&common, args)),
         Command::EngineChild {
             library,
             dir,

@@ -37,7 +37,7 @@ pub struct Passwords {
 
 impl Home {
     pub async fn prepare(data_dir: &Path, memory: u64) -> Result<Self> {
-        let dir = data_dir.join("clickhouse");
+        let dir = data_dir.join(super::DIR);
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
         // After kill -9 the old child still has the folder and the ports for a moment.
         let lock = files::lock(&dir.join(LOCK_FILE), OLD_CHILD_PATIENCE).await?;

@@ -5,6 +5,7 @@ pub mod child;
 mod home;
 mod library;
 mod process;
+pub mod snapshot;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,8 @@ use crate::settings::Settings;
 use home::Home;
 use process::{PortTaken, Ports, Process};
 
+/// Its folder, within the data folder.
+pub const DIR: &str = "clickhouse";
 /// ClickHouse's usual ports. Where one of these is taken, a free one serves as well.
 const USUAL_PORTS: Ports = Ports {
     http: 8123,

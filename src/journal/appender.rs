@@ -76,7 +76,11 @@ impl Appender {
     fn commit(&mut self, group: Vec<Entry>) {
         let first_seq = self.shared.state().acknowledged + 1;
         let written = self.write(first_seq, &group).map_err(|error| {
-            tracing::error!(%error, "cannot write the journal");
+            // Once, since senders retry and the log may be on the same disk.
+            if self.shared.state().write_failed_at.is_none() {
+                tracing::error!(%error, "cannot write the journal; writes are refused until it can");
+            }
+            metrics::counter!("spanhouse_journal_write_errors_total").increment(1);
             self.torn = true;
             self.mend().ok();
             AppendError::Disk(error.to_string())
@@ -84,6 +88,7 @@ impl Appender {
         let len: u64 = group.iter().map(|entry| entry.len).sum();
         let mut state = self.shared.state();
         state.queued_bytes -= len;
+        state.write_failed_at = written.is_err().then(Instant::now);
         if written.is_ok() {
             if state.acknowledged == self.shared.stored() {
                 state.pending_since_micros = clock::now_micros();

@@ -106,8 +106,10 @@ impl Drain {
             let seq = *batch.origin.seqs.end();
             let written_micros = batch.records.last().map(|record| record.written_micros);
             let stored = written_micros.map(|_| store(batch));
+            let shared = self.journal.shared.clone();
             in_flight.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
                 if let Some(stored) = stored {
+                    let _unpaused = shared.storing.read().await;
                     stored.await;
                 }
                 (seq, written_micros)

@@ -14,10 +14,10 @@ mod tests;
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, RwLock, oneshot, watch};
 use uuid::Uuid;
 
 use appender::Command;
@@ -32,6 +32,8 @@ pub type Seq = u64;
 
 /// Bounds the memory that waits for a disk that has stalled.
 const MAX_QUEUED_BYTES: u64 = 128 << 20;
+/// A server that is not ready gets no writes, so none would show that the disk has room again.
+const FAILURE_MEMORY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum AppendError {
@@ -60,6 +62,8 @@ pub struct Usage {
     pub pending_records: u64,
     pub oldest_pending: Duration,
     pub full: bool,
+    /// The last write failed, a moment ago.
+    pub unwritable: bool,
 }
 
 struct Shared {
@@ -70,6 +74,8 @@ struct Shared {
     /// Every record up to this one is in ClickHouse.
     stored: watch::Sender<Seq>,
     wake_drain: Notify,
+    /// Shared by the batches that are being stored.
+    storing: RwLock<()>,
 }
 
 struct State {
@@ -83,6 +89,7 @@ struct State {
     wanted: Seq,
     pending_since_micros: u64,
     full: bool,
+    write_failed_at: Option<Instant>,
     closed: bool,
 }
 
@@ -184,6 +191,14 @@ impl Journal {
         }
     }
 
+    /// Waits until every acknowledged record is stored and no batch is half stored, and keeps it
+    /// so until the result is dropped. Appends go on.
+    pub async fn pause(&self, timeout: Duration) -> Result<impl Send, NotStored> {
+        self.wait_stored(self.acknowledged(), timeout).await?;
+        let alone = tokio::time::timeout(timeout, self.shared.storing.write());
+        alone.await.map_err(|_| NotStored)
+    }
+
     /// Starts a new segment and deletes those whose records are all stored.
     pub async fn trim(&self) {
         let (done, receiver) = oneshot::channel();
@@ -220,6 +235,9 @@ impl Journal {
             pending_records,
             oldest_pending: Duration::from_micros(if pending_records == 0 { 0 } else { waited }),
             full: state.full,
+            unwritable: state
+                .write_failed_at
+                .is_some_and(|at| at.elapsed() < FAILURE_MEMORY),
         }
     }
 }

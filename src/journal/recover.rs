@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Mutex;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, RwLock, watch};
 use uuid::Uuid;
 
 use super::segment::{self, FILE_HEADER_LEN, FormatError};
@@ -52,6 +52,7 @@ pub fn open(dir: &Path, budget: u64) -> Result<(Shared, File), FormatError> {
         wanted: acknowledged,
         pending_since_micros: clock::now_micros(),
         full: false,
+        write_failed_at: None,
         closed: false,
     };
     let shared = Shared {
@@ -61,6 +62,7 @@ pub fn open(dir: &Path, budget: u64) -> Result<(Shared, File), FormatError> {
         state: Mutex::new(state),
         stored: watch::Sender::new(stored),
         wake_drain: Notify::new(),
+        storing: RwLock::default(),
     };
     Ok((shared, active))
 }

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Access;
+use crate::backup::Backups;
 use crate::clickhouse::{self, ClickHouse};
 use crate::domains::spans::SpanJournal;
 use crate::engine::Engine;
@@ -26,7 +27,7 @@ use crate::in_flight::Budget;
 use crate::settings::Settings;
 use crate::{api, otlp};
 use backends::Backends;
-use data_dir::DataDir;
+pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
 use listen::{Connections, Listener};
 
@@ -83,6 +84,10 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         state: backends.state.clone(),
         access: access.clone(),
         budget: budget.clone(),
+        backups: engine.is_some().then(|| {
+            let embedded = backends.state.backends()[0].clone();
+            Arc::new(Backups::new(data_dir.path(), embedded, spans.clone()))
+        }),
         metrics,
     };
     let site = api::surround(api::router(app, settings)?, access, budget);

@@ -52,6 +52,10 @@ fn describe() {
             "Places where the journal failed its checksum",
         ),
         (
+            "spanhouse_journal_write_errors_total",
+            "Times that a journal's disk refused a write",
+        ),
+        (
             "spanhouse_engine_restarts_total",
             "Times that the embedded ClickHouse died",
         ),

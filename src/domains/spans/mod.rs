@@ -28,6 +28,7 @@ pub use entry::Entry;
 pub use genai::{GenAi, Usage};
 pub use ids::TraceId;
 pub use mastra::MASTRA_SPAN_LIST;
+pub use set_aside::SET_ASIDE_DIR;
 pub use stored::{StoredSpan, to_traces_data};
 
 use crate::clickhouse::{self, ClickHouse};
@@ -86,7 +87,7 @@ impl SpanJournal {
         Ok(Self {
             journal,
             drain,
-            set_aside: SetAside::new(data_dir.join("set-aside"), budget),
+            set_aside: SetAside::new(data_dir.join(SET_ASIDE_DIR), budget),
         })
     }
 

@@ -4,15 +4,18 @@ use std::collections::VecDeque;
 use std::fs;
 use std::io;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::{Error, Spans, blocking};
 use crate::files;
-use crate::journal::{self, Origin, Seq};
+use crate::journal::{self, NotStored, Origin, Seq};
 
+/// In the data folder.
+pub const SET_ASIDE_DIR: &str = "set-aside";
 const BATCH: &str = "journal";
 const REASON: &str = "reason";
 /// Far more than can be set aside between a record being stored and its sender waking up.
@@ -89,6 +92,27 @@ impl SetAside {
 }
 
 impl Spans {
+    /// Until the result is dropped, every span that was acknowledged before the call is in
+    /// ClickHouse or set aside, and neither place changes.
+    pub async fn pause(&self, patience: Duration) -> Result<impl Send, NotStored> {
+        let no_replay = tokio::time::timeout(patience, self.set_aside.replaying.lock()).await;
+        let no_replay = no_replay.map_err(|_| NotStored)?;
+        Ok((no_replay, self.journal.pause(patience).await?))
+    }
+
+    /// Gives another data folder hard links to the batches that are set aside.
+    pub fn link_set_aside(&self, data_dir: &Path) -> io::Result<()> {
+        let target = data_dir.join(SET_ASIDE_DIR);
+        for SetAsideBatch { path, .. } in self.set_aside.list()? {
+            fs::create_dir_all(&target)?;
+            let link = target.join(path.file_name().unwrap_or_default());
+            fs::hard_link(&path, &link)?;
+            // Only of use to a person, who may have removed it.
+            fs::hard_link(path.with_extension(REASON), link.with_extension(REASON)).ok();
+        }
+        Ok(())
+    }
+
     pub async fn set_aside_batches(self: &Arc<Self>) -> Result<Vec<SetAsideBatch>, Error> {
         let spans = self.clone();
         blocking(move || Ok(spans.set_aside.list()?)).await

@@ -3,6 +3,7 @@
 //! `state_writers` has a row for each epoch. ClickHouse keeps only the first insert under a
 //! deduplication token, so of two servers that claim the same epoch, one reads back the other.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,6 +22,9 @@ use crate::clickhouse::Error as ClickHouseError;
 use crate::files;
 
 const COUNTER_BITS: u32 = 40;
+/// A database that is restored from a backup goes through its later epochs again. Starting each at
+/// random keeps an `ETag` of the lost past from fitting a new version.
+const FIRST_COUNTERS: Range<u64> = 1..1 << (COUNTER_BITS - 2);
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets a writer that still runs notice that it was replaced, and end its last insert.
 const TAKEOVER_PAUSE: Duration = Duration::from_millis(2500);
@@ -218,7 +222,7 @@ impl Store {
         let session = Arc::new(Session {
             epoch,
             cache: Cache::new(self.options.cache_bytes),
-            counter: AtomicU64::new(1),
+            counter: AtomicU64::new(fastrand::u64(FIRST_COUNTERS)),
             ended: AtomicBool::new(false),
         });
         let (built, filter) = oneshot::channel();

@@ -1,0 +1,115 @@
+//! Backups of the embedded store, taken while it serves.
+
+pub mod archive;
+mod restore;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, mem};
+
+use anyhow::Context;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::task::{block_in_place, spawn_blocking};
+
+pub use restore::restore;
+
+use crate::clickhouse;
+use crate::domains::spans::Spans;
+use crate::domains::state::Store;
+use crate::{engine, files, journal};
+
+/// In the data folder: hard links to the files of the backup that is being sent.
+const STAGE: &str = "backing-up";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("another backup is under way")]
+    Busy,
+    #[error(transparent)]
+    NotStored(#[from] journal::NotStored),
+    #[error(transparent)]
+    ClickHouse(#[from] clickhouse::Error),
+    #[error("{0:#}")]
+    Internal(#[from] anyhow::Error),
+}
+
+pub struct Backups {
+    data_dir: PathBuf,
+    state: Store,
+    /// `None` if they are routed to another ClickHouse.
+    spans: Option<Arc<Spans>>,
+    turn: Arc<Mutex<()>>,
+}
+
+/// The store at one moment. It takes room on the disk only as the store moves on from there.
+pub struct Snapshot {
+    stage: PathBuf,
+    turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Backups {
+    /// `state` is that of the embedded ClickHouse.
+    pub fn new(data_dir: &Path, state: Store, spans: Arc<Spans>) -> Self {
+        // A kill may have left these, and they would keep deleted data on the disk.
+        fs::remove_dir_all(data_dir.join(STAGE)).ok();
+        engine::snapshot::clear(data_dir);
+        let database = |clickhouse: &clickhouse::ClickHouse| clickhouse.address().to_string();
+        let has_spans = database(spans.clickhouse()) == database(&state.clickhouse);
+        Self {
+            data_dir: data_dir.to_owned(),
+            state,
+            spans: has_spans.then_some(spans),
+            turn: Arc::default(),
+        }
+    }
+
+    /// Holds every write that was acknowledged before the call, and no part of a transaction
+    /// without the rest. Meanwhile writes are acknowledged as ever, and wait in the journals.
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        let turn = self.turn.clone().try_lock_owned();
+        let snapshot = Snapshot {
+            stage: self.data_dir.join(STAGE),
+            turn: Some(turn.map_err(|_| Error::Busy)?),
+        };
+        files::create_dir_durably(&snapshot.stage).context("cannot begin a backup")?;
+        let patience = self.state.options.wait_timeout;
+        let _spans = match &self.spans {
+            Some(spans) => Some(spans.pause(patience).await?),
+            None => None,
+        };
+        let _state = self.state.journal.pause(patience).await?;
+        let frozen = engine::snapshot::freeze(&self.state.clickhouse).await?;
+        block_in_place(|| {
+            frozen.move_out(&self.data_dir, &snapshot.stage)?;
+            match &self.spans {
+                Some(spans) => spans.link_set_aside(&snapshot.stage),
+                None => Ok(()),
+            }
+        })
+        .context("cannot gather the files of a backup")?;
+        Ok(snapshot)
+    }
+}
+
+impl Snapshot {
+    /// Blocks. The next backup can begin by the time that the end of this one is written.
+    pub fn write_to(mut self, out: impl Write) -> io::Result<()> {
+        let unfinished = archive::pack(&self.stage, out)?;
+        fs::remove_dir_all(&self.stage)?;
+        self.turn = None;
+        unfinished.finish()?.flush()
+    }
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        if let Some(turn) = self.turn.take() {
+            let stage = mem::take(&mut self.stage);
+            spawn_blocking(move || {
+                fs::remove_dir_all(stage).ok();
+                drop(turn);
+            });
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! `backup` and `restore`.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use clap::Args;
+use reqwest::Method;
+use tempfile::NamedTempFile;
+
+use super::client::{Client, ServerArgs};
+use super::{Common, terminal};
+use crate::backup::{self, archive};
+use crate::progress;
+use crate::server::DataDir;
+
+#[derive(Args)]
+pub struct BackupArgs {
+    /// The file to write, such as monday.tar.zst. It must not exist
+    file: PathBuf,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+#[derive(Args)]
+pub struct RestoreArgs {
+    /// A file that `spanhouse backup` wrote
+    file: PathBuf,
+}
+
+pub async fn backup(common: &Common, BackupArgs { file, server }: BackupArgs) -> Result<()> {
+    let shown = file.display();
+    ensure!(!file.exists(), "{shown} exists: choose another name");
+    let client = Client::connect(common, server)?;
+    let cannot = || format!("cannot write {shown}");
+    let path = std::path::absolute(&file).with_context(cannot)?;
+    let dir = path.parent().with_context(cannot)?;
+    let mut draft = NamedTempFile::with_suffix_in(".partial", dir).with_context(cannot)?;
+
+    let mut answer = client.send(client.request(Method::POST, "/backup")).await?;
+    let bar = progress::bytes(format!("Writing {shown}"), None);
+    while let Some(piece) = answer.chunk().await.context("the backup broke off")? {
+        draft.write_all(&piece).with_context(cannot)?;
+        bar.inc(piece.len() as u64);
+    }
+    bar.finish_and_clear();
+    draft.as_file().sync_all().with_context(cannot)?;
+    let checked = archive::verify(open(draft.path(), "Checking it")?);
+    checked.context("what the server sent cannot be restored")?;
+
+    let size = ByteSize(draft.as_file().metadata()?.len());
+    draft.persist_noclobber(&path).with_context(cannot)?;
+    File::open(dir)?.sync_all().with_context(cannot)?;
+    println!("Wrote {shown}, {size}.");
+    Ok(())
+}
+
+pub async fn restore(common: &Common, RestoreArgs { file }: RestoreArgs) -> Result<()> {
+    let settings = common.settings(Vec::new())?;
+    let input = open(&file, &format!("Reading {}", file.display()))?;
+    let data_dir = DataDir::open(&settings).await?;
+    let manifest = backup::restore(input, data_dir.path())
+        .with_context(|| format!("cannot restore {}", file.display()))?;
+    let (taken, dir) = (manifest.created_at, data_dir.path().display());
+    let taken = terminal::printable_lines(&taken);
+    println!("Restored the backup of {taken}. To use it: spanhouse serve --data-dir {dir}");
+    Ok(())
+}
+
+fn open(path: &Path, activity: &str) -> Result<impl std::io::Read + use<>> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bar = progress::bytes(activity.to_owned(), Some(file.metadata()?.len()));
+    Ok(bar.wrap_read(file))
+}

@@ -1,0 +1,74 @@
+//! A copy of the embedded database's files that ClickHouse opens as its own.
+//!
+//! `FREEZE` makes hard links to a table's parts, so it is quick and needs no room. `BACKUP` would
+//! copy everything first, and inserts would have to wait for that.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::DIR;
+use crate::clickhouse::{ClickHouse, DEFAULT_DATABASE, Error};
+
+/// Where ClickHouse puts what it freezes.
+const SHADOW: &str = "shadow";
+
+const TABLES: &str = "
+    SELECT name, toString(uuid) AS id, metadata_path, engine LIKE '%MergeTree' AS has_parts
+    FROM system.tables WHERE database = currentDatabase()";
+
+#[derive(clickhouse::Row, Deserialize)]
+struct Table {
+    name: String,
+    id: String,
+    /// From the engine's folder.
+    metadata_path: String,
+    has_parts: u8,
+}
+
+pub struct Frozen {
+    name: String,
+    tables: Vec<Table>,
+}
+
+/// The tables are frozen one by one, so nothing should be inserted meanwhile.
+pub async fn freeze(clickhouse: &ClickHouse) -> Result<Frozen, Error> {
+    // A new name each time, since a freeze that was given up may still be running.
+    let name = uuid::Uuid::new_v4().simple().to_string();
+    let tables: Vec<Table> = clickhouse.fetch(clickhouse.select(TABLES)).await?;
+    for table in tables.iter().filter(|table| table.has_parts == 1) {
+        let sql = format!("ALTER TABLE {{table:Identifier}} FREEZE WITH NAME '{name}'");
+        let freeze = clickhouse.statement(&sql);
+        let freeze = freeze.with_setting("param_table", &table.name);
+        clickhouse.execute(freeze).await?;
+    }
+    Ok(Frozen { name, tables })
+}
+
+impl Frozen {
+    /// Gives `target` an engine's folder with these parts, and the tables' definitions.
+    pub fn move_out(self, data_dir: &Path, target: &Path) -> io::Result<()> {
+        let (home, copy) = (data_dir.join(DIR), target.join(DIR));
+        fs::rename(home.join(SHADOW).join(&self.name), &copy)?;
+        clear(data_dir);
+        let mut others = vec![PathBuf::from(format!("metadata/{DEFAULT_DATABASE}.sql"))];
+        for table in self.tables {
+            others.push(table.metadata_path.into());
+            if let (1, Some(prefix)) = (table.has_parts, table.id.get(..3)) {
+                others.push(format!("store/{prefix}/{}/format_version.txt", table.id).into());
+            }
+        }
+        for file in others {
+            fs::create_dir_all(copy.join(file.parent().ok_or(io::ErrorKind::InvalidData)?))?;
+            fs::hard_link(home.join(&file), copy.join(&file))?;
+        }
+        Ok(())
+    }
+}
+
+/// Removes whatever was frozen and not moved out.
+pub fn clear(data_dir: &Path) {
+    fs::remove_dir_all(data_dir.join(DIR).join(SHADOW)).ok();
+}
