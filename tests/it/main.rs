@@ -4,9 +4,11 @@
 
 mod access;
 mod durability;
+mod faults;
 mod harness;
 mod ingest;
 mod library;
+mod lifecycle;
 mod lookup;
 mod queries;
 mod start;

@@ -28,6 +28,10 @@ pub struct MastraRow {
 }
 
 impl MastraRow {
+    pub fn received_micros(&self) -> u64 {
+        self.version % ENDED
+    }
+
     /// The best copy of each span that Mastra saved.
     pub fn winners(mut rows: Vec<Self>) -> Vec<Self> {
         rows.retain(|row| row.version >= FROM_MASTRA);
@@ -66,7 +70,7 @@ impl MastraRow {
         let start = self.start_time.cast_unsigned();
         let end = (self.version & ENDED != 0).then(|| time(start + self.duration_ns));
         let parent = (!self.is_root()).then(|| hex::encode(self.parent_span_id));
-        let received = time(self.version % ENDED * 1000);
+        let received = time(self.received_micros() * 1000);
         let mut record = Object::default()
             .with("traceId", to_json(self.trace_id))
             .with("spanId", to_json(hex::encode(self.span_id)))

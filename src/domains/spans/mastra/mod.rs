@@ -41,7 +41,7 @@ impl Spans {
             span.take("createdAt");
             records.push(Record::check(span).map_err(|error| error.within(&place))?);
         }
-        self.write_records(records).await?;
+        self.write_records(records, 0).await?;
         Ok(Outcome::default())
     }
 
@@ -77,11 +77,15 @@ impl Spans {
             let record = patched(old, patch).map_err(|error| error.within(&place))?;
             changed.insert(key, record);
         }
-        self.write_records(changed.into_values().collect()).await?;
+        // The copy that was read may be from another server's clock, or from before ours stepped back.
+        let read = changed.keys().filter_map(|key| stored.get(key));
+        let after = read.map(|row| row.received_micros()).max().unwrap_or(0);
+        self.write_records(changed.into_values().collect(), after)
+            .await?;
         Ok(list_of("updated", updated).to_json().into())
     }
 
-    async fn write_records(&self, records: Vec<Record>) -> Result<()> {
+    async fn write_records(&self, records: Vec<Record>, after_micros: u64) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
@@ -89,8 +93,8 @@ impl Spans {
         let request = sized_work(weight, || Request::check(to_otlp::encode(records)));
         let request = request.map_err(|error| Error::invalid("spans", error.to_string()))?;
         let entry = Entry::MastraSpans {
-            received_micros: self.receipt_time(),
             otlp: self.redactor.apply(&request.bytes),
+            received_micros: self.receipt_time().max(after_micros + 1),
         };
         Ok(self.write(entry, &request.trace_ids).await?)
     }

@@ -1,0 +1,137 @@
+//! Stands between a server and the shared ClickHouse, and mistreats inserts.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, Response, header};
+use hyper_util::client::legacy::{Client, connect::HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use url::Url;
+
+use crate::harness::{Engine, eventually};
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Fault {
+    None,
+    /// Each is passed on after this long, even if its sender has given up.
+    Slow(Duration),
+    /// Each is passed on once the fault ends, even if its sender has given up.
+    Frozen,
+    /// Each gets these settings, so that ClickHouse itself refuses it.
+    Settings(&'static str),
+    /// Each is stored, and its connection is then closed without an answer.
+    ReplyDropped,
+}
+
+pub struct Proxy {
+    /// A new database, by way of the proxy.
+    pub url: Url,
+    inner: Arc<Inner>,
+}
+
+struct Inner {
+    clickhouse_port: u16,
+    client: Client<HttpConnector, Full<Bytes>>,
+    fault: watch::Sender<Fault>,
+    /// Inserts that the present fault has met: of spans, and of state.
+    hits: [AtomicU64; 2],
+}
+
+impl Proxy {
+    pub async fn start() -> Self {
+        let engine = Engine::shared().await;
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut url = engine.new_database();
+        url.set_port(Some(listener.local_addr().unwrap().port()))
+            .unwrap();
+        let mut client = Client::builder(TokioExecutor::new());
+        let inner = Arc::new(Inner {
+            clickhouse_port: engine.port(),
+            client: client.pool_max_idle_per_host(0).build_http(),
+            fault: watch::Sender::new(Fault::None),
+            hits: Default::default(),
+        });
+        let shared = inner.clone();
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                stream.set_nodelay(true).ok();
+                let shared = shared.clone();
+                // In a task of its own, which goes on when the sender leaves.
+                let service = service_fn(move |request| {
+                    let passed = tokio::spawn(shared.clone().pass(request));
+                    async { passed.await? }
+                });
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
+        Self { url, inner }
+    }
+
+    pub fn set(&self, fault: Fault) {
+        self.inner.fault.send_replace(fault);
+        self.inner
+            .hits
+            .iter()
+            .for_each(|hits| hits.store(0, SeqCst));
+    }
+
+    /// Waits until the fault has met that many inserts of spans, and as many of state.
+    pub async fn until_hit(&self, times: u64) {
+        eventually("the fault to meet inserts", async || {
+            self.inner
+                .hits
+                .iter()
+                .all(|hits| hits.load(SeqCst) >= times)
+        })
+        .await;
+    }
+}
+
+impl Inner {
+    /// Spares the index and the writer's claims, so that the fault gets as far as the records.
+    fn fault_for(&self, query: &str) -> Fault {
+        if !query.contains("_rows") || !query.contains("INSERT") {
+            return Fault::None;
+        }
+        self.hits[usize::from(!query.contains("span_rows"))].fetch_add(1, SeqCst);
+        *self.fault.borrow()
+    }
+
+    async fn pass(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Full<Bytes>>, Failure> {
+        let (mut head, body) = request.into_parts();
+        let body = body.collect().await?.to_bytes();
+        let mut query = head.uri.query().unwrap_or_default().to_owned();
+        let fault = self.fault_for(&query);
+        match fault {
+            Fault::Slow(delay) => tokio::time::sleep(delay).await,
+            Fault::Frozen => drop(self.fault.subscribe().wait_for(|now| *now != fault).await),
+            Fault::Settings(settings) => query = format!("{query}&{settings}"),
+            Fault::None | Fault::ReplyDropped => {}
+        }
+        head.uri = format!("http://127.0.0.1:{}/?{query}", self.clickhouse_port).parse()?;
+        head.headers.remove(header::TRANSFER_ENCODING);
+        head.headers
+            .insert(header::CONTENT_LENGTH, body.len().into());
+        let request = Request::from_parts(head, Full::new(body));
+        let (mut head, body) = self.client.request(request).await?.into_parts();
+        let body = body.collect().await?.to_bytes();
+        if fault == Fault::ReplyDropped {
+            return Err("the reply is dropped".into());
+        }
+        head.headers.remove(header::TRANSFER_ENCODING);
+        Ok(Response::from_parts(head, Full::new(body)))
+    }
+}

@@ -1,0 +1,3 @@
+//! A store over the years: backups, retention, and what an older version left.
+
+mod backup;
