@@ -62,6 +62,7 @@ pub struct Settings {
     pub cors_origins: Vec<String>,
 
     pub journal_budget: ByteSize,
+    pub span_retention_days: u32,
     pub batch_size: ByteSize,
     #[serde(with = "humantime_serde")]
     pub batch_interval: Duration,

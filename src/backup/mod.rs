@@ -54,7 +54,7 @@ impl Backups {
         // A kill may have left these, and they would keep deleted data on the disk.
         fs::remove_dir_all(data_dir.join(STAGE)).ok();
         engine::snapshot::clear(data_dir);
-        let database = |clickhouse: &clickhouse::ClickHouse| clickhouse.address().to_string();
+        let database = |clickhouse: &clickhouse::ClickHouse| clickhouse.location().to_string();
         let has_spans = database(spans.clickhouse()) == database(&state.clickhouse);
         Self {
             data_dir: data_dir.to_owned(),

@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::access::Access;
 use crate::backup::Backups;
 use crate::clickhouse::{self, ClickHouse};
-use crate::domains::spans::SpanJournal;
+use crate::domains::spans::{SpanJournal, retention};
 use crate::engine::Engine;
 use crate::in_flight::Budget;
 use crate::settings::Settings;
@@ -62,6 +62,8 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
 
     let (spans, writer) = span_journal.connect(backends.observability.clone(), settings);
     let mut writer = AbortOnDropHandle::new(tokio::spawn(writer));
+    let retention = retention::enforce(spans.clickhouse().clone(), settings.span_retention_days);
+    let retention = AbortOnDropHandle::new(tokio::spawn(retention));
     let endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
         otlp_http: Some(connections.url(&http)),
@@ -112,7 +114,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
             );
         }
     }
-    drop(writer);
+    drop((writer, retention));
     backends.disconnect().await;
     if let Some(engine) = engine {
         engine.stop().await;

@@ -56,6 +56,14 @@ fn describe() {
             "Times that a journal's disk refused a write",
         ),
         (
+            "spanhouse_retention_runs_total",
+            "Times that every span past its retention was gone",
+        ),
+        (
+            "spanhouse_retention_errors_total",
+            "Times that those spans could not be dropped",
+        ),
+        (
             "spanhouse_engine_restarts_total",
             "Times that the embedded ClickHouse died",
         ),

@@ -11,6 +11,7 @@ mod pending;
 pub mod query;
 mod redact;
 mod resource_keys;
+pub mod retention;
 mod set_aside;
 mod stored;
 mod values;

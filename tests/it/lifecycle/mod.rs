@@ -1,3 +1,4 @@
 //! A store over the years: backups, retention, and what an older version left.
 
 mod backup;
+mod retention;
