@@ -9,6 +9,7 @@ mod migrate;
 pub mod native;
 mod servers;
 mod storage;
+mod tokens;
 
 use std::fmt::Write;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -56,6 +57,7 @@ struct Inner {
     schema: watch::Sender<Schema>,
     migrating: tokio::sync::Mutex<()>,
     reads: Semaphore,
+    tokens: tokens::Tokens,
     insert_error: Mutex<Option<String>>,
 }
 
@@ -71,7 +73,7 @@ pub struct Insert {
     pub table: &'static str,
     /// What follows the table's name, such as `FORMAT Native`.
     pub clause: String,
-    /// Names the rows, so that ClickHouse drops a repeat. The table's name is added.
+    /// Names the rows, so that retries do not pile up copies. The table's name is added.
     pub token: String,
     pub data: Vec<Bytes>,
 }
@@ -125,6 +127,7 @@ impl ClickHouse {
             schema: watch::Sender::new(Schema::Unchecked),
             migrating: tokio::sync::Mutex::default(),
             reads: Semaphore::new(MAX_CONCURRENT_READS),
+            tokens: tokens::Tokens::default(),
             insert_error: Mutex::default(),
         }))
     }
@@ -250,13 +253,15 @@ impl ClickHouse {
 
     async fn try_insert(&self, insert: &Insert) -> Result<(), Error> {
         self.ensure_schema().await?;
-        let send = |server| self.send(server, insert);
+        let send = |server| {
+            let under = move |token| self.send(server, insert, token);
+            self.0.tokens.send(insert, under)
+        };
         self.0.servers.ask(send).await
     }
 
-    async fn send(&self, server: usize, insert: &Insert) -> Result<(), Error> {
+    async fn send(&self, server: usize, insert: &Insert, token: String) -> Result<(), Error> {
         let Insert { table, clause, .. } = insert;
-        let token = format!("{table}-{}", insert.token);
         let mut request = self
             .0
             .servers

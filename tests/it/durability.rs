@@ -94,7 +94,7 @@ async fn sigterm_stores_everything_before_the_server_ends() {
 }
 
 #[tokio::test]
-async fn a_replay_of_stored_records_is_dropped_by_its_token() {
+async fn a_replay_of_stored_records_shows_each_span_once() {
     let mut server = Setup::shared()
         .await
         .set("batch_interval", "1h")
@@ -108,7 +108,7 @@ async fn a_replay_of_stored_records_is_dropped_by_its_token() {
         .unwrap()
         .map(|entry| entry.unwrap().path());
     let files = Vec::from_iter(files.map(|path| (std::fs::read(&path).unwrap(), path)));
-    for _ in 0..2 {
+    for copies in ["20", "40"] {
         std::fs::remove_dir_all(&journal).unwrap();
         std::fs::create_dir(&journal).unwrap();
         files
@@ -117,7 +117,8 @@ async fn a_replay_of_stored_records_is_dropped_by_its_token() {
         server = server.setup.start().await;
         server.spans_stored().await;
         assert_eq!(server.metric("spanhouse_spans_stored_total").await, 20.0);
-        assert_eq!(server.sql("SELECT count() FROM span_rows").await, "20");
+        assert_eq!(server.sql("SELECT count() FROM span_rows").await, copies);
+        find_each_once(&server, [1]).await;
         server.process.kill();
     }
 }

@@ -25,6 +25,7 @@ const COUNTER_BITS: u32 = 40;
 /// A database that is restored from a backup goes through its later epochs again. Starting each at
 /// random keeps an `ETag` of the lost past from fitting a new version.
 const FIRST_COUNTERS: Range<u64> = 1..1 << (COUNTER_BITS - 2);
+const MOST_LOST_EPOCHS: u32 = 8;
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets a writer that still runs notice that it was replaced, and end its last insert.
 const TAKEOVER_PAUSE: Duration = Duration::from_millis(2500);
@@ -199,9 +200,21 @@ impl Store {
             return Err(self.refusal(claim));
         }
         self.journal.trim().await;
-        let epoch = current.as_ref().map_or(1, |claim| claim.epoch + 1);
+        let mut epoch = current.as_ref().map_or(1, |claim| claim.epoch + 1);
         let id = self.writer.renew_id(current.as_ref()).await?;
         self.insert_claim(epoch, &id).await?;
+        // A ClickHouse that died during a claim may have kept its token without its row.
+        for _ in 0..MOST_LOST_EPOCHS {
+            if self
+                .current_claim()
+                .await?
+                .is_some_and(|c| c.epoch >= epoch)
+            {
+                break;
+            }
+            epoch += 1;
+            self.insert_claim(epoch, &id).await?;
+        }
         if let Some(claim) = taken {
             tracing::warn!(
                 from = claim.writer,

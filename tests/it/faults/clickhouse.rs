@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::hurried;
-use super::load::{Load, Writes};
-use super::proxy::{Fault, Proxy};
+use super::load::{Load, Writes, find_each_once, request};
+use super::proxy::{Fault, Proxy, UNSEEN_TRACE};
+use crate::harness::otlp::trace_id;
 use crate::harness::{Server, Setup, eventually};
 
 async fn under_load(setup: impl FnOnce(Setup) -> Setup) -> (Proxy, Server, Load) {
@@ -59,7 +62,7 @@ async fn inserts_that_are_slow_or_land_after_their_retry_count_once() {
 }
 
 #[tokio::test]
-async fn an_insert_whose_reply_is_lost_is_not_stored_twice() {
+async fn inserts_whose_replies_are_lost_show_once_and_do_not_pile_up() {
     let (proxy, server, load) = under_load(|setup| setup).await;
     // A merge would hide the copies.
     server.sql("SYSTEM STOP MERGES span_rows").await;
@@ -69,9 +72,56 @@ async fn an_insert_whose_reply_is_lost_is_not_stored_twice() {
     proxy.until_hit(8).await;
     proxy.set(Fault::None);
     load.stop_and_find_each_once(&server).await;
-    let copies = "SELECT (SELECT count() - uniqExact(trace_id, span_id) FROM span_rows), \
-                  (SELECT count() - uniqExact(idempotency_key) FROM idempotency_rows)";
-    assert_eq!(server.sql(copies).await, "0\t0");
+    for (table, key) in [
+        ("span_rows", "trace_id, span_id"),
+        ("idempotency_rows", "idempotency_key"),
+    ] {
+        let most = format!(
+            "SELECT count() AS copies FROM {table} GROUP BY {key} ORDER BY copies DESC LIMIT 1"
+        );
+        assert_eq!(server.sql(&most).await, "2");
+    }
+}
+
+#[tokio::test]
+async fn a_token_that_outlived_its_rows_stops_neither_a_retry_nor_a_replay() {
+    let proxy = Proxy::start().await;
+    let mut server = hurried(Setup::external(proxy.url.clone())).start().await;
+    let delete = format!("DELETE /traces/{}", trace_id(UNSEEN_TRACE));
+    server.done(&delete, Value::Null).await;
+    for (number, crashes) in [(1, false), (2, true)] {
+        proxy.set(Fault::OnlyTokenKept);
+        server.send(&request(number)).await;
+        let thread = format!("PUT /threads/{number}");
+        server.done(&thread, json!({"resourceId": "r"})).await;
+        proxy.until_hit(2).await;
+        if crashes {
+            server.process.kill();
+        }
+        proxy.set(Fault::None);
+        if crashes {
+            server.crash_and_restart().await;
+        }
+        server.state_stored().await;
+        let threads = server.sql("SELECT count() FROM threads").await;
+        assert_eq!(threads, number.to_string());
+        find_each_once(&server, 1..=number).await;
+    }
+}
+
+#[tokio::test]
+async fn a_token_that_outlived_a_writers_claim_does_not_stop_state_for_good() {
+    let server = Server::start().await;
+    let only_token = "INSERT INTO state_writers (epoch) \
+                      SETTINGS async_insert = 0, insert_deduplication_token = 'epoch-1' VALUES (0)";
+    server.sql(only_token).await;
+    server
+        .done("PUT /threads/t", json!({"resourceId": "r"}))
+        .await;
+    let state = server.read("/state").await;
+    assert_eq!(state["backends"]["default"]["writer"]["epoch"], 2);
+    server.state_stored().await;
+    assert_eq!(server.sql("SELECT id FROM threads").await, "t");
 }
 
 #[tokio::test]

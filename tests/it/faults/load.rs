@@ -230,8 +230,10 @@ impl Writes {
         let state = numbers.len() as u64;
         assert_eq!(numbers, Vec::from_iter(0..state), "the state writes");
         let of_several_tables = "SELECT (SELECT version FROM datasets), \
-            (SELECT count() FROM dataset_versions), (SELECT count() FROM idempotency_rows FINAL), \
-            (SELECT count() FROM message_place_rows FINAL) = (SELECT count() FROM messages)";
+            (SELECT count() FROM dataset_versions), \
+            (SELECT count() FROM idempotency_rows FINAL WHERE NOT row_deleted), \
+            (SELECT count() FROM message_place_rows FINAL WHERE NOT row_deleted) \
+                = (SELECT count() FROM messages)";
         let versions = state / STATE_WRITES_PER_TURN;
         assert_eq!(
             server.sql(of_several_tables).await,

@@ -14,9 +14,13 @@ use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use url::Url;
+use url::{Url, form_urlencoded};
 
+use crate::harness::otlp::trace_id;
 use crate::harness::{Engine, eventually};
+
+/// Delete this trace before [`Fault::OnlyTokenKept`].
+pub const UNSEEN_TRACE: u128 = u128::MAX;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -31,6 +35,9 @@ pub enum Fault {
     Settings(&'static str),
     /// Each is stored, and its connection is then closed without an answer.
     ReplyDropped,
+    /// Each leaves its deduplication token and none of its rows, and gets no answer. That is what
+    /// remains of one if ClickHouse is killed between noting the token and renaming the part.
+    OnlyTokenKept,
 }
 
 pub struct Proxy {
@@ -112,13 +119,14 @@ impl Inner {
         request: Request<Incoming>,
     ) -> Result<Response<Full<Bytes>>, Failure> {
         let (mut head, body) = request.into_parts();
-        let body = body.collect().await?.to_bytes();
+        let mut body = body.collect().await?.to_bytes();
         let mut query = head.uri.query().unwrap_or_default().to_owned();
         let fault = self.fault_for(&query);
         match fault {
             Fault::Slow(delay) => tokio::time::sleep(delay).await,
             Fault::Frozen => drop(self.fault.subscribe().wait_for(|now| *now != fault).await),
             Fault::Settings(settings) => query = format!("{query}&{settings}"),
+            Fault::OnlyTokenKept => (query, body) = (with_an_unseen_row(&query), Bytes::new()),
             Fault::None | Fault::ReplyDropped => {}
         }
         head.uri = format!("http://127.0.0.1:{}/?{query}", self.clickhouse_port).parse()?;
@@ -128,10 +136,29 @@ impl Inner {
         let request = Request::from_parts(head, Full::new(body));
         let (mut head, body) = self.client.request(request).await?.into_parts();
         let body = body.collect().await?.to_bytes();
-        if fault == Fault::ReplyDropped {
+        if matches!(fault, Fault::ReplyDropped | Fault::OnlyTokenKept) {
             return Err("the reply is dropped".into());
         }
         head.headers.remove(header::TRANSFER_ENCODING);
         Ok(Response::from_parts(head, Full::new(body)))
     }
+}
+
+/// The same request, but for one row that no view shows: a tombstone, or a span of [`UNSEEN_TRACE`].
+fn with_an_unseen_row(query: &str) -> String {
+    let replace = |sql: &str| match sql.split_whitespace().nth(2).unwrap() {
+        "span_rows" => format!(
+            "INSERT INTO span_rows (trace_id, received_day) VALUES ('{}', toDate(now('UTC')))",
+            trace_id(UNSEEN_TRACE)
+        ),
+        table => format!("INSERT INTO {table} (row_deleted) VALUES (true)"),
+    };
+    let mut changed = form_urlencoded::Serializer::new(String::new());
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        match &*name {
+            "query" => changed.append_pair(&name, &replace(&value)),
+            _ => changed.append_pair(&name, &value),
+        };
+    }
+    changed.finish()
 }
