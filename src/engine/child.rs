@@ -42,6 +42,9 @@ pub fn run(library: &Path, dir: &Path, http_port: u16, native_port: u16) -> Resu
     let mut lifeline = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let terminal = pty::openpty(None, None).context("cannot open a pseudo-terminal")?;
     unistd::dup2_stdin(&terminal.slave)?;
+    // After the terminal is open, so that other terminals stay out of reach.
+    #[cfg(target_os = "linux")]
+    super::confine::to_folder(dir, library).context("cannot confine ClickHouse")?;
     let prompt = Arc::new(Prompt {
         keyboard: File::from(terminal.master),
         leaving: AtomicBool::new(false),

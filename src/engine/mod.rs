@@ -2,6 +2,8 @@
 //! child process. All of the crate's unsafe code is in [`child`]. Nothing here knows a domain.
 
 pub mod child;
+#[cfg(target_os = "linux")]
+mod confine;
 mod home;
 mod library;
 mod process;
@@ -46,6 +48,13 @@ impl Engine {
     pub async fn start(settings: &Settings, data_dir: &Path) -> Result<Self> {
         let library = library::locate(settings).await?;
         let home = Home::prepare(data_dir, settings.engine_memory.as_u64()).await?;
+        #[cfg(target_os = "linux")]
+        if !confine::is_possible() {
+            tracing::warn!(
+                "this kernel offers no Landlock, so the embedded ClickHouse's users can read \
+                 every file that spanhouse can"
+            );
+        }
         let wanted = Ports {
             http: settings.sql_http_port,
             native: settings.sql_native_port,

@@ -1,5 +1,6 @@
 //! Tokens, sites, TLS, masking and the limits on callers.
 
+mod confinement;
 mod limits;
 mod masking;
 mod sites;
