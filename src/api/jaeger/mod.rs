@@ -8,6 +8,9 @@ mod v3;
 
 use std::collections::BTreeMap;
 
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
 use utoipa_axum::router::OpenApiRouter;
 
 use super::problem::Problem;
@@ -28,6 +31,29 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .nest("/api", v1::routes())
         .nest("/api/v3", v3::routes())
+}
+
+/// A problem, as that version of Jaeger's API tells it.
+struct Failure<const VERSION: u8>(Problem);
+
+impl<Cause: Into<Problem>, const VERSION: u8> From<Cause> for Failure<VERSION> {
+    fn from(cause: Cause) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl<const VERSION: u8> IntoResponse for Failure<VERSION> {
+    fn into_response(self) -> Response {
+        let Problem { status, detail, .. } = &self.0;
+        let body = match VERSION {
+            1 => {
+                let errors = [json!({"code": status, "msg": detail})];
+                json!({"data": null, "total": 0, "limit": 0, "offset": 0, "errors": errors})
+            }
+            _ => json!({"error": {"httpCode": status, "message": detail}}),
+        };
+        (self.0.status_code(), Json(body)).into_response()
+    }
 }
 
 /// Jaeger leaves leading zeros out.
@@ -51,7 +77,8 @@ async fn operations(
         .await?
         .items;
     found.retain(|operation| wanted.is_none_or(|kind| kind as i8 == operation.kind));
-    let view = |Operation { name, kind }| serde_json::json!({"name": name, "spanKind": model::kind_name(kind.into())});
+    let view =
+        |Operation { name, kind }| json!({"name": name, "spanKind": model::kind_name(kind.into())});
     Ok(found.into_iter().map(view).collect())
 }
 

@@ -49,21 +49,7 @@ fn envelope<Item: Serialize>(data: Vec<Item>) -> Response {
     .into_response()
 }
 
-struct Failure(Problem);
-
-impl<Cause: Into<Problem>> From<Cause> for Failure {
-    fn from(cause: Cause) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let errors = [json!({"code": self.0.status, "msg": self.0.detail})];
-        let body = json!({"data": null, "total": 0, "limit": 0, "offset": 0, "errors": errors});
-        (self.0.status_code(), Json(body)).into_response()
-    }
-}
+type Failure = super::Failure<1>;
 
 async fn whole(found: Vec<Vec<StoredSpan>>) -> Result<Response, Failure> {
     Ok(traces::render(|| envelope(found.into_iter().map(model::trace).collect())).await?)

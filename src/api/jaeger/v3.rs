@@ -26,20 +26,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(jaeger_v3_summaries))
 }
 
-struct Failure(Problem);
-
-impl<Cause: Into<Problem>> From<Cause> for Failure {
-    fn from(cause: Cause) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let body = json!({"error": {"httpCode": self.0.status, "message": self.0.detail}});
-        (self.0.status_code(), Json(body)).into_response()
-    }
-}
+type Failure = super::Failure<3>;
 
 async fn whole(spans: Vec<StoredSpan>) -> Result<Response, Failure> {
     let rendered = traces::render(|| {
