@@ -7,6 +7,7 @@ mod durability;
 mod faults;
 mod harness;
 mod ingest;
+mod install;
 mod library;
 mod lifecycle;
 mod lookup;
