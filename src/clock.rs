@@ -21,3 +21,16 @@ pub fn rfc3339(unix_nanos: u64) -> String {
 pub fn millis(nanos: u64) -> f64 {
     nanos as f64 / 1e6
 }
+
+/// Three digits and a unit.
+pub fn duration(millis: f64) -> String {
+    let (value, unit) = match millis {
+        ..1.0 => (millis * 1e3, "µs"),
+        ..1e3 => (millis, "ms"),
+        ..120e3 => (millis / 1e3, "s"),
+        ..7200e3 => (millis / 60e3, "min"),
+        _ => (millis / 3600e3, "h"),
+    };
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    format!("{value:.decimals$} {unit}")
+}

@@ -18,6 +18,8 @@ mod progress;
 mod routing;
 mod server;
 mod settings;
+mod tree;
+mod ui;
 mod wire;
 
 /// For this package's own binary, tests and benchmarks. It may change in any release.

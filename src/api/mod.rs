@@ -5,17 +5,18 @@ mod description;
 mod guard;
 mod health;
 mod jaeger;
-mod params;
+pub mod params;
 pub mod problem;
 pub mod search;
 mod set_aside;
 pub mod span_view;
 mod state;
 mod statistics;
-mod traces;
+pub mod traces;
 mod usage;
 
 pub use guard::surround;
+pub use state::unescape_id;
 
 use std::sync::Arc;
 

@@ -145,7 +145,13 @@ impl<T: DeserializeOwned, App: Send + Sync> FromRequestParts<App> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Problem> {
-        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        Self::parse(parts.uri.query().unwrap_or_default())
+    }
+}
+
+impl<T: DeserializeOwned> Query<T> {
+    pub fn parse(query: &str) -> Result<Self, Problem> {
+        let pairs = url::form_urlencoded::parse(query.as_bytes());
         match serde_path_to_error::deserialize(serde_html_form::Deserializer::new(pairs)) {
             Ok(value) => Ok(Self(value)),
             Err(error) if error.path().iter().len() == 0 => {

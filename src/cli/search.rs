@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::client::{self, Client, ServerArgs};
 use super::{Common, terminal};
 use crate::api::search::{MAX_LIMIT, NEXT_CURSOR_HEADER, TraceList, TraceSummary};
+use crate::clock;
 use crate::progress;
 
 const EXPORT_PAGE: u32 = 250;
@@ -150,7 +151,7 @@ fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> 
         [
             terminal::cut(&trace.trace_id, 32),
             terminal::printable(trace.start_time.get(..19).unwrap_or_default()).replace('T', " "),
-            terminal::duration(trace.duration_ms),
+            clock::duration(trace.duration_ms),
             trace.span_count.to_string(),
             unless_zero(trace.error_count),
             unless_zero(trace.input_tokens + trace.output_tokens),

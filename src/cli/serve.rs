@@ -20,7 +20,7 @@ pub struct ServeArgs {
     /// Where to take OTLP over HTTP [default: 127.0.0.1:4318]
     #[arg(long, value_name = "ADDRESS")]
     otlp_http_addr: Option<String>,
-    /// Where to serve the API, health checks and metrics [default: 127.0.0.1:4319]
+    /// Where to serve the pages, the API, health checks and metrics [default: 127.0.0.1:4319]
     #[arg(long, value_name = "ADDRESS")]
     api_addr: Option<String>,
     #[command(flatten)]
@@ -71,6 +71,7 @@ pub async fn serve(common: &Common, args: ServeArgs) -> Result<()> {
         let known = |address: &Option<String>| address.clone().unwrap_or_default();
         let (http, api) = (known(&endpoints.otlp_http), known(&endpoints.api));
         let mut lines = vec![
+            ("Pages", format!("{api}/")),
             ("Send traces", format!("{http}/v1/traces  (OTLP over HTTP)")),
             (
                 "",

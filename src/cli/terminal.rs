@@ -54,16 +54,3 @@ pub fn fit(text: &str, width: usize) -> String {
     let padding = width.saturating_sub(text.width());
     text + &" ".repeat(padding)
 }
-
-/// Three digits and a unit.
-pub fn duration(millis: f64) -> String {
-    let (value, unit) = match millis {
-        ..1.0 => (millis * 1e3, "µs"),
-        ..1e3 => (millis, "ms"),
-        ..120e3 => (millis / 1e3, "s"),
-        ..7200e3 => (millis / 60e3, "min"),
-        _ => (millis / 3600e3, "h"),
-    };
-    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
-    format!("{value:.decimals$} {unit}")
-}

@@ -30,6 +30,10 @@ impl Uploader {
         }
     }
 
+    pub fn into_client(self) -> Client {
+        self.client
+    }
+
     /// Takes the protobuf of a checked request, of any size.
     pub async fn add(&mut self, request: &[u8]) -> Result<()> {
         if request.len() <= REQUEST_BYTES {

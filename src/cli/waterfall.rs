@@ -1,12 +1,13 @@
 //! A trace as a tree of spans, each with a bar that shows when it ran.
 
-use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::{cut, duration, fit, printable};
+use super::terminal::{cut, fit, printable};
+use crate::clock::duration;
+use crate::tree;
 
 /// Deeper spans are not indented further, so that their names stay in view.
 const MAX_INDENT: usize = 16;
@@ -62,7 +63,7 @@ pub fn draw(out: &mut impl Write, trace: &Trace, width: usize, colour: bool) -> 
         duration(total)
     )?;
 
-    let lines = tree(&trace.spans);
+    let lines = lines(&trace.spans);
     let widest = |widths: &mut dyn Iterator<Item = usize>| widths.max().unwrap_or(0);
     let label_width = widest(&mut lines.iter().map(|(label, _)| label.width())).min(width / 2);
     let service_width =
@@ -99,49 +100,27 @@ pub fn draw(out: &mut impl Write, trace: &Trace, width: usize, colour: bool) -> 
     Ok(())
 }
 
-/// Every span once, below its parent, with the lines that lead to it. Spans whose parent is
-/// missing, or that are their own ancestors, start trees of their own.
-fn tree(spans: &[Span]) -> Vec<(String, &Span)> {
-    let known = HashSet::<&str>::from_iter(spans.iter().map(|span| &*span.span_id));
-    let mut children: HashMap<&str, Vec<&Span>> = HashMap::new();
-    let mut roots = Vec::new();
-    for span in spans {
-        match span
-            .parent_span_id
-            .as_deref()
-            .filter(|id| known.contains(id))
-        {
-            Some(parent) => children.entry(parent).or_default().push(span),
-            None => roots.push(span),
-        }
-    }
-    let (mut lines, mut drawn) = (Vec::new(), HashSet::new());
-    for root in roots.into_iter().chain(spans) {
-        let mut stack = vec![(root, String::new(), "")];
-        while let Some((span, indent, branch)) = stack.pop() {
-            if !drawn.insert(&span.span_id) {
-                continue;
-            }
-            let mark = if span.failed() { "✗ " } else { "" };
-            lines.push((
-                format!("{indent}{branch}{mark}{}", printable(&span.name)),
-                span,
-            ));
-            let below = match branch {
-                _ if indent.chars().count() >= 2 * MAX_INDENT => indent,
-                "├ " => indent + "│ ",
-                "└ " => indent + "  ",
-                _ => indent,
-            };
-            let last_first = children
-                .remove(&*span.span_id)
-                .unwrap_or_default()
-                .into_iter()
-                .rev();
-            for (index, child) in last_first.enumerate() {
-                stack.push((child, below.clone(), if index == 0 { "└ " } else { "├ " }));
-            }
-        }
+/// Every span once, below its parent, with the lines that lead to it.
+fn lines(spans: &[Span]) -> Vec<(String, &Span)> {
+    let links = spans
+        .iter()
+        .map(|span| (&span.span_id, span.parent_span_id.as_ref()));
+    // For each line, what stands to the left of its children's.
+    let (mut lines, mut indents) = (Vec::new(), Vec::<String>::new());
+    for node in tree::order(&Vec::from_iter(links)) {
+        let (indent, branch, rail) = match node.parent {
+            None => ("", "", ""),
+            Some(parent) if node.is_last_child => (&*indents[parent], "└ ", "  "),
+            Some(parent) => (&*indents[parent], "├ ", "│ "),
+        };
+        let span = &spans[node.index];
+        let mark = if span.failed() { "✗ " } else { "" };
+        lines.push((
+            format!("{indent}{branch}{mark}{}", printable(&span.name)),
+            span,
+        ));
+        let rail = if node.depth > MAX_INDENT { "" } else { rail };
+        indents.push(format!("{indent}{rail}"));
     }
     lines
 }

@@ -25,7 +25,7 @@ use crate::domains::spans::{SpanJournal, retention};
 use crate::engine::Engine;
 use crate::in_flight::Budget;
 use crate::settings::Settings;
-use crate::{api, otlp};
+use crate::{api, otlp, ui};
 use backends::Backends;
 pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
@@ -92,7 +92,13 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         }),
         metrics,
     };
-    let site = api::surround(api::router(app, settings)?, access, budget);
+    let routes = api::router(app.clone(), settings)?;
+    let otlp_url = endpoints.otlp_http.clone().unwrap_or_default();
+    let site = api::surround(
+        ui::add_pages(routes, app, settings, otlp_url),
+        access,
+        budget,
+    );
     // With OTLP here too, one address is all that the command line needs.
     connections.serve(api, site.route("/v1/traces", any_service(otlp)));
     endpoints.write(data_dir.path())?;

@@ -11,6 +11,7 @@ mod install;
 mod library;
 mod lifecycle;
 mod lookup;
+mod pages;
 mod queries;
 mod start;
 mod state;

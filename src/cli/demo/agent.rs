@@ -1,13 +1,24 @@
 //! The support agent's conversations, in OpenTelemetry's attributes for model calls.
 
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind::{Client, Internal};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::recorder::Recorder;
-use super::shop;
+use super::records::Records;
+use super::{refunds, shop};
 
 const SERVICE: &str = "assistant";
-const AGENT: &str = "support";
+pub const AGENT: &str = "support";
+const INSTRUCTIONS: &str =
+    "You help the customers of a kitchen shop. Look things up, and be brief.";
+/// Of the conversations, only the last are saved as state too, so that a large demo stays quick.
+pub const SAVED_TURNS: u64 = 60;
+const TITLES: [&str; 3] = [
+    "An order, a return and a refund",
+    "Where is the kettle?",
+    "Gift wrap that nobody asked for",
+];
 
 /// What the customer says, the tool that the model reaches for, that tool's answer, and the reply.
 const TURNS: [[&str; 4]; 3] = [
@@ -31,15 +42,18 @@ const TURNS: [[&str; 4]; 3] = [
     ],
 ];
 
-/// Every three turns are one conversation.
-pub fn turn(trace: &mut Recorder, number: u64) {
+/// Every three turns are one conversation. `run` keeps it apart from those of an earlier demo.
+pub fn turn(trace: &mut Recorder, records: &mut Records, run: &str, number: u64) {
     let (conversation, turn) = (number / 3, number as usize % 3);
     let [question, tool, result, reply] = TURNS[turn];
+    let thread = format!("support-{run}-{}", conversation + 1);
+    let arguments = json!({"customer": shop::customer(conversation)});
+    let asked_at = trace.now_millis();
     shop::start_request(trace, "POST", "/api/chat", &shop::customer(conversation));
     let about = json!({
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": AGENT,
-        "gen_ai.conversation.id": format!("support-{}", conversation + 1),
+        "gen_ai.conversation.id": thread,
     });
     trace.start(SERVICE, Internal, &format!("invoke_agent {AGENT}"), about);
 
@@ -48,10 +62,13 @@ pub fn turn(trace: &mut Recorder, number: u64) {
         json!({"type": "text", "content": question}),
     )];
     let context = 900 + 350 * turn as u64;
-    let asks = message("assistant", json!({"type": "tool_call", "name": tool}));
+    let asks = message(
+        "assistant",
+        json!({"type": "tool_call", "name": tool, "arguments": arguments}),
+    );
     let first = chat(trace, "example-small", &messages, &asks, context);
 
-    let about = json!({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool});
+    let about = json!({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.call.arguments": arguments});
     trace.start(SERVICE, Internal, &format!("execute_tool {tool}"), about);
     let looked_up = shop::call(trace, (SERVICE, "checkout"), "GetOrder", |trace| {
         shop::query(
@@ -68,7 +85,7 @@ pub fn turn(trace: &mut Recorder, number: u64) {
         asks,
         message(
             "tool",
-            json!({"type": "tool_call_response", "response": result}),
+            json!({"type": "tool_call_response", "name": tool, "response": result}),
         ),
     ]);
     let answers = message("assistant", json!({"type": "text", "content": reply}));
@@ -79,6 +96,73 @@ pub fn turn(trace: &mut Recorder, number: u64) {
         "gen_ai.usage.output_tokens": first.1 + second.1,
     }));
     shop::end_request(trace, if looked_up.is_ok() { 200 } else { 500 });
+
+    let user = shop::customer(conversation);
+    let said = |role, time, parts| json!({"threadId": thread, "resourceId": user, "role": role, "createdAt": time, "content": {"format": 2, "parts": parts}});
+    let call = json!({"state": "result", "toolName": tool, "args": arguments, "result": result});
+    let answer = json!([{"type": "tool-invocation", "toolInvocation": call}, {"type": "text", "text": reply}]);
+    let messages = [
+        said(
+            "user",
+            asked_at,
+            json!([{"type": "text", "text": question}]),
+        ),
+        said("assistant", trace.now_millis(), answer),
+    ];
+    records.add(
+        1,
+        Method::POST,
+        "/messages".into(),
+        json!({"messages": messages}),
+    );
+    score(records, trace, &thread);
+    match turn {
+        0 => remember(records, &thread, conversation, asked_at),
+        2 => {
+            refunds::run(records, conversation, trace.trace_id, asked_at);
+            // Saving its messages has dated the thread now.
+            let ended = json!({"updatedAt": trace.now_millis()});
+            records.add(2, Method::PATCH, format!("/threads/{thread}"), ended);
+        }
+        _ => {}
+    }
+}
+
+fn remember(records: &mut Records, thread: &str, conversation: u64, start: u64) {
+    let (user, title) = (
+        shop::customer(conversation),
+        TITLES[conversation as usize % 3],
+    );
+    records.put(
+        format!("/threads/{thread}"),
+        json!({"resourceId": user, "title": title, "metadata": {"channel": "web"}, "createdAt": start}),
+    );
+    let memory = format!(
+        "# Customer\n- Open order: {}, a kettle\n- Pays by card\n- Prefers short answers",
+        7000 + conversation
+    );
+    records.put(
+        format!("/resources/{user}"),
+        json!({"workingMemory": memory}),
+    );
+}
+
+fn score(records: &mut Records, trace: &Recorder, thread: &str) {
+    for (scorer, reason) in [
+        (
+            "faithfulness",
+            "The answer keeps to what the tool returned.",
+        ),
+        ("relevance", "The answer addresses the question."),
+    ] {
+        let id = trace.trace_id;
+        let score = json!({
+            "scorerId": scorer, "score": f64::from(fastrand::u8(70..=100)) / 100.0, "reason": reason,
+            "runId": id, "traceId": id, "threadId": thread, "source": "LIVE",
+            "entityType": "AGENT", "entityId": AGENT, "createdAt": trace.now_millis(),
+        });
+        records.put(format!("/scores/{id}-{scorer}"), score);
+    }
 }
 
 fn message(role: &str, part: Value) -> Value {
@@ -98,6 +182,7 @@ fn chat(
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "example",
         "gen_ai.request.model": model,
+        "gen_ai.system_instructions": [{"type": "text", "content": INSTRUCTIONS}],
         "gen_ai.input.messages": messages,
         "gen_ai.output.messages": [output],
         "gen_ai.usage.input_tokens": tokens.0,

@@ -1,7 +1,10 @@
 //! `demo`: an hour in the life of a small shop and its support agent.
 
 mod agent;
+mod experiments;
 mod recorder;
+mod records;
+mod refunds;
 mod shop;
 
 use anyhow::Result;
@@ -13,6 +16,7 @@ use super::client::{Client, ServerArgs};
 use super::upload::Uploader;
 use crate::clock::{self, NANOS_PER_SECOND};
 use recorder::Recorder;
+use records::Records;
 
 const PERIOD: u64 = 3600 * NANOS_PER_SECOND;
 /// No trace takes longer, so none ends in the future.
@@ -31,6 +35,8 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
     let mut uploader = Uploader::new(Client::connect(common, args.server)?);
     let first_start = clock::now_micros() * 1000 - PERIOD - LONGEST_TRACE;
     let (mut spans, mut last_checkout, mut last_turn) = (0, None, None);
+    let (mut records, run) = (Records::default(), format!("{:04x}", fastrand::u16(..)));
+    let first_saved_turn = (args.traces / 10).saturating_sub(agent::SAVED_TURNS) / 3 * 3;
     for number in 0..args.traces {
         let gap = PERIOD / args.traces;
         let mut trace = Recorder::new(first_start + number * gap + fastrand::u64(..gap));
@@ -43,7 +49,10 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
                 last_checkout = Some(trace.trace_id);
             }
             _ => {
-                agent::turn(&mut trace, number / 10);
+                if number / 10 <= first_saved_turn {
+                    records = Records::default();
+                }
+                agent::turn(&mut trace, &mut records, &run, number / 10);
                 last_turn = Some(trace.trace_id);
             }
         }
@@ -51,10 +60,17 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
         uploader.add(&trace.into_request().encode_to_vec()).await?;
     }
     uploader.flush().await?;
+    experiments::add(&mut records, &run);
+    let client = uploader.into_client();
+    let state = match records.save(&client).await? {
+        0 => "",
+        _ => ", and the agent's state",
+    };
     println!(
-        "Sent {} traces with {spans} spans, dated over the last hour. Try:\n",
+        "Sent {} traces with {spans} spans, dated over the last hour{state}.",
         args.traces
     );
+    println!("Open {} in a browser, or try:\n", client.url("/"));
     for trace_id in last_checkout.into_iter().chain(last_turn) {
         println!("  spanhouse trace {trace_id}");
     }

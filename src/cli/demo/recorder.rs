@@ -93,6 +93,10 @@ impl Recorder {
         }
     }
 
+    pub fn now_millis(&self) -> u64 {
+        self.now / 1_000_000
+    }
+
     pub fn len(&self) -> usize {
         self.ended.len()
     }

@@ -48,11 +48,11 @@ fn averages(items: &BTreeMap<String, ScorePairs>) -> ScorePairs {
 }
 
 /// By item. Mastra gives an experiment's scores its id as their run, and the item as their entity.
-async fn item_scores(scores: &Scores, ids: [&str; 2]) -> Result<BTreeMap<String, ScorePairs>> {
+async fn item_scores(scores: &Scores, ids: &[&str]) -> Result<BTreeMap<String, ScorePairs>> {
     let mut items = BTreeMap::<String, ScorePairs>::new();
     let columns = "coalesce(dataset_item_id, entity_id, '') AS item, scorer_id,
         argMax(score, (created_at, row_sequence))";
-    for (side, id) in ids.into_iter().enumerate() {
+    for (side, id) in ids.iter().enumerate() {
         let select = Select::all(&SCORES).equal("runId", id);
         let rows: Vec<(String, String, f64)> = scores
             .store
@@ -63,6 +63,14 @@ async fn item_scores(scores: &Scores, ids: [&str; 2]) -> Result<BTreeMap<String,
         }
     }
     Ok(items)
+}
+
+/// By scorer, over the items of one experiment.
+pub async fn average_scores(scores: &Scores, id: &str) -> Result<Vec<(String, f64)>> {
+    let pairs = averages(&item_scores(scores, &[id]).await?).into_iter();
+    Ok(Vec::from_iter(pairs.filter_map(
+        |(scorer, [average, _])| Some((scorer, average?)),
+    )))
 }
 
 fn item_json(id: &str, [a, b]: [Option<Arc<Row>>; 2], scores: &ScorePairs) -> Bytes {
@@ -117,7 +125,7 @@ impl Experiments {
             }
         }
         let mut scores = match scores {
-            Some(scores) => item_scores(scores, ids).await?,
+            Some(scores) => item_scores(scores, &ids).await?,
             None => BTreeMap::new(),
         };
         let averages = averages(&scores);

@@ -7,7 +7,7 @@ mod results;
 use std::sync::{Arc, LazyLock};
 
 pub use cascade::{PURGE_STAGES, PURGES, begin_purge, blanked};
-pub use compare::COMPARISON_LIST;
+pub use compare::{COMPARISON_LIST, average_scores};
 pub use results::{Existing, RESULT_LIST, RESULTS};
 
 use super::state::{

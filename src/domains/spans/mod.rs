@@ -1,6 +1,7 @@
 //! The observability domain: spans, from the acknowledged request to the answered query.
 
 mod block;
+mod cost;
 mod documents;
 mod entry;
 mod genai;

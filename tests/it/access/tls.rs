@@ -66,6 +66,14 @@ async fn every_address_speaks_only_tls_and_follows_a_renewal() {
     let mut grpc = TraceServiceClient::with_origin(client, origin);
     grpc.export(export([span(1, 1)])).await.unwrap();
 
+    let browser = reqwest::Client::builder().tls_backend_preconfigured(trust.clone());
+    let browser = browser
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none());
+    let sign_out = browser.build().unwrap().post(by_name("api") + "/sign-out");
+    let cookie = sign_out.send().await.unwrap().headers()["set-cookie"].clone();
+    assert!(cookie.as_bytes().ends_with(b"; Secure"));
+
     // Through the data folder a command knows the certificate, and with --url it must be told.
     assert!(
         server

@@ -10,7 +10,7 @@ mod usage;
 pub use cursor::Cursor;
 pub use filter::{AttributeTest, Filter, TimeRange};
 pub use search::Found;
-pub use statistics::{Measures, Operation, StatsKey};
+pub use statistics::{Dependency, Measures, Operation, StatsKey};
 pub use summary::Summary;
 pub use usage::{TokenTotals, UsageFilter, UsageKey};
 

@@ -1,0 +1,232 @@
+//! Charts over time. Each column is a link to its own stretch of time.
+
+use std::fmt::Write;
+
+use askama::Template;
+
+use super::address::Address;
+use super::format::{self, Moment};
+use super::period::Period;
+use crate::api::problem::Problem;
+use crate::clock::{self, NANOS_PER_SECOND};
+use crate::domains::spans::Spans;
+use crate::domains::spans::query::{Filter, Measures, Paging, StatsKey};
+
+const MAX_COLUMNS: u64 = 75;
+const DAY: u64 = 86_400;
+const STEPS: [u64; 14] = [
+    1, 2, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 10_800, 21_600, 43_200,
+];
+
+/// In Unix seconds.
+pub struct Axis {
+    first: u64,
+    pub step: u64,
+    pub columns: usize,
+}
+
+impl Axis {
+    pub fn new(period: Period) -> Self {
+        let from = period.from / NANOS_PER_SECOND;
+        let to = period.to.div_ceil(NANOS_PER_SECOND).max(from + 1);
+        let least = (to - from).div_ceil(MAX_COLUMNS);
+        let step = STEPS.into_iter().find(|step| *step >= least);
+        let step = step.unwrap_or(least.next_multiple_of(DAY));
+        let first = from - from % step;
+        let columns = (to - first).div_ceil(step) as usize;
+        Self {
+            first,
+            step,
+            columns,
+        }
+    }
+
+    pub fn column(&self, second: u64) -> Option<usize> {
+        let column = (second.checked_sub(self.first)? / self.step) as usize;
+        (column < self.columns).then_some(column)
+    }
+
+    fn start(&self, column: usize) -> Moment {
+        Moment::from_millis(1000 * (self.first + column as u64 * self.step) as i64)
+    }
+}
+
+pub struct Series {
+    pub name: String,
+    /// The class that colours it.
+    pub colour: String,
+    /// One for each column.
+    pub values: Vec<Option<f64>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    StackedBars,
+    Lines,
+}
+
+pub struct Plot {
+    pub title: &'static str,
+    pub headline: String,
+    pub shape: Shape,
+    pub series: Vec<Series>,
+    pub label: fn(f64) -> String,
+}
+
+#[derive(Template)]
+#[template(path = "chart.html")]
+pub struct Chart {
+    plot: Plot,
+    /// One for each series, in a box that is 100 high and as wide as there are columns.
+    paths: Vec<String>,
+    /// The values at the top and half way up.
+    marks: [String; 2],
+    ends: [Moment; 2],
+    step: String,
+    columns: Vec<Column>,
+}
+
+impl askama::filters::HtmlSafe for Chart {}
+
+struct Column {
+    link: Address,
+    start: String,
+    values: String,
+}
+
+impl Plot {
+    pub fn draw(self, axis: &Axis, address: &Address) -> Chart {
+        let at = |column: usize| {
+            let series = self.series.iter();
+            series.filter_map(move |series| Some((&series.name, series.values[column]?)))
+        };
+        let heights = (0..axis.columns).map(|column| match self.shape {
+            Shape::StackedBars => at(column).map(|(_, value)| value).sum(),
+            Shape::Lines => at(column).map(|(_, value)| value).fold(0.0, f64::max),
+        });
+        let top = round_up(heights.fold(0.0, f64::max));
+        let columns = (0..axis.columns).map(|column| {
+            let [start, end] = [column, column + 1].map(|column| axis.start(column).rfc3339());
+            let values = at(column).map(|(name, value)| format!("{name} {}", (self.label)(value)));
+            Column {
+                link: address.between(&start, &end),
+                values: Vec::from_iter(values).join(" · "),
+                start,
+            }
+        });
+        let mut floors = vec![0.0; axis.columns];
+        let paths = self.series.iter().map(|series| match self.shape {
+            Shape::StackedBars => bars(&series.values, top, &mut floors),
+            Shape::Lines => line(&series.values, top),
+        });
+        Chart {
+            paths: paths.collect(),
+            marks: [top, top / 2.0].map(self.label),
+            ends: [0, axis.columns].map(|column| axis.start(column)),
+            step: humantime::format_duration(std::time::Duration::from_secs(axis.step)).to_string(),
+            columns: columns.collect(),
+            plot: self,
+        }
+    }
+}
+
+/// To a number whose half is round too.
+fn round_up(value: f64) -> f64 {
+    if value <= 0.0 || value == 1.0 {
+        return 2.0;
+    }
+    let unit = 10f64.powf(value.log10().floor());
+    let mut round = [1.0, 2.0, 4.0, 6.0, 8.0].into_iter().map(|n| n * unit);
+    round.find(|top| *top >= value).unwrap_or(10.0 * unit)
+}
+
+fn bars(values: &[Option<f64>], top: f64, floors: &mut [f64]) -> String {
+    let mut path = String::new();
+    for (column, (value, floor)) in values.iter().zip(floors).enumerate() {
+        if let Some(value) = value.filter(|value| *value > 0.0) {
+            // One error beside a thousand must still be seen.
+            let height = (100.0 * value / top).max(1.0);
+            write!(
+                path,
+                "M{column}.1 {:.1}h.8v-{height:.1}h-.8z",
+                100.0 - *floor
+            )
+            .ok();
+            *floor += height;
+        }
+    }
+    path
+}
+
+fn line(values: &[Option<f64>], top: f64) -> String {
+    let (mut path, mut pen) = (String::new(), 'M');
+    for (column, value) in values.iter().enumerate() {
+        if let Some(value) = value {
+            // The `h0` makes a dot of a point that has no neighbour.
+            write!(path, "{pen}{column}.5 {:.1}h0", 100.0 - 100.0 * value / top).ok();
+        }
+        pen = if value.is_some() { 'L' } else { 'M' };
+    }
+    path
+}
+
+/// The rate, the errors and the latency of the spans that meet `filter`.
+pub async fn health(
+    spans: &Spans,
+    filter: &Filter,
+    period: Period,
+    address: &Address,
+) -> Result<[Chart; 3], Problem> {
+    let axis = Axis::new(period);
+    let paging = Paging {
+        page: 0,
+        per_page: axis.columns as u32,
+    };
+    let found = spans.statistics(filter, &[StatsKey::Time], Some(axis.step), paging);
+    let found = found.await?;
+    let series = |name: &str, colour: &str, value: &dyn Fn(&Measures) -> Option<f64>| {
+        let mut values = vec![None; axis.columns];
+        for group in &found.groups.items {
+            if let Some(column) = axis.column(group.time_seconds) {
+                values[column] = value(group);
+            }
+        }
+        Series {
+            name: name.to_owned(),
+            colour: colour.to_owned(),
+            values,
+        }
+    };
+    let total = &found.total;
+    let rate = format::compact(total.spans as f64 / period.seconds());
+    let spans = Plot {
+        title: "Spans",
+        headline: format!("{} · {rate}/s", format::count(total.spans)),
+        shape: Shape::StackedBars,
+        series: vec![series("spans", "calm", &|at| Some(at.spans as f64))],
+        label: format::compact,
+    };
+    let share = format::percent(total.errors, total.spans);
+    let errors = Plot {
+        title: "Errors",
+        headline: format!("{} · {share}", format::count(total.errors)),
+        shape: Shape::StackedBars,
+        series: vec![series("errors", "alarm", &|at| Some(at.errors as f64))],
+        label: format::compact,
+    };
+    let percentiles = ["p50", "p95", "p99"].into_iter().enumerate();
+    let percentiles = percentiles.map(|(place, name)| {
+        series(name, name, &|at| {
+            at.percentiles.get(place).copied().map(clock::millis)
+        })
+    });
+    let p95 = total.percentiles.get(1).map(|p95| format::duration(*p95));
+    let latency = Plot {
+        title: "Latency",
+        headline: p95.map(|p95| format!("p95 {p95}")).unwrap_or_default(),
+        shape: Shape::Lines,
+        series: percentiles.collect(),
+        label: clock::duration,
+    };
+    Ok([spans, errors, latency].map(|plot| plot.draw(&axis, address)))
+}

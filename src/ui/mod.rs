@@ -1,0 +1,91 @@
+//! The pages. Like the API's handlers, they translate between HTTP and the domains, and hold no SQL.
+
+mod address;
+mod assets;
+mod chart;
+mod conversations;
+mod exchange;
+mod experiments;
+mod format;
+mod graph;
+mod models;
+mod page;
+mod period;
+mod record;
+mod scores;
+mod search;
+mod services;
+mod session;
+mod status;
+mod trace;
+mod workflows;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::header;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
+use axum::routing::get;
+
+use crate::api::App;
+use crate::api::problem::Problem;
+use crate::routing::OBSERVABILITY;
+use crate::settings::Settings;
+use address::Address;
+use page::{part, whole};
+
+/// What the pages reach.
+struct Site {
+    app: App,
+    has_spans: bool,
+    has_tls: bool,
+    /// Where this server takes OTLP over HTTP.
+    otlp_url: String,
+}
+
+/// Adds the pages to the API's routes.
+pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -> Router {
+    let site = Arc::new(Site {
+        app,
+        has_spans: settings.domains.backend(OBSERVABILITY).is_some(),
+        has_tls: settings.tls_cert.is_some(),
+        otlp_url,
+    });
+    let pages = Router::new()
+        .route("/", whole(search::show))
+        .route("/traces", whole(trace::jump))
+        .route("/traces/{traceId}", whole(trace::show))
+        .route("/services", whole(services::show))
+        .route("/models", whole(models::show))
+        .route("/conversations", whole(conversations::list))
+        .route("/conversations/{id}", whole(conversations::show))
+        .route("/workflows", whole(workflows::list))
+        .route("/workflows/{name}/runs/{runId}", whole(workflows::show))
+        .route("/experiments", whole(experiments::list))
+        .route("/experiments/{id}", whole(experiments::show))
+        .route("/parts/overview", part(search::overview))
+        .route("/parts/traces/{traceId}", part(trace::panel))
+        .merge(session::routes())
+        .route("/assets/{name}", get(assets::serve))
+        .with_state(site.clone());
+    api.layer(from_fn_with_state(site, unknown_page))
+        .merge(pages)
+}
+
+/// A browser that has lost its way gets a page, and a program the API's answer.
+async fn unknown_page(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let accept = request.headers().get(header::ACCEPT);
+    let accept = accept.and_then(|value| value.to_str().ok());
+    let section = request.uri().path().split('/').nth(1);
+    if request.extensions().get::<MatchedPath>().is_some()
+        || !accept.is_some_and(|accept| accept.contains("text/html"))
+        || matches!(section, Some("api" | "jaeger" | "v1"))
+    {
+        return next.run(request).await;
+    }
+    let problem = Problem::not_found("there is no page at this address");
+    let signed_in = site.app.access.needs_token() && session::may_read(&site, request.headers());
+    page::framed(&Address::of(request.uri()), signed_in, Err(problem))
+}

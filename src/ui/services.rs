@@ -1,0 +1,127 @@
+//! `/services`: how services and their operations fare, and which calls which.
+
+use std::cmp::Reverse;
+
+use askama::Template;
+
+use super::address::Address;
+use super::chart::{self, Chart};
+use super::format::{self, Service};
+use super::graph::Graph;
+use super::page::{Notice, Page, Visit};
+use super::period::{Period, Picker};
+use crate::api::params::given;
+use crate::api::problem::Problem;
+use crate::domains::spans::query::{Filter, Measures, Paging, StatsKey};
+
+const GROUPS: Paging = Paging {
+    page: 0,
+    per_page: 10_000,
+};
+const MAX_ROWS: usize = 200;
+
+#[derive(Template)]
+#[template(path = "services.html")]
+struct Services<'a> {
+    address: &'a Address,
+    picker: Picker,
+    search: Address,
+    charts: [Chart; 3],
+    graph: Result<Option<Graph>, Notice>,
+    tables: [Table; 2],
+}
+
+struct Table {
+    of_operations: bool,
+    rows: Vec<Line>,
+    is_cut: bool,
+}
+
+struct Line {
+    service: Service,
+    name: String,
+    link: Address,
+    failures: Address,
+    is_chosen: bool,
+    spans: String,
+    rate: String,
+    errors: Option<String>,
+    percentiles: Vec<String>,
+    /// Its 95th percentile, of the table's highest.
+    share: String,
+}
+
+pub async fn show(visit: Visit) -> Result<Page, Problem> {
+    let (spans, address) = (visit.spans()?, &visit.address);
+    let period = Period::of(&visit).await?;
+    let all = Filter {
+        range: period.range(),
+        ..Filter::default()
+    };
+    let chosen = Filter {
+        service: given(Some(address.get("service").to_owned())),
+        ..all.clone()
+    };
+    let (charts, services, operations, calls) = tokio::join!(
+        chart::health(spans, &chosen, period, address),
+        spans.statistics(&all, &[StatsKey::Service], None, GROUPS),
+        spans.statistics(&chosen, &[StatsKey::Service, StatsKey::Name], None, GROUPS),
+        spans.dependencies(all.range, GROUPS),
+    );
+    let graph = calls.map(|calls| Graph::new(calls.items, address));
+    let search = Address::search().during(address);
+    let page = Services {
+        address,
+        picker: Picker::new(address, "Latest hour"),
+        search: search.with("service", address.get("service")),
+        charts: charts?,
+        graph: graph.map_err(|why| Notice::new("No graph", why)),
+        tables: [
+            Table::new(services?.groups.items, false, period, address),
+            Table::new(operations?.groups.items, true, period, address),
+        ],
+    };
+    Page::new("Services", &page)
+}
+
+impl Table {
+    fn new(
+        mut groups: Vec<Measures>,
+        of_operations: bool,
+        period: Period,
+        address: &Address,
+    ) -> Self {
+        groups.sort_by_key(|group| Reverse(group.spans));
+        let is_cut = groups.len() > MAX_ROWS;
+        groups.truncate(MAX_ROWS);
+        let p95 = |group: &Measures| group.percentiles.get(1).copied().unwrap_or(0);
+        let slowest = groups.iter().map(p95).max().unwrap_or(0);
+        let rows = groups.iter().map(|group| {
+            let search = Address::search().during(address);
+            let search = search.with("service", &group.service);
+            let search = search.with("name", &group.name);
+            Line {
+                service: Service::new(&group.service),
+                name: format::name(&group.name),
+                failures: search.with("status", "error"),
+                link: match of_operations {
+                    true => search,
+                    false => address.with("service", &group.service),
+                },
+                is_chosen: !of_operations && group.service == address.get("service"),
+                spans: format::count(group.spans),
+                rate: format::compact(60.0 * group.spans as f64 / period.seconds()),
+                errors: (group.errors > 0).then(|| format::percent(group.errors, group.spans)),
+                percentiles: Vec::from_iter(
+                    group.percentiles.iter().copied().map(format::duration),
+                ),
+                share: format::share(p95(group), slowest),
+            }
+        });
+        Self {
+            of_operations,
+            rows: rows.collect(),
+            is_cut,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Signing in and out. The token travels in a form's body, and then in a cookie that no script reads.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::post;
+use bytes::Bytes;
+use serde::Deserialize;
+
+use super::Site;
+use super::address::Address;
+use super::page::{self, Page};
+use crate::access::{COOKIE, Denied, Right};
+
+const MAX_FORM_BYTES: usize = 64 << 10;
+const COOKIE_SECONDS: u32 = 30 * 86_400;
+
+pub fn routes() -> Router<Arc<Site>> {
+    let home = async || Redirect::to("/");
+    Router::new()
+        .route("/sign-in", post(sign_in).get(home))
+        .route("/sign-out", post(sign_out).get(home))
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+}
+
+pub fn may_read(site: &Site, headers: &HeaderMap) -> bool {
+    site.app.access.check(headers, Right::Read).is_ok()
+}
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignIn<'a> {
+    next: &'a str,
+    was_refused: bool,
+}
+
+/// The form, which leads on to `next`.
+pub fn ask(next: &str, was_refused: bool) -> Response {
+    let form = SignIn { next, was_refused };
+    let page = Page::with_status(StatusCode::UNAUTHORIZED, "Sign in", &form);
+    let page = page::framed(&Address::new(&["sign-in"]), false, page);
+    ([(header::WWW_AUTHENTICATE, "Bearer")], page).into_response()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Form {
+    token: String,
+    next: String,
+}
+
+async fn sign_in(State(site): State<Arc<Site>>, body: Bytes) -> Response {
+    let form: Form = serde_html_form::from_bytes(&body).unwrap_or_default();
+    let (token, next) = (form.token.trim(), local(&form.next));
+    if !site.app.access.needs_token() {
+        return Redirect::to(next).into_response();
+    }
+    if !site.app.access.may_read(token) {
+        Denied::UnknownToken.count();
+        return ask(next, true);
+    }
+    with_cookie(&site, token, COOKIE_SECONDS, next)
+}
+
+async fn sign_out(State(site): State<Arc<Site>>) -> Response {
+    with_cookie(&site, "", 0, "/")
+}
+
+/// `Lax`, so that a link from a chat or an alert opens without another sign-in.
+fn with_cookie(site: &Site, token: &str, seconds: u32, next: &str) -> Response {
+    let secure = if site.has_tls { "; Secure" } else { "" };
+    let cookie =
+        format!("{COOKIE}={token}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    let mut response = Redirect::to(next).into_response();
+    if let Ok(mut cookie) = HeaderValue::try_from(cookie) {
+        cookie.set_sensitive(true);
+        response.headers_mut().insert(header::SET_COOKIE, cookie);
+    }
+    response
+}
+
+/// Browsers take `//host` and `/\host` for another site, and drop tabs and line ends first.
+fn local(next: &str) -> &str {
+    let is_plain = next
+        .bytes()
+        .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    match is_plain && next.starts_with('/') && !next.starts_with("//") {
+        true => next,
+        false => "/",
+    }
+}
