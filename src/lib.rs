@@ -26,6 +26,7 @@ mod wire;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;
+    pub use crate::clickhouse::{replicated_settings, replicated_statements};
     pub use crate::domains::spans::{Entry, encode};
     pub use crate::journal::Journal;
     pub use crate::outgoing::http_client;

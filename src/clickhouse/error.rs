@@ -13,6 +13,11 @@ pub enum Error {
     /// The database is not what this program or its settings need, and waiting will not mend that.
     #[error("{0}")]
     Unfit(String),
+    #[error(
+        "shard {0} lacks the tables that it had: give it its data back, or restore the order of \
+         the shards. To go on without that data, see docs/cluster.md"
+    )]
+    EmptyShard(u32),
 }
 
 impl Error {
@@ -44,9 +49,10 @@ impl Error {
         ])
     }
 
-    /// UNKNOWN_TABLE or UNKNOWN_DATABASE.
+    /// UNKNOWN_TABLE or UNKNOWN_DATABASE, or ALL_CONNECTION_TRIES_FAILED for that cause on a shard.
     pub fn is_missing_schema(&self) -> bool {
-        self.has_code(&[60, 81])
+        let on_shard = self.has_code(&[279]) && self.to_string().contains("There is no table");
+        on_shard || self.has_code(&[60, 81])
     }
 
     /// A wrong user or password, or too few rights.
@@ -105,6 +111,9 @@ mod tests {
         assert!(bad_data("469"));
         assert!(!bad_data("Code: 530. DB::Exception: Code: 53"));
         assert!(!bad_data("Code: 252. DB::Exception: Too many parts"));
+        assert!(!bad_data(
+            "Code: 279. DB::Exception: All connection tries failed"
+        ));
         assert!(!bad_data("502 Bad Gateway"));
     }
 }

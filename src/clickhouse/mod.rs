@@ -23,6 +23,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
 pub use address::{Address, DEFAULT_DATABASE};
+pub use cluster::{replicated_settings, replicated_statements};
 pub use error::Error;
 pub use location::Location;
 pub use migrate::create_database;

@@ -64,6 +64,10 @@ fn describe() {
             "Times that those spans could not be dropped",
         ),
         (
+            "spanhouse_failovers_total",
+            "Times that a ClickHouse of a list was left for another",
+        ),
+        (
             "spanhouse_engine_restarts_total",
             "Times that the embedded ClickHouse died",
         ),

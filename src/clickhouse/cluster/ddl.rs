@@ -30,7 +30,17 @@ impl Translator<'_> {
     fn view(&self, statement: &str) -> Option<String> {
         let create = CREATE_VIEW.iter().find(|it| statement.starts_with(*it))?;
         let (name, rest) = statement[create.len()..].split_once('\n')?;
-        Some(format!("{create}{}\n{rest}", self.cluster.target(name)))
+        let (select, comment) = rest.rsplit_once("\nCOMMENT ")?;
+        // People query views without our settings, and ClickHouse would refuse their subqueries.
+        let global = match select.lines().last()?.starts_with("SETTINGS ") {
+            true => ", distributed_product_mode = 'global'",
+            false if select.contains("IN (") => "\nSETTINGS distributed_product_mode = 'global'",
+            false => "",
+        };
+        let name = self.cluster.target(name);
+        Some(format!(
+            "{create}{name}\n{select}{global}\nCOMMENT {comment}"
+        ))
     }
 
     fn tables(&self, definition: &str) -> Option<[String; 2]> {
@@ -56,8 +66,8 @@ impl Translator<'_> {
     }
 
     /// `FINAL` works within a shard, so all versions of a row must lie on one: only traces, which
-    /// are soon complete, move on to shards that are added. They never move between older ones,
-    /// where a retry's deduplication token would make ClickHouse drop them.
+    /// are soon complete, move on to shards that are added. With this hash, the fewest of
+    /// them change their shard.
     fn sharding_key(&self, column: &str) -> String {
         let slots = match column {
             "trace_id" => self.layout.weights.iter().sum(),
@@ -89,4 +99,81 @@ fn replicated(body: &str) -> Option<String> {
     Some(format!(
         "{columns}\nENGINE = Replicated{engine}({place}{version}\n{rest}"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clickhouse::migrate::{MIGRATIONS, statements};
+
+    const TABLE: &str = "CREATE TABLE IF NOT EXISTS pets
+(
+    id String
+)
+ENGINE = ReplacingMergeTree(age)
+ORDER BY id
+SETTINGS non_replicated_deduplication_window = 9
+COMMENT 'Pets'";
+
+    /// For a cluster that began with two shards and has three.
+    fn translate(replicated: bool, statement: &str) -> Result<Vec<String>, Error> {
+        let name = "main".into();
+        let cluster = &Cluster { name, replicated };
+        let layout = &Layout {
+            first_weight: 2,
+            ..Layout::new(cluster, vec![1, 1, 1])
+        };
+        let database = "db";
+        Translator {
+            cluster,
+            database,
+            layout,
+        }
+        .translate(statement)
+    }
+
+    #[test]
+    fn a_table_becomes_a_replicated_and_a_distributed_one() {
+        let local = "CREATE TABLE IF NOT EXISTS pets_local ON CLUSTER 'main'
+(
+    id String
+)
+ENGINE = ReplicatedReplacingMergeTree('/clickhouse/tables/{shard}/{database}/{table}', '{replica}', age)
+ORDER BY id
+SETTINGS replicated_deduplication_window_seconds = 604800, replicated_deduplication_window = 9
+COMMENT 'Pets'";
+        let distributed = "CREATE OR REPLACE TABLE pets ON CLUSTER 'main' AS pets_local
+ENGINE = Distributed('main', 'db', 'pets_local', jumpConsistentHash(cityHash64(id), 2))
+COMMENT 'Pets'";
+        assert_eq!(translate(true, TABLE).unwrap(), [local, distributed]);
+    }
+
+    #[test]
+    fn only_traces_move_on_to_an_added_shard() {
+        let tables = translate(false, &TABLE.replace("id", "trace_id")).unwrap();
+        assert!(tables[1].contains("(cityHash64(trace_id), 3)"));
+    }
+
+    #[test]
+    fn a_statement_of_another_kind_is_refused() {
+        assert!(translate(false, "ALTER TABLE pets\nADD COLUMN name String").is_err());
+    }
+
+    #[test]
+    fn every_table_is_sharded_by_a_part_of_its_key_and_remembers_tokens() {
+        for statement in MIGRATIONS.iter().flat_map(|(_, file)| statements(file)) {
+            let translated = translate(true, statement).unwrap();
+            let [local, _] = &translated[..] else {
+                continue;
+            };
+            let column = first_column(local.split_once('\n').unwrap().1).unwrap();
+            let key = local.lines().find(|line| line.starts_with("ORDER BY"));
+            let mut key = key.unwrap().split([' ', '(', ')', ',']);
+            assert!(key.any(|part| part == column), "{local}");
+            assert!(
+                local.contains(" replicated_deduplication_window ="),
+                "{local}"
+            );
+        }
+    }
 }

@@ -25,6 +25,18 @@ pub struct Layout {
     pub first_weight: u32,
 }
 
+impl Layout {
+    pub fn new(cluster: &Cluster, weights: Vec<u32>) -> Self {
+        Self {
+            version: MIGRATIONS.len() as u32,
+            cluster: cluster.name.clone(),
+            replicated: cluster.replicated,
+            first_weight: weights.iter().sum(),
+            weights,
+        }
+    }
+}
+
 #[derive(Row, Deserialize)]
 struct Shard {
     weight: u32,
@@ -32,25 +44,42 @@ struct Shard {
     replicates_itself: bool,
 }
 
+/// What one server has.
+#[derive(Row, Deserialize)]
+struct Found {
+    shard: u32,
+    has_record: bool,
+    layout: String,
+    is_unsharded: bool,
+}
+
 pub async fn migrate(servers: &Servers, cluster: &Cluster) -> Result<(), Error> {
     let weights = weights(servers, cluster).await?;
-    let found = recorded(servers, cluster).await?;
-    let wanted = wanted(cluster, weights, &found)?;
+    let found = look(servers, cluster).await?;
+    let layouts = found.iter().map(Found::layout);
+    let layouts = layouts.collect::<Result<Vec<_>, _>>()?;
+    let wanted = wanted(cluster, weights, &layouts)?;
+    // A replica that is set up anew fetches its data from the others.
+    if !cluster.replicated {
+        check_none_is_empty(&found, &layouts)?;
+    }
     let applied = |layout: &Option<Layout>| match layout {
         Some(layout) if layout.weights == wanted.weights => layout.version,
         _ => 0,
     };
-    let applied = found.iter().map(applied).min().unwrap_or(0);
+    let applied = layouts.iter().map(applied).min().unwrap_or(0);
     if applied == wanted.version {
         return Ok(());
     }
-    let database = servers.location.database();
-    let statements = statements(cluster, database, &wanted, applied)?;
+    let statements = statements(cluster, servers.location.database(), &wanted, applied)?;
     create_database(servers, cluster).await?;
-    execute(servers, cluster, &statements).await
+    // No server gets a table before all have the record.
+    let (record, rest) = statements.split_at(1);
+    execute(servers, cluster, record).await?;
+    execute(servers, cluster, rest).await
 }
 
-/// What takes every server from the version `applied` to `layout`.
+/// What takes every server from the version `applied` to `layout`, between two records.
 pub fn statements(
     cluster: &Cluster,
     database: &str,
@@ -70,7 +99,6 @@ pub fn statements(
         database,
         layout,
     };
-    // First too, so that a run which is cut short leaves no tables of an unknown layout.
     let mut statements = vec![record(applied)];
     for (_, file) in &MIGRATIONS[applied as usize..] {
         for statement in migrate::statements(file) {
@@ -105,45 +133,55 @@ async fn weights(servers: &Servers, cluster: &Cluster) -> Result<Vec<u32>, Error
     Err(Error::Unfit(format!("the cluster {name} {fault}")))
 }
 
-/// For each server, what it has recorded.
-async fn recorded(servers: &Servers, cluster: &Cluster) -> Result<Vec<Option<Layout>>, Error> {
+async fn look(servers: &Servers, cluster: &Cluster) -> Result<Vec<Found>, Error> {
     let sql = cluster.on_every_server(&format!(
-        "SELECT anyIf(comment, name = '{RECORD}') AS layout,
-            countIf(name = 'schema_migrations') AS unsharded
+        "SELECT shardNum() AS shard, toBool(countIf(name = '{RECORD}')) AS has_record,
+            anyIf(comment, name = '{RECORD}') AS layout,
+            toBool(countIf(name = 'schema_migrations')) AS is_unsharded
          FROM system.tables WHERE database = {}",
         literal(servers.location.database())
     ));
     // A replica that is down must not keep the others from serving.
     let skip = if cluster.replicated { "1" } else { "0" };
-    let rows = servers.ask(|server| {
+    let found = servers.ask(|server| {
         let query = servers.outside(server).query_raw(&sql);
-        let query = query.with_setting("skip_unavailable_shards", skip);
-        query.fetch_all::<(String, u64)>()
+        query
+            .with_setting("skip_unavailable_shards", skip)
+            .fetch_all()
     });
-    let rows = rows.await?;
-    if rows.iter().any(|(_, unsharded)| *unsharded > 0) {
-        return Err(Error::Unfit(
-            "the database was made for one server, and cannot become a cluster's in place: name \
-             a new database, and move the data as docs/cluster.md says"
-                .into(),
-        ));
+    found.await
+}
+
+impl Found {
+    fn layout(&self) -> Result<Option<Layout>, Error> {
+        if self.is_unsharded {
+            return Err(Error::Unfit(
+                "the database was made for one server, and cannot become a cluster's in place: \
+                 name a new database, and move the data as docs/cluster.md says"
+                    .into(),
+            ));
+        }
+        if self.layout.is_empty() {
+            return Ok(None);
+        }
+        let newer = |_| Error::Unfit(format!("{RECORD} cannot be read: upgrade spanhouse"));
+        serde_json::from_str(&self.layout).map_err(newer)
     }
-    let newer = |_| Error::Unfit(format!("{RECORD} cannot be read: upgrade spanhouse"));
-    let read = |(layout, _): &(String, u64)| match layout.is_empty() {
-        true => Ok(None),
-        false => serde_json::from_str(layout).map_err(newer),
-    };
-    rows.iter().map(read).collect()
+}
+
+/// Making the tables anew on such a shard would let reads answer with a part of the data.
+fn check_none_is_empty(found: &[Found], layouts: &[Option<Layout>]) -> Result<(), Error> {
+    let finished = layouts.iter().flatten().filter(|layout| layout.version > 0);
+    let shards = finished.map(|layout| layout.weights.len()).max();
+    let was_set_up = |server: &Found| Some(server.shard as usize) <= shards;
+    match found.iter().find(|it| was_set_up(it) && !it.has_record) {
+        Some(server) => Err(Error::EmptyShard(server.shard)),
+        None => Ok(()),
+    }
 }
 
 fn wanted(cluster: &Cluster, weights: Vec<u32>, found: &[Option<Layout>]) -> Result<Layout, Error> {
-    let mut wanted = Layout {
-        version: MIGRATIONS.len() as u32,
-        cluster: cluster.name.clone(),
-        replicated: cluster.replicated,
-        first_weight: weights.iter().sum(),
-        weights,
-    };
+    let mut wanted = Layout::new(cluster, weights);
     for old in found.iter().flatten() {
         migrate::check_known(old.version)?;
         if (&old.cluster, old.replicated) != (&wanted.cluster, wanted.replicated) {

@@ -39,6 +39,21 @@ pub fn settings(cluster: &Cluster) -> impl Iterator<Item = &'static Setting> + u
     SHARDED.iter().chain(replicated)
 }
 
+/// For the tests, in which ClickHouse can only check this and not use it.
+pub fn replicated_settings() -> &'static [Setting] {
+    REPLICATED
+}
+
+/// Likewise: all that sets up a new database on the cluster `main`, of two shards.
+pub fn replicated_statements() -> Vec<String> {
+    let cluster = Cluster {
+        name: "main".into(),
+        replicated: true,
+    };
+    let layout = layout::Layout::new(&cluster, vec![1, 1]);
+    layout::statements(&cluster, "spanhouse", &layout, 0).unwrap_or_default()
+}
+
 pub fn local_name(table: &str) -> String {
     format!("{table}_local")
 }

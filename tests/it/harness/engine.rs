@@ -1,5 +1,6 @@
 //! `spanhouse engine`, as the external ClickHouse of the servers under test.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -7,6 +8,7 @@ use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 use super::process::{BINARY, Process, command, scratch_dir};
+use super::spare_port;
 
 pub struct Engine {
     pub process: Process,
@@ -17,38 +19,44 @@ pub struct Engine {
 
 /// Nothing drops a static, so a shell ends the engine and clears up once its input closes.
 const UNTIL_INPUT_ENDS: &str = r#"
-    "$0" engine --data-dir "$1/data" --sql-http-port 0 --sql-native-port 0 &
+    "$0" engine --data-dir "$1/data" --sql-http-port "$2" --sql-native-port "$3" &
     read -r _; kill $!; wait; rm -rf "$1""#;
 
 impl Engine {
     /// The one that the tests share, each with a database of its own.
     pub async fn shared() -> &'static Self {
         static SHARED: OnceCell<Engine> = OnceCell::const_new();
-        let start = async || {
-            let dir = scratch_dir();
-            let mut shell = Command::new("sh");
-            shell
-                .args(["-c", UNTIL_INPUT_ENDS, BINARY])
-                .arg(dir.path())
-                .stdin(Stdio::piped());
-            shell.env("SPANHOUSE_ENGINE_MEMORY", "6 GiB");
-            Self::launch(shell, dir).await
-        };
+        let start = || Self::lasting(scratch_dir(), [0, 0]);
         SHARED.get_or_init(start).await
+    }
+
+    /// For a static. `ports` are for HTTP and for the native protocol.
+    pub(super) async fn lasting(dir: TempDir, ports: [u16; 2]) -> Self {
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", UNTIL_INPUT_ENDS, BINARY])
+            .arg(dir.path())
+            .args(ports.map(|port| port.to_string()))
+            .stdin(Stdio::piped());
+        shell.env("SPANHOUSE_ENGINE_MEMORY", "6 GiB");
+        Self::launch(shell, dir).await
     }
 
     /// One that the caller may stop.
     pub async fn own() -> Self {
-        let dir = scratch_dir();
-        Self::launch(Self::command(&dir, 0), dir).await
+        Self::stoppable(scratch_dir(), [spare_port(), spare_port()]).await
     }
 
-    fn command(dir: &TempDir, http_port: u16) -> Command {
+    pub(super) async fn stoppable(dir: TempDir, ports: [u16; 2]) -> Self {
+        Self::launch(Self::command(&dir, ports), dir).await
+    }
+
+    fn command(dir: &TempDir, [http_port, native_port]: [u16; 2]) -> Command {
         let mut engine = command(&dir.path().join("data"));
         engine.args([
             "engine",
             "--sql-native-port",
-            "0",
+            &native_port.to_string(),
             "--sql-http-port",
             &http_port.to_string(),
         ]);
@@ -65,16 +73,31 @@ impl Engine {
         }
     }
 
-    /// On the same port.
+    /// kill -9 of ClickHouse itself, and of the process that would start it again.
+    pub fn kill(&mut self) {
+        let clickhouse = self.process.clickhouse_pid().unwrap();
+        super::kill(clickhouse, nix::sys::signal::Signal::SIGKILL);
+        self.process.kill();
+    }
+
+    /// On the same ports.
     pub async fn start_again(&mut self) {
         self.process.kill();
-        let command = Self::command(&self.dir, self.port());
+        let command = Self::command(&self.dir, [self.port(), self.native_port()]);
         self.process = Process::spawn(command, &self.dir.path().join("data"));
         self.process.ready().await.unwrap();
     }
 
     pub fn port(&self) -> u16 {
         self.url("").port().unwrap()
+    }
+
+    pub fn native_port(&self) -> u16 {
+        self.login["nativePort"].as_u64().unwrap() as u16
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir.path().join("data")
     }
 
     /// For `--clickhouse-url`.

@@ -10,12 +10,14 @@ mod engine;
 pub mod otlp;
 mod process;
 mod server;
+mod shards;
 
 use std::time::{Duration, Instant};
 
 pub use engine::Engine;
 pub use process::{Process, command, is_running, kill, run, scratch_dir};
 pub use server::{Server, Setup};
+pub use shards::{Shards, spare_port};
 
 /// Only reached when something is broken, or on the first fetch of the library.
 const PATIENCE: Duration = Duration::from_secs(180);

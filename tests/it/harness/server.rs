@@ -17,6 +17,9 @@ use super::process::{Process, command, run, scratch_dir};
 pub struct Setup {
     /// `None` for the embedded one.
     pub clickhouse: Option<Url>,
+    /// Empty but on a cluster.
+    pub shards: Vec<Url>,
+    urls: Option<String>,
     variables: Vec<(String, String)>,
     dir: Arc<TempDir>,
 }
@@ -25,6 +28,8 @@ impl Setup {
     pub fn embedded() -> Self {
         Self {
             clickhouse: None,
+            shards: Vec::new(),
+            urls: None,
             variables: Vec::new(),
             dir: Arc::new(scratch_dir()),
         }
@@ -41,6 +46,12 @@ impl Setup {
     /// On a new database of the shared ClickHouse.
     pub async fn shared() -> Self {
         Self::external(Engine::shared().await.new_database())
+    }
+
+    /// What `--clickhouse-url` says, where that is not the one URL that SQL goes to.
+    pub fn urls(mut self, urls: impl ToString) -> Self {
+        self.urls = Some(urls.to_string());
+        self
     }
 
     /// Changes a setting, through its variable.
@@ -74,7 +85,10 @@ impl Setup {
         }
         serve.args(["--sql-http-port", "0", "--sql-native-port", "0"]);
         if let Some(url) = &self.clickhouse {
-            serve.args(["--clickhouse-url", url.as_str()]);
+            serve.args([
+                "--clickhouse-url",
+                self.urls.as_deref().unwrap_or(url.as_str()),
+            ]);
         }
         serve.envs(self.variables.clone());
         serve

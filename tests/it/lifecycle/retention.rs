@@ -69,3 +69,30 @@ async fn spans_go_by_their_day_of_receipt_once_asked_and_state_and_deletions_sta
     assert_eq!(kept_by(&plain, 22).await.1, [20, 1]);
     assert_eq!(kept_by(&plain, 19).await.1, [1]);
 }
+
+#[tokio::test]
+async fn spans_go_from_two_shards() {
+    let plain = Setup::sharded().await;
+    let (clock, faked) = Clock::install(plain.clone());
+    let server = faked.start().await;
+    for (age, first) in [(400, 100), (1, 200)] {
+        clock.set(&server, -age).await;
+        let spans = (first..first + 20).map(|trace| span(trace, 1));
+        server.send(&export(spans)).await;
+    }
+    server.spans_stored().await;
+    let days = "SELECT uniqExact(received_day) FROM {}";
+    assert_eq!(server.on_storage("span_rows", days).await, ["2", "2"]);
+    drop(server);
+
+    let server = plain.set("span_retention_days", 3).start().await;
+    eventually("retention to have run", async || {
+        server.metric("spanhouse_retention_runs_total").await == 1.0
+    })
+    .await;
+    for table in ["span_rows", "trace_index"] {
+        assert_eq!(server.on_storage(table, days).await, ["1", "1"]);
+    }
+    let left = "SELECT count(), min(trace_id) FROM spans";
+    assert_eq!(server.sql(left).await, format!("20\t{}", trace_id(200)));
+}

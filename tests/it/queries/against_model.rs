@@ -74,8 +74,20 @@ fn filters() -> Vec<(String, Matches)> {
 
 #[tokio::test]
 async fn search_statistics_and_usage_equal_a_plain_calculation() {
-    let server = Setup::shared().await.config(PRICES).start().await;
-    server.sql("SYSTEM STOP MERGES span_rows").await;
+    compare(Setup::shared().await, &[(false, 17), (true, 1000)]).await;
+}
+
+#[tokio::test]
+async fn search_statistics_and_usage_equal_it_on_two_shards() {
+    compare(Setup::sharded().await, &[(false, 70)]).await;
+}
+
+/// Each round says whether the parts are merged by then, and how long a page is.
+async fn compare(setup: Setup, rounds: &[(bool, usize)]) {
+    let server = setup.config(PRICES).start().await;
+    server
+        .on_storage("span_rows", "SYSTEM STOP MERGES {}")
+        .await;
     let (mut rng, mut model) = (fastrand::Rng::with_seed(3), Model::default());
     let first = random_spans(&mut rng, 200);
     let unchanged = first.iter().step_by(4).cloned();
@@ -99,11 +111,11 @@ async fn search_statistics_and_usage_equal_a_plain_calculation() {
         model.0.retain(|key, _| key.0 != *trace);
     }
 
-    for (merged, limit) in [(false, 17), (true, 1000)] {
-        let parts = server
-            .sql("SELECT uniqExact(_part) > uniqExact(received_day) FROM span_rows")
-            .await;
-        assert_eq!(parts == "0", merged);
+    for &(merged, limit) in rounds {
+        let unmerged = "SELECT uniqExact(_part) > uniqExact(received_day) FROM {}";
+        for unmerged in server.on_storage("span_rows", unmerged).await {
+            assert_eq!(unmerged == "0", merged);
+        }
         for (query, matches) in filters() {
             let expected = model.search(&matches);
             assert_eq!(
@@ -120,8 +132,12 @@ async fn search_statistics_and_usage_equal_a_plain_calculation() {
         }
         check_names_and_dependencies(&server, &model).await;
         check_usage(&server, &model).await;
-        server.sql("SYSTEM START MERGES span_rows").await;
-        server.sql("OPTIMIZE TABLE span_rows FINAL").await;
+        server
+            .on_storage("span_rows", "SYSTEM START MERGES {}")
+            .await;
+        server
+            .on_storage("span_rows", "OPTIMIZE TABLE {} FINAL")
+            .await;
     }
 }
 

@@ -118,7 +118,16 @@ async fn mastra_traces_has_every_column_and_its_own_numbers() {
 
 #[tokio::test]
 async fn an_attribute_uses_its_index_in_sql() {
-    let server = Server::start().await;
+    check_indexes(Setup::shared().await).await;
+}
+
+#[tokio::test]
+async fn an_attribute_uses_it_on_two_shards() {
+    check_indexes(Setup::sharded().await).await;
+}
+
+async fn check_indexes(setup: Setup) {
+    let server = setup.start().await;
     let numbered = |number: u64| Span {
         attributes: vec![text("order", number.to_string())],
         ..span(number.into(), 1)
@@ -136,7 +145,16 @@ async fn an_attribute_uses_its_index_in_sql() {
 
 #[tokio::test]
 async fn every_query_of_the_manual_finds_something_in_the_demo() {
-    let server = Setup::embedded().start().await;
+    check_manual(Setup::embedded()).await;
+}
+
+#[tokio::test]
+async fn every_query_of_the_manual_does_on_two_shards() {
+    check_manual(Setup::sharded().await).await;
+}
+
+async fn check_manual(setup: Setup) {
+    let server = setup.start().await;
     server.cli(&["demo"]).await;
     let newest = server.json("/api/v1/traces?limit=1").await["traces"][0]["traceId"].take();
     let manual = include_str!("../../../docs/sql.md");

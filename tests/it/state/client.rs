@@ -105,7 +105,7 @@ impl Server {
         let tables = self.sql(tables).await;
         assert!(tables.lines().count() > 10);
         for table in tables.lines() {
-            self.sql(&statement.replace("{}", table)).await;
+            self.on_storage(table, statement).await;
         }
     }
 

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::client::{each, message, messages, run_in};
-use crate::harness::Server;
 use crate::harness::otlp::{Any, attribute, export, span, text, trace_id};
+use crate::harness::{Server, Setup};
 
 const PAGE: &str = include_str!("../../../docs/sql-state.md");
 
 /// Trace 1 is a turn of the thread `t1` with a low score, and trace 2 an experiment's result.
-async fn server_with_an_app() -> Server {
-    let server = Server::start().await;
+async fn server_with_an_app(setup: Setup) -> Server {
+    let server = setup.start().await;
     let mut turn = span(1, 1);
     turn.attributes = vec![
         text("gen_ai.operation.name", "chat"),
@@ -64,7 +64,7 @@ async fn server_with_an_app() -> Server {
 
 #[tokio::test]
 async fn records_lead_to_their_traces_and_traces_to_their_scores() {
-    let server = server_with_an_app().await;
+    let server = server_with_an_app(Setup::shared().await).await;
     let scores = server
         .read(&format!("/traces/{}/scores", trace_id(1)))
         .await;
@@ -87,7 +87,16 @@ async fn records_lead_to_their_traces_and_traces_to_their_scores() {
 
 #[tokio::test]
 async fn the_documented_queries_give_the_right_rows() {
-    let server = server_with_an_app().await;
+    check_documented_queries(Setup::shared().await).await;
+}
+
+#[tokio::test]
+async fn the_documented_queries_give_them_on_two_shards() {
+    check_documented_queries(Setup::sharded().await).await;
+}
+
+async fn check_documented_queries(setup: Setup) {
+    let server = server_with_an_app(setup).await;
     server.state_stored().await;
     server.spans_stored().await;
     let mut answers = Vec::new();

@@ -97,3 +97,49 @@ async fn the_routes_say_so_when_observability_is_off() {
     let reply = server.ask("POST /mastra/spans", saved(1)).await;
     reply.assert_refused(501, "domain-off");
 }
+
+#[tokio::test]
+async fn spans_are_listed_patched_and_deleted_on_two_shards() {
+    let server = Setup::sharded().await.start().await;
+    server
+        .send(&export((1..=13).map(|trace| span(trace, 1))))
+        .await;
+    for trace in 1..=12 {
+        let mut spans = saved(trace);
+        if trace % 3 == 0 {
+            spans["spans"][0]["error"] = json!({"message": "no"});
+        }
+        server.done("POST /mastra/spans", spans).await;
+    }
+    let patch = json!({"traceId": trace_id(6), "spanId": format!("{:016x}", 1), "name": "patched"});
+    server
+        .done("PATCH /mastra/spans", json!({"spans": [patch]}))
+        .await;
+    let trace = server
+        .read(&format!("/mastra/traces/{}", trace_id(6)))
+        .await;
+    assert_eq!(each(&trace["spans"], "name"), ["patched"]);
+
+    let page = server
+        .read("/mastra/spans?root=true&page=1&perPage=5")
+        .await;
+    assert_eq!(
+        each(&page["spans"], "traceId"),
+        Vec::from_iter((6..=10).map(trace_id))
+    );
+    assert_eq!(page["pagination"]["total"], 12);
+    assert_eq!(page["spans"][0]["name"], "patched");
+    let failed = server.read("/mastra/spans?traceHasError=true").await;
+    assert_eq!(
+        each(&failed["spans"], "traceId"),
+        [3, 6, 9, 12].map(trace_id)
+    );
+    let holds_some = server.on_storage("span_rows", "SELECT count() > 0 FROM {}");
+    assert_eq!(holds_some.await, ["1", "1"]);
+
+    server
+        .done("DELETE /mastra/spans?all=true", Value::Null)
+        .await;
+    assert_eq!(server.read("/mastra/spans").await["spans"], json!([]));
+    assert_eq!(server.sql("SELECT trace_id FROM spans").await, trace_id(13));
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::client::Reply;
-use crate::harness::{Engine, Server, Setup, eventually};
+use crate::harness::{Engine, Server, Setup, Shards, eventually};
 
 /// Random, so that compression leaves it as it is, and a search of the files can find it.
 fn secret() -> String {
@@ -157,4 +157,30 @@ async fn a_purge_reaches_experiments_on_another_backend() {
         server.read("/experiments/kept/results").await["pagination"]["total"],
         2
     );
+}
+
+#[tokio::test]
+async fn a_purge_leaves_the_disks_of_two_shards() {
+    let shards = Shards::shared().await;
+    let server = shards.setup().start().await;
+    let item = spread_secret(&server).await;
+    // Results lie by their experiment, so these reach both shards.
+    for number in 0..8 {
+        let experiment = format!("/experiments/{number}");
+        server
+            .done(&format!("PUT {experiment}"), json!({"datasetId": "d"}))
+            .await;
+        let result = json!({"itemId": item, "output": secret()});
+        server
+            .done(&format!("PUT {experiment}/results"), result)
+            .await;
+    }
+    server.state_stored().await;
+    let holds = |shard: &Engine| !files_with_secret(&shard.data_dir()).is_empty();
+    assert_eq!(shards.0.each_ref().map(holds), [true; 2]);
+
+    let purge = format!("/datasets/d/items/{item}/purge");
+    server.done(&format!("POST {purge}"), Value::Null).await;
+    wait_until_purged(&server, &purge).await;
+    assert_eq!(shards.0.each_ref().map(holds), [false; 2]);
 }

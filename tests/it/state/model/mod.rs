@@ -262,7 +262,7 @@ impl World {
     }
 }
 
-async fn run(trial: Trial, setup: Setup) {
+async fn run(trial: Trial, setup: Setup, operations: usize) {
     let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap()) * 3 + trial as u64;
     let mut world = World {
         server: setup.start().await,
@@ -274,7 +274,7 @@ async fn run(trial: Trial, setup: Setup) {
     if trial == Trial::MergesStopped {
         world.server.on_every_table("SYSTEM STOP MERGES {}").await;
     }
-    for step in 1..=OPERATIONS {
+    for step in 1..=operations {
         match world.rng.u8(..20) {
             0..8 => world.memory_step().await,
             8..11 => world.workflow_step().await,
@@ -286,7 +286,7 @@ async fn run(trial: Trial, setup: Setup) {
         if trial == Trial::MergesForced && step % 50 == 0 {
             world.server.on_every_table("OPTIMIZE TABLE {} FINAL").await;
         }
-        if step % 250 == 0 {
+        if step % (operations / 2) == 0 {
             world.audit().await;
         }
     }
@@ -298,16 +298,23 @@ async fn agrees_with_merges_stopped() {
     run(
         Trial::MergesStopped,
         Setup::shared().await.set("state_cache_size", "4 KiB"),
+        OPERATIONS,
     )
     .await;
 }
 
 #[tokio::test]
 async fn agrees_with_merges_forced() {
-    run(Trial::MergesForced, Setup::shared().await).await;
+    run(Trial::MergesForced, Setup::shared().await, OPERATIONS).await;
 }
 
 #[tokio::test]
 async fn agrees_across_kills() {
-    run(Trial::Crashes, Setup::shared().await).await;
+    run(Trial::Crashes, Setup::shared().await, OPERATIONS).await;
+}
+
+#[tokio::test]
+async fn agrees_on_two_shards() {
+    let setup = Setup::sharded().await.set("state_cache_size", "4 KiB");
+    run(Trial::MergesStopped, setup, OPERATIONS / 2).await;
 }
