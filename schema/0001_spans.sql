@@ -41,7 +41,9 @@ ENGINE = ReplacingMergeTree(version)
 PARTITION BY received_day
 PRIMARY KEY (toStartOfFiveMinutes(start_time), trace_id)
 ORDER BY (toStartOfFiveMinutes(start_time), trace_id, span_id)
-SETTINGS index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1,
+-- A merge costs twice an insert, so each takes many parts. A lookup inflates one block of every column.
+SETTINGS merge_selector_base = 16, min_compress_block_size = 8192, string_serialization_version = 'single_stream',
+    index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1,
     non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
 COMMENT 'Internal: every copy of every span. Query the view spans instead';
 
@@ -57,8 +59,8 @@ PARTITION BY toYYYYMM(received_day)
 PRIMARY KEY trace_id
 ORDER BY (trace_id, first_start, last_start, received_day)
 -- Small granules, each compressed alone, because every id costs one of them in every part.
-SETTINGS index_granularity = 256, min_compress_block_size = 4096, fsync_after_insert = 1, fsync_part_directory = 1,
-    non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+SETTINGS index_granularity = 256, min_compress_block_size = 4096, string_serialization_version = 'single_stream',
+    fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
 COMMENT 'Internal: where the spans of a trace lie, one row for each batch and five minutes of start';
 
 CREATE TABLE IF NOT EXISTS deleted_traces

@@ -8,8 +8,8 @@ use url::Url;
 use super::harness::Engine;
 
 const TICKS_PER_SECOND: f64 = 100.0;
-/// Merges are looked for less often than this only once there has been nothing to do.
-const QUIET: Duration = Duration::from_secs(6);
+/// ClickHouse looks for the next merge as soon as an insert or a merge ends.
+const QUIET: Duration = Duration::from_millis(1500);
 
 pub fn now_nanos() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64
@@ -55,7 +55,7 @@ pub async fn number(database: &Url, query: &str) -> f64 {
 pub async fn wait_for_merges(database: &Url) {
     let mut busy_at = Instant::now();
     while busy_at.elapsed() < QUIET {
-        tokio::time::sleep(Duration::from_millis(500)).await;
+        tokio::time::sleep(Duration::from_millis(400)).await;
         if number(database, "SELECT count() FROM system.merges").await > 0.0 {
             busy_at = Instant::now();
         }

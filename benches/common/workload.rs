@@ -176,6 +176,8 @@ impl Workload {
                 format!("postgres-{}.shop.example", self.rng.u8(..3)),
             ),
             int("server.port", 5432),
+            text("db.operation.name", "SELECT"),
+            self.thread(),
         ];
         (3, format!("SELECT {noun}"), attributes)
     }
@@ -192,8 +194,15 @@ impl Workload {
             ),
             int("network.peer.port", self.rng.i64(32_768..61_000)),
             text("server.address", format!("{noun}.shop.example")),
+            text("app.request.id", format!("{:032x}", self.rng.u128(..))),
+            self.thread(),
         ];
         (3, format!("shop.v1.{noun}/Get"), attributes)
+    }
+
+    fn thread(&mut self) -> KeyValue {
+        let name = format!("request-handler-pool-{}", self.rng.u8(..16));
+        text("thread.name", name)
     }
 
     fn internal(&mut self, noun: &str) -> (i32, String, Vec<KeyValue>) {

@@ -159,6 +159,8 @@ impl ClickHouse {
             .with_setting("cancel_http_readonly_queries_on_client_close", "1")
             // FINAL must also see a copy that came on another day.
             .with_setting("do_not_merge_across_partitions_select_final", "0")
+            // Its four threads take longer to start than most answers take to write.
+            .with_setting("output_format_parallel_formatting", "0")
             .with_setting("readonly", "2")
     }
 

@@ -168,14 +168,17 @@ impl Block {
             .extend([ends, keys.into_data(), values].map(Bytes::from));
     }
 
+    /// For a block in which no row replaces another.
     pub fn into_insert(mut self, table: &'static str, token: String) -> super::Insert {
         let mut header = Vec::new();
         put_varint(&mut header, self.names.len() as u64);
         put_varint(&mut header, self.rows as u64);
         self.pieces.insert(0, header.into());
+        // Otherwise ClickHouse merges the block with itself, which costs more than storing it.
+        let settings = "SETTINGS optimize_on_insert = 0";
         super::Insert {
             table,
-            clause: format!("({}) FORMAT Native", self.names.join(", ")),
+            clause: format!("({}) {settings} FORMAT Native", self.names.join(", ")),
             token,
             data: self.pieces,
         }

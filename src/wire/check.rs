@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::fields::{Fields, Value};
 use super::schema::{ANY_VALUE, Kind, Message, REQUEST, SPAN, span};
-use super::{DecodeError, MAX_DEPTH, repair};
+use super::{DecodeError, MAX_DEPTH, attributes, repair};
 
 /// An `ExportTraceServiceRequest` in which every span has valid ids, all text is UTF-8, a single
 /// message field occurs at most once, and a value has at most one member.
@@ -96,7 +96,11 @@ impl Walk {
         let (mut fields, mut seen, mut ids) = (Fields(bytes), 0u32, SpanIds::default());
         // The members of a value exclude each other, so they count as one field.
         let is_choice = message.is(&ANY_VALUE);
+        let is_span = message.is(&SPAN);
         while let Some((number, value)) = fields.try_next().map_err(invalid)? {
+            if is_span && number == span::ATTRIBUTES && attributes::is_plain(value.bytes()) {
+                continue;
+            }
             let Some(field) = message.field(number) else {
                 self.irregular |= is_choice;
                 continue;
@@ -124,7 +128,7 @@ impl Walk {
                 _ => return Err(invalid("a field has the wrong wire type")),
             }
         }
-        if message.is(&SPAN) {
+        if is_span {
             self.span(&ids, bytes);
         }
         Ok(())

@@ -103,6 +103,10 @@ impl<'a> Fields<'a> {
             self.0 = rest;
             return Ok((*byte).into());
         }
+        if let [low, high @ 0..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok(u64::from(low & 0x7f) | u64::from(*high) << 7);
+        }
         let (value, rest) = long_varint(self.0)?;
         self.0 = rest;
         Ok(value)

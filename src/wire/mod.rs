@@ -4,6 +4,7 @@
 //! allows, and allocates for every value. So JSON is rewritten as protobuf, and all protobuf goes
 //! through [`Request::check`]; what comes out is regular, and can be read with [`Fields`] alone.
 
+mod attributes;
 mod check;
 mod fields;
 mod from_json;
@@ -12,6 +13,7 @@ mod repair;
 pub mod schema;
 mod to_json;
 
+pub use attributes::{Attribute, attribute};
 pub use check::Request;
 pub use fields::{Fields, Value, close_field, open_field, put_field};
 pub use from_json::json_to_protobuf;

@@ -9,12 +9,12 @@ use super::stored::{self, SpanRow};
 use super::{Error, Spans, StoredSpan, TraceId, blocking};
 use crate::clickhouse::Query;
 
+// PREWHERE spares ClickHouse planning one, which is a quarter of the time of queries this small.
 const PLACES: &str = "
     SELECT trace_id, toStartOfFiveMinutes(first_start) AS bucket, received_day
-    FROM trace_index WHERE trace_id IN {ids:Array(String)}
-    UNION ALL
-    SELECT trace_id, toDateTime(0, 'UTC'), toDate(0)
-    FROM deleted_traces WHERE trace_id IN {ids:Array(String)}";
+    FROM trace_index PREWHERE trace_id IN {ids:Array(String)}";
+
+const DELETED: &str = "SELECT trace_id FROM deleted_traces WHERE trace_id IN {ids:Array(String)}";
 
 const IN_PLACES: &str = "
     received_day IN {days:Array(UInt16)}
@@ -28,8 +28,12 @@ const KEYS_PER_QUERY: usize = 2000;
 struct Place {
     trace_id: TraceId,
     bucket: u32,
-    /// Zero for a trace that was deleted.
     received_day: u16,
+}
+
+#[derive(Row, Deserialize)]
+struct Deleted {
+    trace_id: TraceId,
 }
 
 impl Spans {
@@ -59,7 +63,7 @@ impl Spans {
         trace_ids: &[TraceId],
     ) -> Result<Vec<Columns>, Error> {
         let columns = Columns::COLUMN_NAMES.join(", ");
-        let sql = format!("SELECT {columns} FROM span_rows WHERE {IN_PLACES}");
+        let sql = format!("SELECT {columns} FROM span_rows PREWHERE {IN_PLACES}");
         let mut rows = Vec::new();
         for places in self.places(trace_ids).await?.chunks(KEYS_PER_QUERY) {
             let days = BTreeSet::from_iter(places.iter().map(|place| place.received_day));
@@ -78,24 +82,28 @@ impl Spans {
     async fn places(&self, trace_ids: &[TraceId]) -> Result<Vec<Place>, Error> {
         let mut places: Vec<Place> = Vec::new();
         for ids in trace_ids.chunks(KEYS_PER_QUERY) {
-            places.extend(
-                self.clickhouse
-                    .fetch(self.point_read(PLACES, ids).param("ids", ids))
-                    .await?,
-            );
+            let query = |sql| self.point_read(sql, ids).param("ids", ids);
+            let (found, deleted) = tokio::try_join!(
+                self.clickhouse.fetch::<Place>(query(PLACES)),
+                self.clickhouse.fetch::<Deleted>(query(DELETED)),
+            )?;
+            let deleted = BTreeSet::from_iter(deleted.into_iter().map(|row| row.trace_id));
+            let is_visible = |place: &Place| !deleted.contains(&place.trace_id);
+            places.extend(found.into_iter().filter(is_visible));
         }
-        let deleted = places.iter().filter(|place| place.received_day == 0);
-        let deleted = BTreeSet::from_iter(deleted.map(|place| place.trace_id));
-        places.retain(|place| !deleted.contains(&place.trace_id));
         places.sort_unstable();
         places.dedup();
         Ok(places)
     }
 
-    /// For one trace's granules, starting threads costs more than they save.
+    /// For one trace's granules, threads and the cache of conditions cost more than they save.
     fn point_read(&self, sql: &str, trace_ids: &[TraceId]) -> Query {
         match trace_ids {
-            [_] => self.clickhouse.select(sql).with_setting("max_threads", "1"),
+            [_] => self
+                .clickhouse
+                .select(sql)
+                .with_setting("max_threads", "1")
+                .with_setting("use_query_condition_cache", "0"),
             _ => self.spread_read(sql),
         }
     }

@@ -27,7 +27,7 @@ use tokio::task::JoinError;
 
 pub use block::encode;
 pub use entry::Entry;
-pub use genai::{GenAi, Usage};
+pub use genai::GenAi;
 pub use ids::TraceId;
 pub use mastra::MASTRA_SPAN_LIST;
 pub use set_aside::SET_ASIDE_DIR;

@@ -11,7 +11,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::documents::{Document, Extra};
-use super::{GenAi, TraceId, Usage, values};
+use super::genai::Alias;
+use super::{GenAi, TraceId, values};
 
 pub struct StoredSpan {
     pub span: Span,
@@ -37,7 +38,8 @@ impl StoredSpan {
     }
 }
 
-/// The fields are the columns' names.
+/// The fields are the columns' names. Those of model calls are left out: deriving them again takes
+/// less time than reading them.
 #[derive(clickhouse::Row, Deserialize)]
 pub struct SpanRow {
     trace_id: String,
@@ -58,19 +60,6 @@ pub struct SpanRow {
     links: String,
     flags: u32,
     extra: String,
-    operation: String,
-    provider: String,
-    model: String,
-    agent: String,
-    tool: String,
-    thread_id: String,
-    user_id: String,
-    has_usage: bool,
-    input_tokens: u32,
-    output_tokens: u32,
-    cache_read_tokens: u32,
-    cache_write_tokens: u32,
-    reasoning_tokens: u32,
     version: u64,
 }
 
@@ -108,6 +97,10 @@ impl Reader {
         let dropped = extra.dropped.unwrap_or_default();
         let (events, links): (Vec<Document>, Vec<Document>) =
             (parse(&row.events)?, parse(&row.links)?);
+        let found = row.attributes.iter();
+        let found =
+            found.filter_map(|(key, text)| Some((Alias::of(key.as_bytes())?, text.as_bytes())));
+        let genai = GenAi::derive(row.name.as_bytes(), found);
         let span = Span {
             trace_id: trace_id.0.to_vec(),
             span_id: row.span_id.to_vec(),
@@ -130,22 +123,6 @@ impl Reader {
             status: Some(Status {
                 message: row.status_message,
                 code: extra.status.unwrap_or(row.status.into()),
-            }),
-        };
-        let genai = GenAi {
-            operation: row.operation,
-            provider: row.provider,
-            model: row.model,
-            agent: row.agent,
-            tool: row.tool,
-            thread_id: row.thread_id,
-            user_id: row.user_id,
-            usage: row.has_usage.then_some(Usage {
-                input: row.input_tokens,
-                output: row.output_tokens,
-                cache_read: row.cache_read_tokens,
-                cache_write: row.cache_write_tokens,
-                reasoning: row.reasoning_tokens,
             }),
         };
         Ok(StoredSpan {

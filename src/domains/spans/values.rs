@@ -11,24 +11,8 @@ use opentelemetry_proto::tonic::common::v1::any_value::Value as Otlp;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue, KeyValueList};
 use serde_json::Value as Json;
 
-use crate::wire::schema::{any_value, array, key_value, map};
-use crate::wire::{Fields, write_double, write_json_string};
-
-/// A key, and the protobuf of its `AnyValue`.
-pub type Attribute<'a> = (&'a [u8], &'a [u8]);
-
-#[inline]
-pub fn attribute(key_value: &[u8]) -> Attribute<'_> {
-    let mut attribute: Attribute = (&[], &[]);
-    for (number, value) in Fields(key_value) {
-        match number {
-            key_value::KEY => attribute.0 = value.bytes(),
-            key_value::VALUE => attribute.1 = value.bytes(),
-            _ => {}
-        }
-    }
-    attribute
-}
+use crate::wire::schema::{any_value, array, map};
+use crate::wire::{Attribute, Fields, attribute, write_double, write_json_string};
 
 /// The attributes in field `number` of a message, each key once.
 pub fn attributes_of(message: &[u8], number: u32) -> Vec<Attribute<'_>> {

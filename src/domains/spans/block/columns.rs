@@ -1,16 +1,19 @@
 //! Decodes spans straight into the columns of `span_rows`, with no allocation for a plain span.
 
+use std::ops::Range;
+
 use super::super::documents::{self, Extra};
 use super::super::genai::{Alias, GenAi};
-use super::super::values::{self, Attribute};
+use super::super::values;
 use super::genai_columns::GenAiColumns;
 use super::rows::{MAX_START_NANOS, Row, Shared};
 use crate::clickhouse::native::{Block, Dictionary, put_string};
-use crate::wire::Fields;
 use crate::wire::schema::{self, Message, SPAN_KINDS, STATUS_CODES, span, status};
+use crate::wire::{Attribute, Fields, attribute};
 
 /// The bytes of a span that are not its attributes' values.
 const TYPICAL_REST: usize = 200;
+const FETCHED_TOGETHER: usize = 32;
 
 #[derive(Default)]
 pub struct Columns<'a> {
@@ -40,7 +43,8 @@ pub struct Columns<'a> {
     // Of the span at hand, and kept to spare allocations.
     attributes: Vec<Attribute<'a>>,
     key_numbers: Vec<u32>,
-    aliased: Vec<(Alias, &'a [u8])>,
+    /// With where each one's text is in `attribute_values`.
+    aliased: Vec<(Alias, Range<usize>)>,
     types: Vec<u8>,
     scratch: Vec<u8>,
 }
@@ -81,8 +85,9 @@ impl<'a> Columns<'a> {
         );
         columns.trace_id.reserve(rows.len() * 33);
         columns.keys.push(Key::default());
-        for row in rows {
-            columns.push(row);
+        for rows in rows.chunks(FETCHED_TOGETHER) {
+            fetch_into_cache(rows);
+            rows.iter().for_each(|row| columns.push(row));
         }
         let mut block = columns.into_block();
         let resources = rows.iter().map(|row| row.resource);
@@ -124,9 +129,12 @@ impl<'a> Columns<'a> {
         self.version.extend(row.version.to_le_bytes());
 
         self.push_attributes();
-        match self.aliased.is_empty() {
-            true => self.genai.skip(),
-            false => self.genai.push(&GenAi::derive(span.name, &self.aliased)),
+        if self.aliased.is_empty() {
+            self.genai.skip();
+        } else {
+            let found = self.aliased.drain(..);
+            let found = found.map(|(alias, text)| (alias, &self.attribute_values[text]));
+            self.genai.push(&GenAi::derive(span.name, found));
         }
         let within = |present: bool| if present { row.span } else { &[] };
         let (events, links) = (within(span.has_events), within(span.has_links));
@@ -167,7 +175,7 @@ impl<'a> Columns<'a> {
         self.attributes.clear();
         for (number, value) in Fields(bytes) {
             match number {
-                span::ATTRIBUTES => self.attributes.push(values::attribute(value.bytes())),
+                span::ATTRIBUTES => self.attributes.push(attribute(value.bytes())),
                 span::PARENT_SPAN_ID => span.parent = value.bytes(),
                 span::TRACE_STATE => span.trace_state = value.bytes(),
                 span::NAME => span.name = value.bytes(),
@@ -201,13 +209,13 @@ impl<'a> Columns<'a> {
             self.number_keys();
         }
         self.types.clear();
-        self.aliased.clear();
         for (number, (_, value)) in self.key_numbers.iter().zip(&self.attributes) {
             self.attribute_keys.push_number(*number);
             let text = values::text(value, &mut self.scratch, &mut self.types);
             put_string(&mut self.attribute_values, text);
             if let Some(alias) = self.keys[*number as usize].alias {
-                self.aliased.push((alias, value));
+                let end = self.attribute_values.len();
+                self.aliased.push((alias, end - text.len()..end));
             }
         }
         self.attribute_ends
@@ -257,6 +265,15 @@ impl<'a> Columns<'a> {
         block.plain("version", "UInt64", self.version);
         self.genai.add_to(&mut block);
         block
+    }
+}
+
+/// Sorted spans lie all over the batch's memory. Decoding would wait for each cache line in turn,
+/// while these loads wait side by side.
+fn fetch_into_cache(rows: &[Row]) {
+    for row in rows {
+        let lines = row.span.iter().step_by(64).take(12);
+        std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
     }
 }
 

@@ -1,8 +1,8 @@
 //! Finds a batch's spans and sorts them, which spares ClickHouse moving every column.
 
 use super::super::{Entry, documents, values};
-use crate::wire::Fields;
 use crate::wire::schema::{self, request, resource, resource_spans, scope_spans, span};
+use crate::wire::{Attribute, Fields};
 
 /// `toStartOfFiveMinutes`, the table's first key, works up to early 2106.
 pub const MAX_START_NANOS: u64 = 4_294_900_000 * 1_000_000_000;
@@ -134,6 +134,8 @@ fn row(span: &[u8], resource: u32, scope: u32, version: u64) -> Row<'_> {
             span::SPAN_ID => span_id = value.bytes(),
             span::START => start = value.number(),
             span::END => end = value.number(),
+            // A checked span has each of these once, and they mostly come before the attributes.
+            _ if end != 0 && start != 0 && !trace_id.is_empty() && !span_id.is_empty() => break,
             _ => {}
         }
     }
@@ -150,7 +152,7 @@ fn row(span: &[u8], resource: u32, scope: u32, version: u64) -> Row<'_> {
     }
 }
 
-fn service_name(attributes: &[values::Attribute]) -> Vec<u8> {
+fn service_name(attributes: &[Attribute]) -> Vec<u8> {
     let named = attributes.iter().find(|(key, _)| *key == b"service.name");
     let (mut scratch, value) = (Vec::new(), named.copied().unwrap_or_default().1);
     match values::text(value, &mut scratch, &mut Vec::new()) {

@@ -4,9 +4,10 @@ mod aliases;
 #[cfg(test)]
 mod tests;
 
+use std::sync::LazyLock;
+
 use serde_json::Value as Json;
 
-use super::values;
 use aliases::{ALIASES, FACT_COUNT, Fact};
 
 /// Lists read these columns, so a prompt sent under such a name must not end up in one.
@@ -43,16 +44,22 @@ pub struct Alias {
 
 impl Alias {
     pub fn of(key: &[u8]) -> Option<Self> {
-        ALIASES.iter().find_map(|(fact, names)| {
-            let rank = names.iter().position(|name| name.as_bytes() == key)? as u8;
-            Some(Self { fact: *fact, rank })
-        })
+        static BY_KEY: LazyLock<foldhash::HashMap<&[u8], Alias>> = LazyLock::new(|| {
+            let mut by_key = foldhash::HashMap::default();
+            for (fact, names) in ALIASES {
+                for (rank, name) in (0..).zip(*names) {
+                    by_key.insert(name.as_bytes(), Alias { fact: *fact, rank });
+                }
+            }
+            by_key
+        });
+        BY_KEY.get(key).copied()
     }
 }
 
 impl GenAi {
-    /// `found` holds the span's attributes that have an alias, with each value's protobuf.
-    pub fn derive(span_name: &[u8], found: &[(Alias, &[u8])]) -> Self {
+    /// `found` holds the span's attributes that have an alias, with each value's stored text.
+    pub fn derive<'a>(span_name: &[u8], found: impl Iterator<Item = (Alias, &'a [u8])>) -> Self {
         let facts = Facts::gather(found);
         let operation = facts
             .name(Fact::Operation)
@@ -81,31 +88,30 @@ impl GenAi {
 }
 
 /// For each fact, the rank and text of the best attribute that tells it.
-struct Facts([Option<(u8, String)>; FACT_COUNT]);
+struct Facts<'a>([Option<(u8, &'a str)>; FACT_COUNT]);
 
-impl Facts {
-    fn gather(found: &[(Alias, &[u8])]) -> Self {
+impl<'a> Facts<'a> {
+    fn gather(found: impl Iterator<Item = (Alias, &'a [u8])>) -> Self {
         let mut facts = Self(Default::default());
-        let (mut scratch, mut types) = (Vec::new(), Vec::new());
-        for (alias, value) in found {
-            let text = String::from_utf8_lossy(values::text(value, &mut scratch, &mut types));
+        for (alias, text) in found {
+            let text = simdutf8::basic::from_utf8(text).unwrap_or_default();
             let is_count = (Fact::InputTokens as u8..=Fact::ReasoningTokens as u8)
                 .contains(&(alias.fact as u8));
             let is_known = if is_count {
-                count(&text).is_some()
+                count(text).is_some()
             } else {
                 !text.is_empty()
             };
             let best = &mut facts.0[alias.fact as usize];
             if is_known && best.as_ref().is_none_or(|(rank, _)| alias.rank < *rank) {
-                *best = Some((alias.rank, text.into_owned()));
+                *best = Some((alias.rank, text));
             }
         }
         facts
     }
 
     fn text(&self, fact: Fact) -> Option<&str> {
-        self.0[fact as usize].as_ref().map(|(_, text)| &**text)
+        self.0[fact as usize].map(|(_, text)| text)
     }
 
     fn name(&self, fact: Fact) -> Option<&str> {

@@ -1,23 +1,15 @@
-use opentelemetry_proto::tonic::common::v1::AnyValue;
-use opentelemetry_proto::tonic::common::v1::any_value::Value;
-use prost::Message;
 use serde_json::json;
 
 use super::*;
 
 fn derive(attributes: Json) -> GenAi {
-    let mut encoded = Vec::new();
+    let mut texts = Vec::new();
     for (key, value) in attributes.as_object().unwrap() {
-        let value = match value {
-            Json::String(text) => Some(Value::StringValue(text.clone())),
-            Json::Number(n) if n.is_i64() => n.as_i64().map(Value::IntValue),
-            other => other.as_f64().map(Value::DoubleValue),
-        };
-        let alias = Alias::of(key.as_bytes()).unwrap();
-        encoded.push((alias, AnyValue { value }.encode_to_vec()));
+        let text = value.as_str().map_or(value.to_string(), String::from);
+        texts.push((Alias::of(key.as_bytes()).unwrap(), text));
     }
-    let found = Vec::from_iter(encoded.iter().map(|(alias, value)| (*alias, &value[..])));
-    GenAi::derive(b"span name", &found)
+    let found = texts.iter().map(|(alias, text)| (*alias, text.as_bytes()));
+    GenAi::derive(b"span name", found)
 }
 
 fn counts(attributes: Json) -> Option<[u32; 5]> {

@@ -1,0 +1,200 @@
+//! Filling one contender's database, and counting what that has cost.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+
+use crate::common::harness::{self, Engine};
+use crate::common::measure::{self, cpu_seconds, number, percentile};
+use crate::common::send::{Sender, Transport};
+use crate::common::workload::{Kind, Workload};
+use crate::contender::{Contender, Name};
+
+/// The spans' clock runs as if this many were made a second, so that batches overlap in time as
+/// they do in live traffic. That is the dearest case for merges.
+const SPANS_A_SECOND: u64 = 100_000;
+const LOOKUPS: usize = 41;
+
+/// Requests that are ready to send, so that making them takes no CPU from the contenders.
+#[derive(Clone)]
+pub struct Load {
+    kind: Kind,
+    transport: Transport,
+    bodies: Vec<Bytes>,
+    pub spans: u64,
+    span_id_sum: u64,
+    /// The trace of each request's first span.
+    trace_ids: Vec<String>,
+}
+
+impl Load {
+    pub fn new(kind: Kind, transport: Transport, seed: u64, spans: u64, end_nanos: u64) -> Self {
+        let mut load = Self {
+            kind,
+            transport,
+            bodies: Vec::new(),
+            spans: 0,
+            span_id_sum: 0,
+            trace_ids: Vec::new(),
+        };
+        for export in Workload::new(kind, seed, spans, period_of(spans), end_nanos) {
+            let spans = &export.resource_spans[0].scope_spans[0].spans;
+            for span in spans {
+                let id = u64::from_le_bytes(span.span_id[..].try_into().unwrap());
+                load.span_id_sum = load.span_id_sum.wrapping_add(id);
+            }
+            load.spans += spans.len() as u64;
+            load.trace_ids.push(hex::encode(&spans[0].trace_id));
+            load.bodies.push(transport.body(&export));
+        }
+        load
+    }
+
+    pub fn bytes_per_span(&self) -> f64 {
+        self.bodies.iter().map(Bytes::len).sum::<usize>() as f64 / self.spans as f64
+    }
+}
+
+pub fn period_of(spans: u64) -> Duration {
+    Duration::from_micros(spans * 1_000_000 / SPANS_A_SECOND)
+}
+
+pub struct Run {
+    contender: Contender,
+    clickhouse_pid: u32,
+    /// The CPU-seconds of the collector and of ClickHouse when they were last read, and so far.
+    last_cpu: [f64; 2],
+    cpu: [f64; 2],
+    peak_megabytes: f64,
+    sending: Duration,
+    acks: Vec<Duration>,
+    spans: u64,
+    span_id_sum: u64,
+    trace_ids: Vec<String>,
+}
+
+/// Since the start of a run.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// CPU-seconds for a million spans.
+    pub collector: f64,
+    pub total: f64,
+    pub peak_megabytes: f64,
+    pub bytes_per_span: f64,
+    /// From the first request until ClickHouse has every span.
+    pub spans_a_second: f64,
+    pub ack_p99: f64,
+}
+
+impl Run {
+    pub async fn start(name: Name, engine: &Engine) -> Self {
+        let mut run = Self {
+            contender: Contender::start(name, engine).await,
+            clickhouse_pid: engine.process.clickhouse_pid().unwrap(),
+            last_cpu: [0.0; 2],
+            cpu: [0.0; 2],
+            peak_megabytes: 0.0,
+            sending: Duration::ZERO,
+            acks: Vec::new(),
+            spans: 0,
+            span_id_sum: 0,
+            trace_ids: Vec::new(),
+        };
+        run.take_cpu();
+        run
+    }
+
+    /// What the collector and ClickHouse have used since the last call.
+    fn take_cpu(&mut self) -> [f64; 2] {
+        let now = [self.contender.pid(), self.clickhouse_pid].map(cpu_seconds);
+        let before = std::mem::replace(&mut self.last_cpu, now);
+        [now[0] - before[0], now[1] - before[1]]
+    }
+
+    fn count_usage(&mut self) {
+        let [collector, clickhouse] = self.take_cpu();
+        self.cpu = [self.cpu[0] + collector, self.cpu[1] + clickhouse];
+        let peak = measure::peak_megabytes(self.contender.pid());
+        self.peak_megabytes = self.peak_megabytes.max(peak);
+    }
+
+    pub async fn go_back(&mut self, days: u64) {
+        self.count_usage();
+        self.contender.go_back(days).await;
+        self.take_cpu();
+    }
+
+    /// Returns once ClickHouse has the spans. Without a `rate` of spans a second, each connection
+    /// sends as fast as it is acknowledged.
+    pub async fn send(&mut self, load: Load, rate: Option<f64>) {
+        let per_request = load.kind.spans_per_request() as f64;
+        let sender = Sender {
+            transport: load.transport,
+            address: self.contender.address(load.transport),
+            connections: if load.kind == Kind::Trickle { 1000 } else { 8 },
+            pace: Duration::from_secs_f64(rate.map_or(0.0, |rate| per_request / rate)),
+        };
+        let started = Instant::now();
+        self.acks.extend(sender.send(load.bodies.into_iter()).await);
+        self.spans += load.spans;
+        self.span_id_sum = self.span_id_sum.wrapping_add(load.span_id_sum);
+        self.trace_ids.extend(load.trace_ids);
+
+        let count = format!(
+            "SELECT count() FROM {}",
+            self.contender.table_and_span_id().0
+        );
+        harness::eventually("every span to arrive", async || {
+            // Asking costs ClickHouse CPU too.
+            tokio::time::sleep(Duration::from_millis(150)).await;
+            number(&self.contender.database, &count).await >= self.spans as f64
+        })
+        .await;
+        self.sending += started.elapsed();
+    }
+
+    /// Waits for the merges to end, and checks that each span is there once.
+    pub async fn cost(&mut self) -> Cost {
+        let database = self.contender.database.clone();
+        measure::wait_for_merges(&database).await;
+        self.count_usage();
+        let (table, span_id) = self.contender.table_and_span_id();
+        let stored = format!("SELECT count(), sum(reinterpretAsUInt64({span_id})) FROM {table}");
+        let stored = Engine::sql(&database, &stored).await.unwrap();
+        assert_eq!(stored, format!("{}\t{}", self.spans, self.span_id_sum));
+
+        let spans = self.spans as f64;
+        let cost = Cost {
+            collector: self.cpu[0] * 1e6 / spans,
+            total: (self.cpu[0] + self.cpu[1]) * 1e6 / spans,
+            peak_megabytes: self.peak_megabytes,
+            bytes_per_span: measure::disk_bytes(&database).await / spans,
+            spans_a_second: spans / self.sending.as_secs_f64(),
+            ack_p99: percentile(&mut self.acks, 0.99),
+        };
+        self.take_cpu();
+        cost
+    }
+
+    /// The median over traces from all of the run, none of which was read before, in milliseconds.
+    pub async fn lookup(&mut self) -> f64 {
+        let (mut rng, mut times) = (fastrand::Rng::with_seed(self.spans), Vec::new());
+        for _ in 0..LOOKUPS {
+            let trace_id = self
+                .trace_ids
+                .swap_remove(rng.usize(..self.trace_ids.len()));
+            times.push(self.contender.look_up(&trace_id).await);
+        }
+        self.take_cpu();
+        percentile(&mut times, 0.5)
+    }
+
+    pub async fn partitions(&self) -> u64 {
+        let days = "SELECT uniqExact(received_day) FROM span_rows";
+        number(&self.contender.database, days).await as u64
+    }
+
+    pub async fn finish(self) {
+        self.contender.finish().await;
+    }
+}
