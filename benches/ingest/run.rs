@@ -90,7 +90,7 @@ impl Run {
     pub async fn start(name: Name, engine: &Engine) -> Self {
         let mut run = Self {
             contender: Contender::start(name, engine).await,
-            clickhouse_pid: engine.process.clickhouse_pid().unwrap(),
+            clickhouse_pid: engine.clickhouse_pid(),
             last_cpu: [0.0; 2],
             cpu: [0.0; 2],
             peak_megabytes: 0.0,

@@ -7,8 +7,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use super::process::{BINARY, Process, command, scratch_dir};
 use super::spare_port;
+use super::process::{BINARY, Process, child_of, command, scratch_dir};
 
 pub struct Engine {
     pub process: Process,
@@ -86,6 +86,12 @@ impl Engine {
         let command = Self::command(&self.dir, [self.port(), self.native_port()]);
         self.process = Process::spawn(command, &self.dir.path().join("data"));
         self.process.ready().await.unwrap();
+    }
+
+    /// The last in the line of processes that started it.
+    pub fn clickhouse_pid(&self) -> u32 {
+        let line = std::iter::successors(Some(self.process.pid()), |pid| child_of(*pid));
+        line.last().unwrap()
     }
 
     pub fn port(&self) -> u16 {

@@ -59,6 +59,13 @@ pub fn is_running(pid: u32) -> bool {
     stat(pid).is_some_and(|fields| fields[0] != "Z")
 }
 
+pub fn child_of(parent: u32) -> Option<u32> {
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let mut pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let parent = parent.to_string();
+    pids.find(|pid| stat(*pid).is_some_and(|fields| fields[0] != "Z" && fields[1] == parent))
+}
+
 pub struct Process {
     child: Child,
     data_dir: PathBuf,
@@ -95,10 +102,7 @@ impl Process {
 
     /// The embedded ClickHouse, while it runs.
     pub fn clickhouse_pid(&self) -> Option<u32> {
-        let entries = fs::read_dir("/proc").unwrap().flatten();
-        let mut pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let parent = self.pid().to_string();
-        pids.find(|pid| stat(*pid).is_some_and(|fields| fields[0] != "Z" && fields[1] == parent))
+        child_of(self.pid())
     }
 
     pub fn log(&self) -> String {
