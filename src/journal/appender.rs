@@ -15,6 +15,9 @@ use crate::clock;
 const MAX_SEGMENT_BYTES: u64 = 64 << 20;
 /// Under a trickle, stored records would otherwise stay on disk for hours.
 const MAX_SEGMENT_AGE: Duration = Duration::from_secs(60);
+/// A sync costs more CPU than a small record does, so patient ones share one for this long.
+const SYNC_GAP: Duration = Duration::from_millis(5);
+const SMALL_RECORD_BYTES: u64 = 32 << 10;
 
 pub enum Command {
     Append(Entry),
@@ -26,6 +29,8 @@ pub struct Entry {
     pub parts: Vec<Bytes>,
     /// On disk, with the header.
     pub len: u64,
+    /// Its writer does not mind a few milliseconds.
+    pub is_patient: bool,
     pub done: oneshot::Sender<Result<Seq, AppendError>>,
 }
 
@@ -52,7 +57,15 @@ pub fn spawn(shared: Arc<Shared>, file: File) -> io::Result<mpsc::Sender<Command
 
 impl Appender {
     fn run(&mut self, commands: &mpsc::Receiver<Command>) {
+        let mut last_sync = Instant::now();
         while let Ok(first) = commands.recv() {
+            if let Command::Append(entry) = &first
+                && entry.is_patient
+                && entry.len < SMALL_RECORD_BYTES
+            {
+                std::thread::sleep(SYNC_GAP.saturating_sub(last_sync.elapsed()));
+            }
+            last_sync = Instant::now();
             let (mut group, mut rolls) = (Vec::new(), Vec::new());
             for command in std::iter::once(first).chain(commands.try_iter()) {
                 match command {

@@ -116,6 +116,12 @@ impl State {
     }
 }
 
+type Receipt = oneshot::Receiver<Result<Seq, AppendError>>;
+
+async fn written(queued: Result<Receipt, AppendError>) -> Result<Seq, AppendError> {
+    queued?.await.unwrap_or(Err(AppendError::Closed))
+}
+
 impl Journal {
     /// Opens or creates the journal in `dir`, which may take up `budget` bytes.
     pub fn open(dir: &Path, budget: u64) -> Result<(Self, Drain), FormatError> {
@@ -133,14 +139,15 @@ impl Journal {
         &self,
         parts: Vec<Bytes>,
     ) -> impl Future<Output = Result<Seq, AppendError>> + use<> {
-        let queued = self.enqueue(parts);
-        async { queued?.await.unwrap_or(Err(AppendError::Closed)) }
+        written(self.enqueue(parts, false))
     }
 
-    fn enqueue(
-        &self,
-        parts: Vec<Bytes>,
-    ) -> Result<oneshot::Receiver<Result<Seq, AppendError>>, AppendError> {
+    /// Like [`Self::append`], but a small record may wait a few milliseconds to share a sync.
+    pub async fn append_patiently(&self, parts: Vec<Bytes>) -> Result<Seq, AppendError> {
+        written(self.enqueue(parts, true)).await
+    }
+
+    fn enqueue(&self, parts: Vec<Bytes>, is_patient: bool) -> Result<Receipt, AppendError> {
         let len = (segment::RECORD_HEADER_LEN + parts.iter().map(Bytes::len).sum::<usize>()) as u64;
         let mut state = self.shared.state();
         if state.closed {
@@ -157,7 +164,12 @@ impl Journal {
             return Err(AppendError::Full);
         }
         let (done, receiver) = oneshot::channel();
-        let entry = appender::Entry { parts, len, done };
+        let entry = appender::Entry {
+            parts,
+            len,
+            is_patient,
+            done,
+        };
         let sent = self.commands.send(Command::Append(entry));
         sent.map_err(|_| AppendError::Closed)?;
         state.queued_bytes += len;

@@ -19,6 +19,8 @@ use crate::wire::{self, Request};
 const INFLATE_STEP: u64 = 1 << 20;
 /// Below this, the work takes less time than handing it to another thread.
 const INLINE_BYTES: usize = 16 << 10;
+/// Which cannot inflate to more than 2 MiB. Zstd has no such bound.
+const INLINE_GZIP_BYTES: usize = 2 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -89,7 +91,12 @@ impl Intake {
 
     pub async fn decode(&self, upload: Upload) -> Result<(Request, Lease), Refusal> {
         let limit = self.limits.bytes;
-        if upload.compression == Compression::None && upload.bytes.len() <= INLINE_BYTES {
+        let is_small = match upload.compression {
+            Compression::None => upload.bytes.len() <= INLINE_BYTES,
+            Compression::Gzip => upload.bytes.len() <= INLINE_GZIP_BYTES,
+            Compression::Zstd => false,
+        };
+        if is_small {
             return decode(upload, limit);
         }
         let decoded = tokio::task::spawn_blocking(move || decode(upload, limit)).await;

@@ -148,7 +148,11 @@ impl Spans {
     }
 
     async fn write(&self, entry: Entry, trace_ids: &[[u8; 16]]) -> Result<(), Error> {
-        let seq = self.journal.append(entry.into_parts()).await?;
+        let seq = match entry {
+            // Exporters send in the background, and there can be thousands of them.
+            Entry::Spans { .. } => self.journal.append_patiently(entry.into_parts()).await?,
+            _ => self.journal.append(entry.into_parts()).await?,
+        };
         self.pending.note(trace_ids, seq);
         if self.ack == Ack::Stored {
             self.wait_stored(seq).await?;

@@ -85,11 +85,25 @@ impl<'a> Rows<'a> {
         for of_resource in Fields(otlp).each(request::RESOURCE_SPANS) {
             let resource = self.resource(Fields(of_resource));
             for of_scope in Fields(of_resource).each(resource_spans::SCOPE_SPANS) {
-                let scope = self.scope(Fields(of_scope));
-                for span in Fields(of_scope).each(scope_spans::SPANS) {
-                    self.rows.push(row(span, resource, scope, version));
-                }
+                self.add_scope(Fields(of_scope), resource, version);
             }
+        }
+    }
+
+    /// In one walk, because each span is a step to memory that is not in the cache.
+    fn add_scope(&mut self, fields: Fields<'a>, resource: u32, version: u64) {
+        let (first, mut message, mut schema_url) = (self.rows.len(), &[][..], &[][..]);
+        for (number, value) in fields {
+            match number {
+                scope_spans::SPANS => self.rows.push(row(value.bytes(), resource, version)),
+                scope_spans::SCOPE => message = value.bytes(),
+                scope_spans::SCHEMA_URL => schema_url = value.bytes(),
+                _ => {}
+            }
+        }
+        let scope = self.scope(message, schema_url);
+        for row in &mut self.rows[first..] {
+            row.scope = scope;
         }
     }
 
@@ -111,9 +125,7 @@ impl<'a> Rows<'a> {
             })
     }
 
-    fn scope(&mut self, fields: Fields<'a>) -> u32 {
-        let message = fields.clone().get(scope_spans::SCOPE);
-        let schema_url = fields.get(scope_spans::SCHEMA_URL);
+    fn scope(&mut self, message: &'a [u8], schema_url: &'a [u8]) -> u32 {
         *self
             .seen_scopes
             .entry((message, schema_url))
@@ -126,7 +138,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-fn row(span: &[u8], resource: u32, scope: u32, version: u64) -> Row<'_> {
+fn row(span: &[u8], resource: u32, version: u64) -> Row<'_> {
     let (mut trace_id, mut span_id, mut start, mut end) = (&[][..], &[][..], 0, 0);
     for (number, value) in Fields(span) {
         match number {
@@ -147,7 +159,7 @@ fn row(span: &[u8], resource: u32, scope: u32, version: u64) -> Row<'_> {
         version: version | if end == 0 { 0 } else { ENDED },
         start_seconds,
         resource,
-        scope,
+        scope: 0,
         span,
     }
 }
