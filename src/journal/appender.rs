@@ -16,7 +16,7 @@ const MAX_SEGMENT_BYTES: u64 = 64 << 20;
 /// Under a trickle, stored records would otherwise stay on disk for hours.
 const MAX_SEGMENT_AGE: Duration = Duration::from_secs(60);
 /// A sync costs more CPU than a small record does, so patient ones share one for this long.
-const SYNC_GAP: Duration = Duration::from_millis(5);
+const SYNC_GAP: Duration = Duration::from_millis(10);
 const SMALL_RECORD_BYTES: u64 = 32 << 10;
 
 pub enum Command {

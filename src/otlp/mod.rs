@@ -10,9 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, Method, header};
-use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::any;
 use opentelemetry_proto::tonic::collector::trace::v1::{
@@ -33,6 +32,7 @@ const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
 
 struct Receiver {
     spans: Arc<Spans>,
+    access: Arc<Access>,
     intake: Intake,
     is_off: bool,
 }
@@ -46,6 +46,7 @@ pub fn router(
 ) -> Result<Router> {
     let receiver = Receiver {
         spans,
+        access,
         intake: Intake::new(budget, settings),
         is_off: settings.domains.backend(OBSERVABILITY).is_none(),
     };
@@ -53,7 +54,6 @@ pub fn router(
     let router = Router::new()
         .route("/v1/traces", any(http::export))
         .route(GRPC_EXPORT, any(grpc::export))
-        .route_layer(from_fn_with_state(access, admit))
         .fallback(unknown_path)
         .with_state(Arc::new(receiver));
     Ok(match settings.cors_origins.is_empty() {
@@ -86,16 +86,23 @@ fn cors(origins: &[String]) -> Result<CorsLayer> {
     Ok(layer.allow_origin(allowed).allow_credentials(true))
 }
 
-/// Before the body is read, so that a stranger takes none of the budget.
-async fn admit(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
-    let (head, body) = request.into_parts();
-    let site = access.sites.check_sender(&head);
-    let request = Request::from_parts(head, body);
-    match site.and_then(|()| access.check(request.headers(), Right::Ingest)) {
-        Ok(()) => next.run(request).await,
-        Err(denied) => {
-            denied.count();
-            refuse(&denied.into(), request)
+/// A request whose sender may export. It is checked before the body is read, so that a stranger
+/// takes none of the budget, and not in a layer, whose allocations show in a trickle.
+struct Admitted(Request);
+
+impl FromRequest<Arc<Receiver>> for Admitted {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, receiver: &Arc<Receiver>) -> Result<Self, Response> {
+        let (access, (head, body)) = (&receiver.access, request.into_parts());
+        let site = access.sites.check_sender(&head);
+        let request = Request::from_parts(head, body);
+        match site.and_then(|()| access.check(request.headers(), Right::Ingest)) {
+            Ok(()) => Ok(Self(request)),
+            Err(denied) => {
+                denied.count();
+                Err(refuse(&denied.into(), request))
+            }
         }
     }
 }

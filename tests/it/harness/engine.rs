@@ -7,8 +7,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use super::spare_port;
 use super::process::{BINARY, Process, child_of, command, scratch_dir};
+use super::spare_port;
 
 pub struct Engine {
     pub process: Process,
