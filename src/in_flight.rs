@@ -36,38 +36,40 @@ pub enum BodyError {
 }
 
 #[derive(Clone)]
-pub struct Budget {
+pub struct Budget(Arc<Use>);
+
+struct Use {
     size: usize,
-    used: Arc<AtomicUsize>,
+    by_all: AtomicUsize,
+    by_spans: AtomicUsize,
 }
 
 impl Budget {
     pub fn new(settings: &Settings) -> Self {
-        Self {
+        Self(Arc::new(Use {
             size: settings.max_in_flight_size.as_u64() as usize,
-            used: Arc::default(),
-        }
+            by_all: AtomicUsize::new(0),
+            by_spans: AtomicUsize::new(0),
+        }))
     }
 
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
+        self.0.by_all.load(Relaxed)
     }
 
-    /// Spans stop at half, so that a flood of them leaves room for state.
     pub fn for_spans(&self) -> Lease {
-        self.lease(self.size / 2, 0)
+        self.lease(true)
     }
 
     pub fn for_api(&self) -> Lease {
-        self.lease(self.size, SMALL_BYTES)
+        self.lease(false)
     }
 
-    fn lease(&self, ceiling: usize, free: usize) -> Lease {
+    fn lease(&self, is_for_spans: bool) -> Lease {
         Lease(Arc::new(Share {
-            used: self.used.clone(),
+            budget: self.0.clone(),
             own: AtomicUsize::new(0),
-            ceiling,
-            free,
+            is_for_spans,
         }))
     }
 }
@@ -77,15 +79,18 @@ impl Budget {
 pub struct Lease(Arc<Share>);
 
 struct Share {
-    used: Arc<AtomicUsize>,
+    budget: Arc<Use>,
     own: AtomicUsize,
-    ceiling: usize,
-    free: usize,
+    is_for_spans: bool,
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.used.fetch_sub(*self.own.get_mut(), Relaxed);
+        let own = *self.own.get_mut();
+        self.budget.by_all.fetch_sub(own, Relaxed);
+        if self.is_for_spans {
+            self.budget.by_spans.fetch_sub(own, Relaxed);
+        }
     }
 }
 
@@ -93,12 +98,17 @@ impl Lease {
     /// Only the others' bytes count against a request, so that a large one gets its turn too. The
     /// bytes are counted even if they are refused.
     pub fn grow(&self, bytes: usize) -> Result<(), Overloaded> {
+        let budget = &self.0.budget;
         let own = self.0.own.fetch_add(bytes, Relaxed);
-        let others = self.0.used.fetch_add(bytes, Relaxed) - own;
-        match others >= self.0.ceiling && own + bytes > self.0.free {
-            true => Err(Overloaded),
-            false => Ok(()),
-        }
+        let is_full = budget.by_all.fetch_add(bytes, Relaxed) - own >= budget.size;
+        let fits = if self.0.is_for_spans {
+            // A flood of spans leaves half for state, and slow readers leave spans an eighth.
+            let room = budget.size / if is_full { 8 } else { 2 };
+            budget.by_spans.fetch_add(bytes, Relaxed) - own < room
+        } else {
+            !is_full || own + bytes <= SMALL_BYTES
+        };
+        if fits { Ok(()) } else { Err(Overloaded) }
     }
 
     pub fn bytes(&self) -> usize {

@@ -63,10 +63,7 @@ pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
         state::unless_observability_is_off(observability, settings).merge(state::routes(settings)?);
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .nest("/api/v1", v1.merge(backup::routes()))
-        .nest(
-            "/jaeger",
-            state::unless_observability_is_off(jaeger::routes(), settings),
-        )
+        .nest("/jaeger", jaeger::routes(settings))
         .merge(health::routes())
         .split_for_parts();
     description::add_access(&mut description);

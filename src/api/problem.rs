@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domains::spans;
+use crate::in_flight::{BodyError, BodyLimits, Overloaded};
 use crate::{clickhouse, journal};
 
 pub const PROBLEM_JSON: &str = "application/problem+json";
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
     pub status: u16,
     pub title: String,
@@ -69,6 +70,21 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }
 
+    /// Why a body was not read.
+    pub fn of_body(error: BodyError, limits: BodyLimits) -> Self {
+        match error {
+            BodyError::TooLarge => Self::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("body is over the limit of {} bytes", limits.bytes),
+            ),
+            BodyError::Overloaded => Self::unavailable(Overloaded),
+            BodyError::Stalled => {
+                Self::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving")
+            }
+            BodyError::Broken(why) => Self::invalid("body", why),
+        }
+    }
+
     pub fn internal(error: impl std::fmt::Display) -> Self {
         tracing::error!("a request failed: {error:#}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
@@ -79,7 +95,9 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = self.status_code();
         let content_type = [(header::CONTENT_TYPE, PROBLEM_JSON)];
-        let mut response = (status, content_type, Json(self)).into_response();
+        let mut response = (status, content_type, Json(&self)).into_response();
+        // For routes that tell errors in another shape.
+        response.extensions_mut().insert(self);
         if status == StatusCode::SERVICE_UNAVAILABLE {
             response
                 .headers_mut()

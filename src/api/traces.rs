@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use prost::Message;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -20,6 +20,18 @@ const PROTOBUF: &str = "application/x-protobuf";
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(get_trace, delete_trace))
+}
+
+/// A trace, which with `format=otlp` is OTLP's `TracesData`.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes")]
+pub enum TraceJson {
+    Flat(TraceView<'static>),
+    Otlp {
+        #[schema(value_type = Vec<Object>, rename = "resourceSpans")]
+        resource_spans: (),
+    },
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -71,7 +83,7 @@ pub async fn render(
 #[utoipa::path(get, path = "/traces/{traceId}", tag = "traces",
     params(("traceId" = String, Path, description = "32 hex digits"), TraceQuery),
     responses(
-        (status = OK, content((TraceView = "application/json"), ("application/x-protobuf"))),
+        (status = OK, content((TraceJson = "application/json"), ("application/x-protobuf"))),
         (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 pub async fn get_trace(
     State(app): State<App>,

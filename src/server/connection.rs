@@ -9,6 +9,7 @@ use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::response::Response;
 use futures_util::stream;
+use http_body_util::{BodyExt, Collected};
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
@@ -65,8 +66,9 @@ impl Rules {
         let service = service_fn(|request| {
             let (handling, response) = (activity.begin(), router.call(request));
             async move {
-                let response = in_pieces(response.await?, handling.0.clone()).await;
-                Ok::<_, Infallible>(response)
+                let (head, body) = response.await?.into_parts();
+                let body = watched(body, &handling.0).await;
+                Ok::<_, Infallible>(Response::from_parts(head, body))
             }
         });
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
@@ -147,22 +149,28 @@ impl Drop for Handling {
     }
 }
 
-async fn in_pieces(response: Response, activity: Activity) -> Response {
-    let len = response.body().size_hint().exact().unwrap_or_default() as usize;
-    if len <= PIECE_BYTES {
-        return response;
-    }
-    let (head, body) = response.into_parts();
-    let whole = match axum::body::to_bytes(body, len).await {
-        Ok(whole) => whole,
-        Err(error) => {
-            let broken = stream::iter([Err::<Vec<u8>, _>(error)]);
-            return Response::from_parts(head, Body::from_stream(broken));
-        }
+/// Counts it as activity whenever the reader has taken a piece of a large or streamed body.
+async fn watched(body: Body, activity: &Activity) -> Body {
+    let body = match body.size_hint().exact() {
+        Some(len) if len <= PIECE_BYTES as u64 => return body,
+        Some(_) => in_pieces(body).await,
+        None => body,
     };
-    let pieces = (0..len).step_by(PIECE_BYTES).map(move |start| {
+    let activity = activity.clone();
+    Body::new(body.map_frame(move |frame| {
         activity.state().last = Instant::now();
-        Ok::<_, Infallible>(whole.slice(start..len.min(start + PIECE_BYTES)))
-    });
-    Response::from_parts(head, Body::from_stream(stream::iter(pieces)))
+        frame
+    }))
+}
+
+async fn in_pieces(body: Body) -> Body {
+    let pieces = match body.collect().await.map(Collected::to_bytes) {
+        Ok(whole) => Vec::from_iter(
+            whole
+                .chunks(PIECE_BYTES)
+                .map(|piece| Ok(whole.slice_ref(piece))),
+        ),
+        Err(error) => vec![Err(error)],
+    };
+    Body::from_stream(stream::iter(pieces))
 }

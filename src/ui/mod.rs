@@ -21,6 +21,7 @@ mod trace;
 mod workflows;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{MatchedPath, Request, State};
@@ -41,6 +42,7 @@ struct Site {
     app: App,
     has_spans: bool,
     has_tls: bool,
+    client_timeout: Duration,
     /// Where this server takes OTLP over HTTP.
     otlp_url: String,
 }
@@ -51,6 +53,7 @@ pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -
         app,
         has_spans: settings.domains.backend(OBSERVABILITY).is_some(),
         has_tls: settings.tls_cert.is_some(),
+        client_timeout: settings.client_timeout,
         otlp_url,
     });
     let pages = Router::new()

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::body::Body;
+use axum::extract::State;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
-use bytes::Bytes;
 use serde::Deserialize;
 
 use super::Site;
 use super::address::Address;
 use super::page::{self, Page};
 use crate::access::{COOKIE, Denied, Right};
+use crate::api::problem::Problem;
+use crate::in_flight::{self, BodyLimits};
 
 const MAX_FORM_BYTES: usize = 64 << 10;
 const COOKIE_SECONDS: u32 = 30 * 86_400;
@@ -24,7 +26,6 @@ pub fn routes() -> Router<Arc<Site>> {
     Router::new()
         .route("/sign-in", post(sign_in).get(home))
         .route("/sign-out", post(sign_out).get(home))
-        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
 }
 
 pub fn may_read(site: &Site, headers: &HeaderMap) -> bool {
@@ -53,7 +54,15 @@ struct Form {
     next: String,
 }
 
-async fn sign_in(State(site): State<Arc<Site>>, body: Bytes) -> Response {
+async fn sign_in(State(site): State<Arc<Site>>, body: Body) -> Response {
+    let limits = BodyLimits {
+        bytes: MAX_FORM_BYTES,
+        patience: site.client_timeout,
+    };
+    let body = match limits.read(body, in_flight::reserve, |_| None).await {
+        Ok(body) => body,
+        Err(error) => return Problem::of_body(error, limits).into_response(),
+    };
     let form: Form = serde_html_form::from_bytes(&body).unwrap_or_default();
     let (token, next) = (form.token.trim(), local(&form.next));
     if !site.app.access.needs_token() {

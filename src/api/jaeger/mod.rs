@@ -7,17 +7,21 @@ mod v1;
 mod v3;
 
 use std::collections::BTreeMap;
+use std::future::ready;
 
 use axum::Json;
+use axum::http::header;
+use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa_axum::router::OpenApiRouter;
 
 use super::problem::Problem;
 use super::search::MAX_LIMIT;
-use super::{App, params, traces};
+use super::{App, params, state, traces};
 use crate::domains::spans::TraceId;
 use crate::domains::spans::query::{AttributeTest, Filter, Found, Operation, Paging, TimeRange};
+use crate::settings::Settings;
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 const DEFAULT_LIMIT: u32 = 100;
@@ -27,33 +31,25 @@ const ALL: Paging = Paging {
     per_page: 100_000,
 };
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes(settings: &Settings) -> OpenApiRouter<App> {
+    let api = |routes, shape: fn(&Problem) -> Value| {
+        state::unless_observability_is_off(routes, settings)
+            .route_layer(map_response(move |response| ready(reword(response, shape))))
+    };
     OpenApiRouter::new()
-        .nest("/api", v1::routes())
-        .nest("/api/v3", v3::routes())
+        .nest("/api", api(v1::routes(), v1::failure))
+        .nest("/api/v3", api(v3::routes(), v3::failure))
 }
 
-/// A problem, as that version of Jaeger's API tells it.
-struct Failure<const VERSION: u8>(Problem);
-
-impl<Cause: Into<Problem>, const VERSION: u8> From<Cause> for Failure<VERSION> {
-    fn from(cause: Cause) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl<const VERSION: u8> IntoResponse for Failure<VERSION> {
-    fn into_response(self) -> Response {
-        let Problem { status, detail, .. } = &self.0;
-        let body = match VERSION {
-            1 => {
-                let errors = [json!({"code": status, "msg": detail})];
-                json!({"data": null, "total": 0, "limit": 0, "offset": 0, "errors": errors})
-            }
-            _ => json!({"error": {"httpCode": status, "message": detail}}),
-        };
-        (self.0.status_code(), Json(body)).into_response()
-    }
+/// Jaeger's clients show an error only if it has Jaeger's shape.
+fn reword(mut response: Response, shape: fn(&Problem) -> Value) -> Response {
+    let Some(problem) = response.extensions_mut().remove::<Problem>() else {
+        return response;
+    };
+    let (mut head, _) = response.into_parts();
+    head.headers.remove(header::CONTENT_TYPE);
+    head.headers.remove(header::CONTENT_LENGTH);
+    (head, Json(shape(&problem))).into_response()
 }
 
 /// Jaeger leaves leading zeros out.
@@ -69,7 +65,7 @@ async fn operations(
     app: &App,
     service: &str,
     kind: &Option<String>,
-) -> Result<Vec<serde_json::Value>, Problem> {
+) -> Result<Vec<Value>, Problem> {
     let wanted = params::read("spanKind", kind, |text| params::one_of(SPAN_KINDS, text))?;
     let mut found = app
         .spans
@@ -85,7 +81,7 @@ async fn operations(
 /// Adds a JSON object of tags to a filter.
 fn add_tags(filter: &mut Filter, field: &str, json: &Option<String>) -> Result<(), Problem> {
     let tags = params::read(field, json, |text| {
-        serde_json::from_str::<BTreeMap<String, serde_json::Value>>(text)
+        serde_json::from_str::<BTreeMap<String, Value>>(text)
     })?;
     for (key, value) in tags.unwrap_or_default() {
         let value = value

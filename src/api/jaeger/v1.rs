@@ -49,15 +49,18 @@ fn envelope<Item: Serialize>(data: Vec<Item>) -> Response {
     .into_response()
 }
 
-type Failure = super::Failure<1>;
+pub fn failure(problem: &Problem) -> serde_json::Value {
+    let errors = [json!({"code": problem.status, "msg": problem.detail})];
+    json!({"data": null, "total": 0, "limit": 0, "offset": 0, "errors": errors})
+}
 
-async fn whole(found: Vec<Vec<StoredSpan>>) -> Result<Response, Failure> {
-    Ok(traces::render(|| envelope(found.into_iter().map(model::trace).collect())).await?)
+async fn whole(found: Vec<Vec<StoredSpan>>) -> Result<Response, Problem> {
+    traces::render(|| envelope(found.into_iter().map(model::trace).collect())).await
 }
 
 /// List services
 #[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
-async fn jaeger_services(State(app): State<App>) -> Result<Response, Failure> {
+async fn jaeger_services(State(app): State<App>) -> Result<Response, Problem> {
     Ok(envelope(super::services(&app).await?))
 }
 
@@ -67,7 +70,7 @@ async fn jaeger_services(State(app): State<App>) -> Result<Response, Failure> {
 async fn jaeger_operation_names(
     State(app): State<App>,
     Path(service): Path<String>,
-) -> Result<Response, Failure> {
+) -> Result<Response, Problem> {
     let found = app
         .spans
         .operations(&service, TimeRange::default(), ALL)
@@ -92,7 +95,7 @@ pub struct OperationParams {
 async fn jaeger_operations(
     State(app): State<App>,
     Query(asked): Query<OperationParams>,
-) -> Result<Response, Failure> {
+) -> Result<Response, Problem> {
     Ok(envelope(
         super::operations(&app, &asked.service, &asked.span_kind).await?,
     ))
@@ -106,7 +109,7 @@ async fn jaeger_operations(
 async fn jaeger_trace(
     State(app): State<App>,
     Path(trace_id): Path<String>,
-) -> Result<Response, Failure> {
+) -> Result<Response, Problem> {
     whole(vec![traces::find(&app, super::parse_id(&trace_id)?).await?]).await
 }
 
@@ -139,7 +142,7 @@ struct SearchParams {
 async fn jaeger_search(
     State(app): State<App>,
     Query(asked): Query<SearchParams>,
-) -> Result<Response, Failure> {
+) -> Result<Response, Problem> {
     let trace_ids = asked.trace_ids.iter().map(|id| super::parse_id(id));
     let mut trace_ids = trace_ids.collect::<Result<Vec<_>, _>>()?;
     let mut filter = Filter {
@@ -185,7 +188,7 @@ struct DependencyParams {
 async fn jaeger_dependencies(
     State(app): State<App>,
     Query(asked): Query<DependencyParams>,
-) -> Result<Response, Failure> {
+) -> Result<Response, Problem> {
     let end = asked.end_ts.unwrap_or_else(|| clock::now_micros() / 1000);
     let start = end.saturating_sub(asked.lookback.unwrap_or(DAY_MILLIS));
     let [from, to] =

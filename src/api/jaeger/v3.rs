@@ -26,19 +26,21 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(jaeger_v3_summaries))
 }
 
-type Failure = super::Failure<3>;
+pub fn failure(problem: &Problem) -> Value {
+    json!({"error": {"httpCode": problem.status, "message": problem.detail}})
+}
 
-async fn whole(spans: Vec<StoredSpan>) -> Result<Response, Failure> {
+async fn whole(spans: Vec<StoredSpan>) -> Result<Response, Problem> {
     let rendered = traces::render(|| {
         let body = [br#"{"result":"#, &traces::otlp_json(spans)[..], b"}"].concat();
         ([(header::CONTENT_TYPE, "application/json")], body).into_response()
     });
-    Ok(rendered.await?)
+    rendered.await
 }
 
 /// List services
 #[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
-async fn jaeger_v3_services(State(app): State<App>) -> Result<Json<Value>, Failure> {
+async fn jaeger_v3_services(State(app): State<App>) -> Result<Json<Value>, Problem> {
     Ok(Json(json!({"services": super::services(&app).await?})))
 }
 
@@ -48,7 +50,7 @@ async fn jaeger_v3_services(State(app): State<App>) -> Result<Json<Value>, Failu
 async fn jaeger_v3_operations(
     State(app): State<App>,
     Query(asked): Query<OperationParams>,
-) -> Result<Json<Value>, Failure> {
+) -> Result<Json<Value>, Problem> {
     let operations = super::operations(&app, &asked.service, &asked.span_kind).await?;
     Ok(Json(json!({"operations": operations})))
 }
@@ -59,7 +61,7 @@ async fn jaeger_v3_operations(
 async fn jaeger_v3_trace(
     State(app): State<App>,
     Path(trace_id): Path<String>,
-) -> Result<Response, Failure> {
+) -> Result<Response, Problem> {
     whole(traces::find(&app, super::parse_id(&trace_id)?).await?).await
 }
 
@@ -120,13 +122,13 @@ async fn search(app: &App, asked: SearchParams) -> Result<Found, Problem> {
 async fn jaeger_v3_search(
     State(app): State<App>,
     Query(asked): Query<SearchParams>,
-) -> Result<Response, Failure> {
+) -> Result<Response, Problem> {
     let found = app
         .spans
         .traces(&search(&app, asked).await?.trace_ids())
         .await?;
     if found.is_empty() {
-        return Err(Problem::not_found("no trace was found").into());
+        return Err(Problem::not_found("no trace was found"));
     }
     whole(found.into_iter().flatten().collect()).await
 }
@@ -137,7 +139,7 @@ async fn jaeger_v3_search(
 async fn jaeger_v3_summaries(
     State(app): State<App>,
     Query(asked): Query<SearchParams>,
-) -> Result<Json<Value>, Failure> {
+) -> Result<Json<Value>, Problem> {
     let summaries = search(&app, asked).await?.traces.into_iter().map(summary);
     Ok(Json(json!({"summaries": Vec::from_iter(summaries)})))
 }

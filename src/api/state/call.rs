@@ -1,10 +1,8 @@
 //! Reads a state request: ids, parameters, conditions and a bounded body.
 
-use axum::body::Body;
 use axum::extract::FromRequestParts;
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
-use bytes::Bytes;
 
 use super::route::{Route, Shape};
 use crate::api::App;
@@ -13,7 +11,7 @@ use crate::domains::state::{
     Criteria, Error, Idempotency, Object, Request, json, new_id, sized_work,
 };
 use crate::domains::workflows::MAX_SNAPSHOT_BYTES;
-use crate::in_flight::{self, BodyError, BodyLimits, Overloaded};
+use crate::in_flight::{self, BodyLimits};
 
 /// A snapshot with the rest of its request.
 const MAX_SNAPSHOT_BODY: usize = MAX_SNAPSHOT_BYTES + (1 << 20);
@@ -62,7 +60,8 @@ impl Call {
         if route.has_snapshot {
             limits.bytes = MAX_SNAPSHOT_BODY;
         }
-        let bytes = read_body(body, limits).await?;
+        let bytes = limits.read(body, in_flight::reserve, |_| None).await;
+        let bytes = bytes.map_err(|error| Problem::of_body(error, limits))?;
         let Path(ids) = Path::from_request_parts(&mut head, &app).await?;
         let (request, mut body) = sized_work(bytes.len(), || {
             let body = match bytes.is_empty() {
@@ -143,19 +142,5 @@ fn read_conditions(head: &Parts, body: &[u8]) -> Result<Request, Error> {
         if_match: header("if-match").map(versions),
         if_absent: if_absent.is_some(),
         minimal: header("prefer").is_some_and(|prefer| prefer.contains("return=minimal")),
-    })
-}
-
-async fn read_body(body: Body, limits: BodyLimits) -> Result<Bytes, Problem> {
-    let read = limits.read(body, in_flight::reserve, |_| None).await;
-    read.map_err(|error| match error {
-        BodyError::TooLarge => {
-            Error::TooLarge(format!("body is over the limit of {} bytes", limits.bytes)).into()
-        }
-        BodyError::Overloaded => Problem::unavailable(Overloaded),
-        BodyError::Stalled => {
-            Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving")
-        }
-        BodyError::Broken(why) => Problem::invalid("body", why),
     })
 }

@@ -4,7 +4,7 @@ use utoipa::openapi::path::{OperationBuilder, ParameterBuilder, ParameterIn};
 use utoipa::openapi::request_body::RequestBodyBuilder;
 use utoipa::openapi::schema::{SchemaType, Type};
 use utoipa::openapi::{
-    ArrayBuilder, Content, KnownFormat, ObjectBuilder, Paths, Ref, RefOr, Required,
+    ArrayBuilder, Content, KnownFormat, ObjectBuilder, OneOfBuilder, Paths, Ref, RefOr, Required,
     ResponseBuilder, Schema, SchemaFormat,
 };
 
@@ -13,6 +13,7 @@ use crate::api::problem::PROBLEM_JSON;
 use crate::domains::state::{Field, Kind, Table};
 
 const JSON: &str = "application/json";
+const DATE_TIME: SchemaFormat = SchemaFormat::KnownFormat(KnownFormat::DateTime);
 const WRITE_HEADERS: [&str; 4] = ["Idempotency-Key", "If-Match", "If-None-Match", "Prefer"];
 
 type Schemas = Vec<(String, RefOr<Schema>)>;
@@ -30,7 +31,8 @@ pub fn route(route: &Route, tag: &str) -> anyhow::Result<(Schemas, Paths)> {
         operation = operation.parameter(parameter(name, ParameterIn::Path, Required::True));
     }
     for name in &route.arguments {
-        operation = operation.parameter(parameter(name, ParameterIn::Query, Required::False));
+        let query = parameter(name, ParameterIn::Query, Required::False);
+        operation = operation.parameter(query.schema(Some(argument(name))));
     }
     for name in WRITE_HEADERS.iter().filter(|_| !route.method.is_safe()) {
         operation = operation.parameter(parameter(name, ParameterIn::Header, Required::False));
@@ -40,6 +42,10 @@ pub fn route(route: &Route, tag: &str) -> anyhow::Result<(Schemas, Paths)> {
         operation = operation.request_body(Some(body.build()));
     }
     let done = ResponseBuilder::new().description("Done");
+    if !route.method.is_safe() {
+        let minimal = "Done, and there is nothing to show or `Prefer: return=minimal` was sent";
+        operation = operation.response("204", ResponseBuilder::new().description(minimal));
+    }
     operation = match body(route, route.gives) {
         Some(schema) => operation.response("200", done.content(JSON, Content::new(Some(schema)))),
         None => operation.response("204", done),
@@ -61,6 +67,28 @@ fn parameter(name: &str, place: ParameterIn, required: Required) -> ParameterBui
     let text = ObjectBuilder::new().schema_type(Type::String);
     let parameter = ParameterBuilder::new().name(name).parameter_in(place);
     parameter.required(required).schema(Some(text))
+}
+
+/// A name has one type on every route.
+fn argument(name: &str) -> RefOr<Schema> {
+    let of = |kind| ObjectBuilder::new().schema_type(kind);
+    let count = || of(Type::Integer).minimum(Some(0));
+    match name {
+        "page" | "offset" | "limit" | "version" | "beforeGeneration" | "afterGeneration" => {
+            count().into()
+        }
+        "perPage" => {
+            let all = of(Type::Boolean).enum_values(Some([false]));
+            Schema::from(OneOfBuilder::new().item(count()).item(all)).into()
+        }
+        "direction" => of(Type::String).enum_values(Some(["ASC", "DESC"])).into(),
+        "all" | "includeTotal" | "light" | "root" | "summary" | "traceHasError"
+        | "startExclusive" | "endExclusive" => of(Type::Boolean).into(),
+        "from" | "to" | "fromDate" | "toDate" | "start" | "end" | "startDate" | "endDate" => {
+            of(Type::String).format(Some(DATE_TIME)).into()
+        }
+        _ => of(Type::String).into(),
+    }
 }
 
 fn schema_name(table: &Table) -> String {
@@ -102,12 +130,15 @@ fn fields(table: &Table, wanted: fn(&Field) -> bool) -> ObjectBuilder {
 
 fn property(field: &Field) -> ObjectBuilder {
     let schema = ObjectBuilder::new();
-    let date_time = Some(SchemaFormat::KnownFormat(KnownFormat::DateTime));
     let (kind, schema) = match field.kind {
         Kind::Json => return schema.schema_type(SchemaType::AnyValue),
         Kind::Id | Kind::Text => (Type::String, schema),
-        Kind::Choice(choices) => (Type::String, schema.description(Some(choices.join(", ")))),
-        Kind::Time => (Type::String, schema.format(date_time)),
+        Kind::Choice(choices) => {
+            let none = (!field.required).then_some(None);
+            let values = choices.iter().copied().map(Some).chain(none);
+            (Type::String, schema.enum_values(Some(values)))
+        }
+        Kind::Time => (Type::String, schema.format(Some(DATE_TIME))),
         Kind::Object => (Type::Object, schema),
         Kind::Array => (Type::Array, schema),
         Kind::Count => (Type::Integer, schema),

@@ -11,7 +11,7 @@ use super::call::unescape_id;
 use crate::api::params::{FilterParams, RangeParams};
 use crate::api::problem::{PROBLEM_JSON, Path, Problem, Query};
 use crate::api::search::{self, CursorParams, TraceList};
-use crate::api::span_view::TraceView;
+use crate::api::traces::TraceJson;
 use crate::api::{App, traces};
 use crate::domains::state::{Criteria, Error};
 
@@ -25,7 +25,7 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/experiment-results/{id}/trace", tag = "experiments",
     params(("id" = String, Path), traces::TraceQuery),
     responses(
-        (status = OK, body = TraceView),
+        (status = OK, content((TraceJson = "application/json"), ("application/x-protobuf"))),
         (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn get_result_trace(
     State(app): State<App>,

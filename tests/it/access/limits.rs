@@ -58,6 +58,7 @@ async fn silent_slow_and_idle_connections_are_closed() {
         (format!("{HEALTH}GET /hea").into(), "HTTP/1.1 200"),
         (head("POST /v1/traces", 9).into(), "HTTP/1.1 503"),
         (head("PUT /api/v1/threads/t", 9).into(), "HTTP/1.1 408"),
+        (head("POST /sign-in", 9).into(), "HTTP/1.1 408"),
     ];
     let closed = cases.map(async |(sent, answer): (Vec<u8>, _)| {
         let said = last_words(open(api, sent).await).await;
@@ -86,6 +87,40 @@ async fn a_request_that_takes_long_is_not_idle() {
     let server = setup.set("idle_timeout", "1s").start().await;
     let delete = server.request(Method::DELETE, &format!("/api/v1/traces/{:032x}", 1));
     assert_eq!(status(delete).await, 503);
+}
+
+#[tokio::test]
+async fn a_long_download_is_not_idle_whether_or_not_it_is_streamed() {
+    let server = Setup::embedded().set("idle_timeout", "2s").start().await;
+    // Random, so that the backup is large too.
+    let mut random = fastrand::Rng::with_seed(1);
+    let blob = String::from_iter((0..16 << 20).map(|_| random.alphanumeric()));
+    let run = json!({"snapshot": {"blob": blob}});
+    let save = server.call("PUT /workflows/w/runs/r", &run);
+    assert_eq!(status(save.header("prefer", "return=minimal")).await, 204);
+    server.state_stored().await;
+    let download = async |line, end: &[u8]| {
+        let mut stream = open(server.endpoint("api"), head(line, 0)).await;
+        let mut read = Vec::new();
+        while (&mut stream)
+            .take(200 << 10)
+            .read_to_end(&mut read)
+            .await
+            .unwrap()
+            > 0
+        {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        assert!(
+            read.len() > 10 << 20 && read.ends_with(end),
+            "{line}: {}",
+            read.len()
+        );
+    };
+    tokio::join!(
+        download("GET /api/v1/workflows/w/runs/r", b"}"),
+        download("POST /api/v1/backup", b"\r\n0\r\n\r\n"),
+    );
 }
 
 #[tokio::test]
@@ -137,6 +172,7 @@ async fn a_low_limit_on_open_files_is_raised() {
 #[tokio::test]
 async fn requests_and_replies_of_every_kind_share_one_budget() {
     let setup = Setup::shared().await.set("max_in_flight_size", "1 MiB");
+    let setup = setup.set("client_timeout", "1h");
     let server = setup.set("idle_timeout", "5s").start().await;
     let api = server.endpoint("api");
     let run = |bytes| json!({"snapshot": {"status": "running", "blob": "x".repeat(bytes)}});
@@ -155,18 +191,17 @@ async fn requests_and_replies_of_every_kind_share_one_budget() {
 
     let held = unfinished("PUT /api/v1/threads/t", 1 << 20).await;
     until_in_flight(&server, |bytes| bytes == f64::from(1 << 20)).await;
-    for refused in [
-        send(),
-        save("large", 200 << 10),
-        read("large"),
-        read("huge"),
-    ] {
+    for refused in [save("large", 200 << 10), read("large"), read("huge")] {
         assert_eq!(status(refused).await, 503);
     }
-    for small in [save("small", 1000), read("small")] {
+    for small in [save("small", 1000), read("small"), send()] {
         assert_eq!(status(small).await, 200);
     }
-    drop(held);
+    // Spans keep an eighth, and no more.
+    let spans = unfinished("POST /v1/traces", 128 << 10).await;
+    until_in_flight(&server, |bytes| bytes == f64::from(1152 << 10)).await;
+    assert_eq!(status(send()).await, 503);
+    drop((held, spans));
     until_in_flight(&server, |bytes| bytes == 0.0).await;
 
     // A reply counts until it is read, or until its reader has run out of time.
@@ -174,6 +209,8 @@ async fn requests_and_replies_of_every_kind_share_one_budget() {
     assert_eq!(unread.read_u8().await.unwrap(), b'H');
     assert_eq!(status(read("huge")).await, 503);
     until_in_flight(&server, |bytes| bytes == 0.0).await;
-    let whole = server.read("/workflows/w/runs/huge").await;
+    let whole = read("huge").send().await.unwrap();
+    assert!(whole.content_length().unwrap() > 12 << 20);
+    let whole: serde_json::Value = whole.json().await.unwrap();
     assert!(whole["snapshot"] == run(12 << 20)["snapshot"]);
 }

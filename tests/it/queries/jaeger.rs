@@ -161,3 +161,25 @@ async fn api_v3_has_jaegers_shapes() {
         404
     );
 }
+
+#[tokio::test]
+async fn unreadable_parameters_are_told_in_jaegers_shapes_too() {
+    let server = Server::start().await;
+    for (path, code) in [
+        ("dependencies?lookback=-1", "/errors/0/code"),
+        ("operations", "/errors/0/code"),
+        ("traces?limit=99999999999999999999", "/errors/0/code"),
+        ("traces/%FF", "/errors/0/code"),
+        ("v3/operations", "/error/httpCode"),
+        (
+            "v3/traces?query.searchDepth=1&query.searchDepth=2",
+            "/error/httpCode",
+        ),
+    ] {
+        let response = server.get(&format!("/jaeger/api/{path}")).await;
+        assert_eq!(response.status(), 400, "{path}");
+        assert_eq!(response.headers()["content-type"], "application/json");
+        let body: Value = response.json().await.unwrap();
+        assert_eq!(body.pointer(code), Some(&json!(400)), "{path}: {body}");
+    }
+}

@@ -382,4 +382,30 @@ async fn openapi_describes_the_records() {
     let fields = &description["components"]["schemas"]["WorkflowRun"]["properties"];
     assert_eq!(fields["createdAt"]["format"], "date-time");
     assert_eq!(fields.get("chunks"), None);
+    assert!(put["responses"]["204"].is_object());
+    let source = &description["components"]["schemas"]["Score"]["properties"]["source"];
+    assert_eq!(source["enum"], json!(["LIVE", "TEST", null]));
+    let parameters = description["paths"]["/api/v1/threads"]["get"]["parameters"].as_array();
+    let page = parameters.unwrap().iter().find(|one| one["name"] == "page");
+    assert_eq!(page.unwrap()["schema"]["type"], "integer");
+}
+
+#[tokio::test]
+async fn openapi_describes_every_form_of_a_trace() {
+    let description = Server::start().await.json("/openapi.json").await;
+    for path in ["traces/{traceId}", "experiment-results/{id}/trace"] {
+        let get = &description["paths"][format!("/api/v1/{path}")]["get"];
+        let content = &get["responses"]["200"]["content"];
+        assert!(content["application/x-protobuf"].is_object());
+        let name = content["application/json"]["schema"]["$ref"]
+            .as_str()
+            .unwrap();
+        let forms = &description.pointer(&name[1..]).unwrap()["oneOf"];
+        let flat = forms[0]["$ref"].as_str().unwrap();
+        assert_eq!(
+            description.pointer(&flat[1..]).unwrap()["required"],
+            json!(["traceId", "spans"])
+        );
+        assert_eq!(forms[1]["required"], json!(["resourceSpans"]));
+    }
 }
