@@ -56,7 +56,7 @@ struct Conversation<'a> {
     later: Option<Address>,
     /// Each with its heading.
     memories: Vec<(&'static str, String)>,
-    /// Those that name the conversation, but no trace.
+    /// Those that name the conversation, and have no trace to stand beside.
     scores: Vec<Score>,
 }
 
@@ -155,6 +155,10 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     if let Some(first) = turns.first().filter(|_| kept.has_earlier) {
         traces.retain(|trace| trace.end_nanos >= first.start.nanos());
     }
+    if traces.len() == MAX_TRACES {
+        let why = format!("only the last {MAX_TRACES} are shown here, and a search has them all");
+        notices.push(Notice::new("Many traces", Error::TooLarge(why)));
+    }
     let trace_ids = Vec::from_iter(traces.iter().map(|trace| trace.trace_id.to_string()));
     let thread_ids = [id.to_owned()];
     let found = tokio::try_join!(
@@ -165,7 +169,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         notices.push(notice);
         Default::default()
     });
-    scores.retain(|score| score.trace_id.is_empty());
+    scores.retain(|score| score.trace_id.is_empty() || traces.is_empty());
     add_traces(&mut turns, &traces, of_traces);
 
     let mut facts = vec![

@@ -25,7 +25,10 @@ output = 2.0
 `;
 
 const dir = scratchDir();
-let server, browser;
+let server, browser, demoSent;
+
+/** Not before the first test, which needs the store empty. */
+const demo = () => (demoSent ??= server.cli('demo'));
 
 before(async () => {
   const config = path.join(dir, 'settings.toml');
@@ -82,12 +85,13 @@ pageTest('an empty store says how to fill it', 'empty', async page => {
   await page.goto('/');
   const text = await page.locator('main').innerText();
   assert.ok(text.includes(`OTEL_EXPORTER_OTLP_ENDPOINT=${server.endpoints.otlpHttp}`) && text.includes('spanhouse demo'), text);
-  await server.cli('demo');
+  await demo();
   await click(page, 'Look again');
   assert.deepEqual(await listed(page), await found(''));
 });
 
 pageTest('a search leads to the span where an error began, and its URL back to it', 'search', async page => {
+  await demo();
   await page.goto('/');
   await page.getByLabel('Service').fill('payment');
   await page.getByLabel('Status').selectOption('error');
@@ -114,6 +118,7 @@ pageTest('a search leads to the span where an error began, and its URL back to i
 });
 
 pageTest('a click or a drag on a chart narrows the time', 'chart', async page => {
+  await demo();
   await page.goto('/?from=1h');
   await settled(page);
   const columns = page.locator('.chart').first().locator('svg a');
@@ -130,6 +135,7 @@ pageTest('a click or a drag on a chart narrows the time', 'chart', async page =>
 });
 
 pageTest("a conversation leads to each turn's trace, with its exchange, cost and scores, and back", 'conversation', async page => {
+  await demo();
   await page.goto('/conversations');
   const [thread] = await listed(page);
   await follow(page, () => page.locator('.row-link').first().click());
@@ -157,6 +163,7 @@ pageTest("a conversation leads to each turn's trace, with its exchange, cost and
 });
 
 pageTest('services, models, runs and experiments show what the API has', 'others', async page => {
+  await demo();
   await page.goto('/?from=6h');
   await click(page, 'Services');
   const { dependencies } = await server.json('/api/v1/dependencies');
@@ -179,7 +186,7 @@ pageTest('services, models, runs and experiments show what the API has', 'others
   const steps = await page.locator('tbody tr').first().locator('.step').evaluateAll(all => all.map(step => `${step.textContent} ${step.title}`));
   assert.deepEqual(steps, ['check-order success', 'approve success', 'pay-back failed', 'notify pending']);
   await click(page, 'refund');
-  assert.match(await page.locator('.steps').innerText(), /Error[^]*timed out/);
+  assert.match(await page.locator('.steps').innerText(), /Error[^]*card has expired/);
 
   await click(page, 'Experiments');
   assert.deepEqual(await page.locator('.score').allInnerTexts(), ['brevity 0.825', 'correctness 0.975', 'brevity 0.9', 'correctness 0.4']);

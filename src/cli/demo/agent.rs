@@ -8,7 +8,7 @@ use super::recorder::Recorder;
 use super::records::Records;
 use super::{refunds, shop};
 
-const SERVICE: &str = "assistant";
+pub const SERVICE: &str = "assistant";
 pub const AGENT: &str = "support";
 const INSTRUCTIONS: &str =
     "You help the customers of a kitchen shop. Look things up, and be brief.";
@@ -70,15 +70,11 @@ pub fn turn(trace: &mut Recorder, records: &mut Records, run: &str, number: u64)
 
     let about = json!({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, "gen_ai.tool.call.arguments": arguments});
     trace.start(SERVICE, Internal, &format!("execute_tool {tool}"), about);
-    let looked_up = shop::call(trace, (SERVICE, "checkout"), "GetOrder", |trace| {
-        shop::query(
-            trace,
-            "checkout",
-            "SELECT",
-            "orders",
-            "SELECT * FROM orders WHERE customer_id = $1",
-        )
-    });
+    let instead = match tool {
+        "refund" => refunds::run(trace, records, conversation),
+        _ => shop::find_order(trace, SERVICE).err().map(|why| [why; 2]),
+    };
+    let [result, reply] = instead.unwrap_or([result, reply]);
     trace.end(json!({"gen_ai.tool.call.result": result}));
 
     messages.extend([
@@ -95,7 +91,7 @@ pub fn turn(trace: &mut Recorder, records: &mut Records, run: &str, number: u64)
         "gen_ai.usage.input_tokens": first.0 + second.0,
         "gen_ai.usage.output_tokens": first.1 + second.1,
     }));
-    shop::end_request(trace, if looked_up.is_ok() { 200 } else { 500 });
+    shop::end_request(trace, 200);
 
     let user = shop::customer(conversation);
     let said = |role, time, parts| json!({"threadId": thread, "resourceId": user, "role": role, "createdAt": time, "content": {"format": 2, "parts": parts}});
@@ -119,7 +115,6 @@ pub fn turn(trace: &mut Recorder, records: &mut Records, run: &str, number: u64)
     match turn {
         0 => remember(records, &thread, conversation, asked_at),
         2 => {
-            refunds::run(records, conversation, trace.trace_id, asked_at);
             // Saving its messages has dated the thread now.
             let ended = json!({"updatedAt": trace.now_millis()});
             records.add(2, Method::PATCH, format!("/threads/{thread}"), ended);

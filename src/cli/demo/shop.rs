@@ -58,6 +58,13 @@ pub fn query(
     Ok(())
 }
 
+pub fn find_order(trace: &mut Recorder, caller: &'static str) -> Result<(), &'static str> {
+    let text = "SELECT * FROM orders WHERE customer_id = $1";
+    call(trace, (caller, "checkout"), "GetOrder", |trace| {
+        query(trace, "checkout", "SELECT", "orders", text)
+    })
+}
+
 fn cache(trace: &mut Recorder, service: &'static str, hit: bool) {
     trace.step(
         service,
