@@ -96,19 +96,28 @@ function enlivenWaterfall(waterfall) {
   const previousShown = () => rows.findLastIndex((row, at) => at < chosen && !row.hidden);
 
   function applyFolds() {
+    const height = waterfall.querySelector('.ruler').offsetHeight;
+    const grown = new Set();
     let foldedLevel = Infinity;
     rows.forEach((row, at) => {
       const hidden = levels[at] > foldedLevel;
+      if (row.hidden && !hidden) grown.add(row.parentNode);
       if (row.hidden !== hidden) row.hidden = hidden;
       if (!hidden) foldedLevel = row.ariaExpanded === 'false' ? levels[at] : Infinity;
     });
     // A group that is out of view is not measured, so it is told its height.
-    const height = waterfall.querySelector('.ruler').offsetHeight;
     for (const group of all('.lazy', waterfall)) {
       const shown = [...group.children].filter(row => !row.hidden).length;
       group.hidden = shown === 0;
       group.style.containIntrinsicBlockSize = `${shown * height}px`;
     }
+    // Folded, many groups were in view. They sit out until the browser sees that they no longer are.
+    if (grown.size <= 3) return;
+    grown.delete(rows[chosen].parentNode);
+    for (const group of grown) group.style.contentVisibility = 'hidden';
+    requestAnimationFrame(() => requestAnimationFrame(() => {
+      for (const group of grown) group.style.contentVisibility = '';
+    }));
   }
 
   function fold(some, folded) {
@@ -120,6 +129,10 @@ function enlivenWaterfall(waterfall) {
   function choose(at, { focus = true, wait = 0 } = {}) {
     const row = rows[at];
     if (!row) return;
+    rows[chosen].ariaSelected = null;
+    rows[chosen].removeAttribute('tabindex');
+    Object.assign(row, { ariaSelected: 'true', tabIndex: 0 });
+    chosen = at;
     if (row.hidden) {
       for (let above = at, level = levels[at]; above >= 0; above--) {
         if (levels[above] >= level) continue;
@@ -128,10 +141,6 @@ function enlivenWaterfall(waterfall) {
       }
       applyFolds();
     }
-    rows[chosen].ariaSelected = null;
-    rows[chosen].removeAttribute('tabindex');
-    Object.assign(row, { ariaSelected: 'true', tabIndex: 0 });
-    chosen = at;
     if (focus) row.focus({ preventScroll: true });
     row.scrollIntoView({ block: 'nearest' });
     clearTimeout(pause);
@@ -151,7 +160,10 @@ function enlivenWaterfall(waterfall) {
   waterfall.addEventListener('click', event => {
     const row = event.target.closest('[role=treeitem]');
     const { fold: folds, next } = event.target.dataset;
-    if (folds) fold(rows.filter((_, at) => folds === 'false' || levels[at] > 1), folds === 'true');
+    if (folds) {
+      fold(rows.filter((_, at) => folds === 'false' || levels[at] > 1), folds === 'true');
+      rows[chosen].scrollIntoView({ block: 'nearest' });
+    }
     if (next) chooseNext(next);
     if (!row || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
