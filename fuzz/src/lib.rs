@@ -1,0 +1,47 @@
+//! What must hold for spanhouse's readers, whatever bytes they get.
+//!
+//! Their modules are compiled in here by path: the whole program takes many times as long to build.
+
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "the rest of the program uses these"
+)]
+
+pub mod damaged_journal;
+pub mod requests;
+
+#[path = "../../src/clock.rs"]
+mod clock;
+#[path = "../../src/files.rs"]
+mod files;
+#[path = "../../src/journal/mod.rs"]
+mod journal;
+#[path = "../../src/wire/mod.rs"]
+mod wire;
+
+#[path = "../../src/clickhouse"]
+mod clickhouse {
+    pub mod native;
+
+    pub struct Insert {
+        pub table: &'static str,
+        pub clause: String,
+        pub token: String,
+        pub data: Vec<bytes::Bytes>,
+    }
+}
+
+#[path = "../../src/domains/spans"]
+mod spans {
+    pub mod block;
+    mod documents;
+    mod entry;
+    mod genai;
+    mod ids;
+    mod values;
+
+    pub use entry::Entry;
+    use genai::GenAi;
+    use ids::TraceId;
+}

@@ -1,0 +1,64 @@
+//! OTLP requests, from the sender's bytes to ClickHouse's columns and back to JSON.
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::spans::{Entry, block};
+use crate::wire::schema::{request, resource_spans, scope_spans};
+use crate::wire::{Fields, Request, json_to_protobuf, protobuf_to_json};
+
+pub fn protobuf(bytes: &[u8]) {
+    if let Ok(request) = Request::check(Bytes::copy_from_slice(bytes)) {
+        accepted(request);
+    }
+}
+
+pub fn json(bytes: &[u8]) {
+    if let Ok(rewritten) = json_to_protobuf(bytes) {
+        let request = Request::check(rewritten.into());
+        accepted(request.expect("the JSON reader writes sound protobuf"));
+    }
+}
+
+/// By now the request is acknowledged, so nothing may fail on it.
+fn accepted(request: Request) {
+    let again = Request::check(request.bytes.clone()).expect("a checked request is sound");
+    assert_eq!(again.findings.message(), "", "nothing is left to repair");
+    assert_eq!(again.bytes, request.bytes);
+    assert_eq!(
+        (again.spans, &again.trace_ids),
+        (request.spans, &request.trace_ids)
+    );
+
+    let resources = Fields(&request.bytes).each(request::RESOURCE_SPANS);
+    let scopes = resources.flat_map(|it| Fields(it).each(resource_spans::SCOPE_SPANS));
+    let spans = scopes.flat_map(|it| Fields(it).each(scope_spans::SPANS));
+    assert_eq!(spans.count() as u64, request.spans);
+
+    let (rows, stored) = columns(request.bytes.clone());
+    assert!(rows <= request.spans && (rows == 0) == (request.spans == 0));
+
+    let json = protobuf_to_json(&request.bytes);
+    let mut other_reader = serde_json::Deserializer::from_slice(&json);
+    other_reader.disable_recursion_limit();
+    IgnoredAny::deserialize(&mut other_reader).expect("the JSON writer writes JSON");
+    let back = json_to_protobuf(&json).expect("an export can be imported");
+    let back = Request::check(back.into()).expect("an export can be imported");
+    assert_eq!(back.trace_ids, request.trace_ids);
+    let (rows_back, stored_back) = columns(back.bytes);
+    assert_eq!(rows_back, rows);
+    assert_eq!(stored_back, stored, "JSON and protobuf are stored alike");
+}
+
+/// The number of rows, and the bytes of the inserts.
+fn columns(otlp: Bytes) -> (u64, Bytes) {
+    let received_micros = 1_800_000_000_000_000;
+    let entry = Entry::Spans {
+        received_micros,
+        otlp,
+    };
+    let encoded = block::encode(&[entry], "token");
+    let pieces = encoded.inserts.into_iter().flat_map(|insert| insert.data);
+    (encoded.spans, pieces.flatten().collect())
+}
