@@ -1,4 +1,5 @@
 //! A store over the years: backups, retention, and what an older version left.
 
 mod backup;
+mod format_1;
 mod retention;
