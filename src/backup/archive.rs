@@ -40,6 +40,8 @@ pub fn pack<W: Write>(dir: &Path, out: W) -> io::Result<zstd::Encoder<'static, W
     header.set_mode(0o600);
     let mut archive = tar::Builder::new(encoder);
     archive.sparse(false);
+    // ClickHouse is confined to its folder, and a link there must not lead us out of it.
+    archive.follow_symlinks(false);
     archive.append_data(&mut header, MANIFEST, &manifest[..])?;
     archive.append_dir_all("", dir)?;
     archive.into_inner()

@@ -44,6 +44,7 @@ impl Tokens {
         if is_retry && sent.is_ok() {
             sent = send(Uuid::new_v4().to_string()).await;
         }
+        // Data that is refused never gets as far as its token, but an earlier try may have.
         if sent.is_ok() || (!is_retry && sent.as_ref().is_err_and(Error::is_bad_data)) {
             self.in_doubt().remove(&token);
         }

@@ -114,6 +114,10 @@ fn damage(dir: &Path, marker: &str) {
 async fn damage_in_the_middle_of_a_journal_costs_only_the_write_that_it_touches() {
     let setup = Setup::shared().await.set("batch_interval", "1h");
     let mut server = setup.start().await;
+    // Until the keys are read, a write can hurry a batch.
+    server.done("PUT /resources/first", json!({})).await;
+    let loaded = r#"spanhouse_state_keys_loaded{backend="default"}"#;
+    eventually(loaded, async || server.metric(loaded).await == 1.0).await;
     for number in 1..=9 {
         let (spans, title) = match number {
             5 => {
