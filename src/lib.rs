@@ -1,5 +1,8 @@
 //! spanhouse is a program, and offers no Rust API. `docs/architecture.md` is the map of its code.
 
+// `println!` panics on a closed pipe, as in `spanhouse demo | head`.
+#![deny(clippy::print_stdout)]
+
 mod access;
 mod api;
 mod backoff;

@@ -1,7 +1,7 @@
 //! `backup` and `restore`.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -53,7 +53,7 @@ pub async fn backup(common: &Common, BackupArgs { file, server }: BackupArgs) ->
     let size = ByteSize(draft.as_file().metadata()?.len());
     draft.persist_noclobber(&path).with_context(cannot)?;
     File::open(dir)?.sync_all().with_context(cannot)?;
-    println!("Wrote {shown}, {size}.");
+    writeln!(io::stdout(), "Wrote {shown}, {size}.")?;
     Ok(())
 }
 
@@ -65,7 +65,10 @@ pub async fn restore(common: &Common, RestoreArgs { file }: RestoreArgs) -> Resu
         .with_context(|| format!("cannot restore {}", file.display()))?;
     let (taken, dir) = (manifest.created_at, data_dir.path().display());
     let taken = terminal::printable_lines(&taken);
-    println!("Restored the backup of {taken}. To use it: spanhouse serve --data-dir {dir}");
+    writeln!(
+        io::stdout(),
+        "Restored the backup of {taken}. To use it: spanhouse serve --data-dir {dir}"
+    )?;
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! `replay`: sends the batches that were set aside to ClickHouse again.
 
+use std::io::{self, Write};
+
 use anyhow::{Result, bail};
 use reqwest::Method;
 use serde_json::Value;
@@ -18,9 +20,10 @@ pub async fn run(common: &Common, args: ServerArgs) -> Result<()> {
             remaining["total"]
         );
     }
-    println!(
+    writeln!(
+        io::stdout(),
         "Replayed {} batch(es); none is set aside now.",
         answer["replayed"]
-    );
+    )?;
     Ok(())
 }

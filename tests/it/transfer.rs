@@ -211,3 +211,13 @@ async fn search_prints_a_table_or_json() {
             .contains("status: must be one of unset, ok, error")
     );
 }
+
+#[tokio::test]
+async fn a_command_whose_output_nobody_reads_still_succeeds() {
+    let server = Server::start().await;
+    let (unread, output) = std::io::pipe().unwrap();
+    drop(unread);
+    let mut replay = tokio::process::Command::from(server.client(&["replay"]));
+    let status = replay.stdout(output).status().await.unwrap();
+    assert!(status.success(), "{status}");
+}

@@ -7,6 +7,8 @@ mod records;
 mod refunds;
 mod shop;
 
+use std::io::{self, Write};
+
 use anyhow::Result;
 use clap::Args;
 use prost::Message;
@@ -66,16 +68,30 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
         0 => "",
         _ => ", and the agent's state",
     };
-    println!(
+    writeln!(
+        io::stdout(),
         "Sent {} traces with {spans} spans, dated over the last hour{state}.",
         args.traces
-    );
-    println!("Open {} in a browser, or try:\n", client.url("/"));
+    )?;
+    writeln!(
+        io::stdout(),
+        "Open {} in a browser, or try:\n",
+        client.url("/")
+    )?;
     for trace_id in last_checkout.into_iter().chain(last_turn) {
-        println!("  spanhouse trace {trace_id}");
+        writeln!(io::stdout(), "  spanhouse trace {trace_id}")?;
     }
-    println!("  spanhouse search --service payment --status error");
-    println!("  spanhouse search --name 'POST /api/checkout' --min-duration 1s");
-    println!("  spanhouse sql 'SELECT model, sum(input_tokens) FROM model_usage GROUP BY model'");
+    writeln!(
+        io::stdout(),
+        "  spanhouse search --service payment --status error"
+    )?;
+    writeln!(
+        io::stdout(),
+        "  spanhouse search --name 'POST /api/checkout' --min-duration 1s"
+    )?;
+    writeln!(
+        io::stdout(),
+        "  spanhouse sql 'SELECT model, sum(input_tokens) FROM model_usage GROUP BY model'"
+    )?;
     Ok(())
 }

@@ -3,7 +3,7 @@
 mod records;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -50,8 +50,8 @@ pub async fn run(common: &Common, args: ImportArgs) -> Result<()> {
     }
     uploader.flush().await?;
     match args.json {
-        true => println!("{}", serde_json::to_string(&counts)?),
-        false => println!("Imported {} span(s).", counts.imported_spans),
+        true => writeln!(io::stdout(), "{}", serde_json::to_string(&counts)?)?,
+        false => writeln!(io::stdout(), "Imported {} span(s).", counts.imported_spans)?,
     }
     let Counts {
         rejected_spans,
