@@ -59,6 +59,23 @@ pub struct TokenTotals {
     pub unpriced_calls: u64,
 }
 
+impl TokenTotals {
+    fn sum(groups: &[Self]) -> Self {
+        let mut total = Self::default();
+        for group in groups {
+            total.calls += group.calls;
+            total.input += group.input;
+            total.output += group.output;
+            total.cache_read += group.cache_read;
+            total.cache_write += group.cache_write;
+            total.reasoning += group.reasoning;
+            total.cost += group.cost;
+            total.unpriced_calls += group.unpriced_calls;
+        }
+        total
+    }
+}
+
 impl Spans {
     /// The total, and the groups: by time, and within that the one with the most tokens first.
     pub async fn usage(
@@ -69,12 +86,16 @@ impl Spans {
         paging: Paging,
     ) -> Result<(TokenTotals, Page<TokenTotals>), Error> {
         self.wait_for_all().await?;
-        let page = paging.sql();
-        let (mut total, groups) = tokio::try_join!(
-            self.add_up(filter, &[], step_seconds, ""),
-            self.add_up(filter, keys, step_seconds, &page),
-        )?;
-        Ok((total.pop().unwrap_or_default(), paging.cut(groups)))
+        let groups = self
+            .add_up(filter, keys, step_seconds, &paging.sql())
+            .await?;
+        let groups = paging.cut(groups);
+        // The view is slow to plan, so it is asked again only if there are groups on other pages.
+        let total = match paging.page == 0 && !groups.has_more {
+            true => TokenTotals::sum(&groups.items),
+            false => TokenTotals::sum(&self.add_up(filter, &[], step_seconds, "").await?),
+        };
+        Ok((total, groups))
     }
 
     async fn add_up(
