@@ -100,6 +100,16 @@ fn services(seed: u64, spans: u64, end_nanos: u64) -> Load {
     Load::new(Kind::Services, Transport::Protobuf, seed, spans, end_nanos)
 }
 
+/// Makes each load while the one before is sent, which halves a long run.
+fn made_ahead(
+    numbers: impl Iterator<Item = u64> + Send + 'static,
+    make: impl Fn(u64) -> Load + Send + 'static,
+) -> impl Iterator<Item = Load> {
+    let (made, loads) = std::sync::mpsc::sync_channel(0);
+    std::thread::spawn(move || numbers.map(make).try_for_each(|load| made.send(load).ok()));
+    loads.into_iter()
+}
+
 async fn growth(engine: &Engine, options: &Options) {
     let now = measure::now_nanos();
     for name in or_all(&options.contenders) {
@@ -111,9 +121,13 @@ async fn growth(engine: &Engine, options: &Options) {
         };
         let sizes = options.millions.iter().filter(|size| **size <= most);
         let mut run = Run::start(name, engine).await;
-        for million in 1..=sizes.max().copied().unwrap_or(0) {
+        let millions = 1..=sizes.max().copied().unwrap_or(0);
+        let loads = made_ahead(millions.clone(), move |million| {
             let end = now + run::period_of(million * MILLION).as_nanos() as u64;
-            run.send(services(million, MILLION, end), None).await;
+            services(million, MILLION, end)
+        });
+        for (million, load) in millions.zip(loads) {
+            run.send(load, None).await;
             if options.millions.contains(&million) {
                 let (cost, lookup) = (run.cost().await, run.lookup().await);
                 report(&format!("{million}M"), name, cost, Some(lookup));
@@ -126,9 +140,11 @@ async fn growth(engine: &Engine, options: &Options) {
 async fn days(engine: &Engine, options: &Options) {
     for millions in &options.millions {
         let mut run = Run::start(Name::Spanhouse, engine).await;
-        for day in (0..DAYS).rev() {
-            let end = measure::now_nanos() - day * DAY_NANOS;
-            let load = services(day, millions * MILLION / DAYS, end);
+        let (days, spans) = ((0..DAYS).rev(), millions * MILLION / DAYS);
+        let loads = made_ahead(days.clone(), move |day| {
+            services(day, spans, measure::now_nanos() - day * DAY_NANOS)
+        });
+        for (day, load) in days.zip(loads) {
             run.go_back(day).await;
             run.send(load, None).await;
         }

@@ -15,7 +15,7 @@ use crate::contender::{Contender, Name};
 const SPANS_A_SECOND: u64 = 100_000;
 const LOOKUPS: usize = 41;
 
-/// Requests that are ready to send, so that making them takes no CPU from the contenders.
+/// Requests that are ready to send.
 #[derive(Clone)]
 pub struct Load {
     kind: Kind,
