@@ -108,6 +108,8 @@ fn users_xml(passwords: &Passwords) -> String {
       <implicit_select>0</implicit_select>
       <!-- With it, attributes['key'] uses no index through a view. -->
       <optimize_functions_to_subcolumns>0</optimize_functions_to_subcolumns>
+      <!-- With it, a bound of whole seconds on a DateTime64 can lose the rows of its last second. -->
+      <use_statistics_for_part_pruning>0</use_statistics_for_part_pruning>
       <!-- Handing each read to a pool of threads costs small queries more than it saves. -->
       <local_filesystem_read_method>pread</local_filesystem_read_method>
     </default>

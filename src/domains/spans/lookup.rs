@@ -5,24 +5,21 @@ use std::collections::BTreeSet;
 use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
-use super::block::BUCKET_SECONDS;
 use super::stored::{self, SpanRow};
 use super::{Error, Spans, StoredSpan, TraceId, blocking};
 use crate::clickhouse::Query;
 
 // PREWHERE spares ClickHouse planning one, which is a quarter of the time of queries this small.
 const PLACES: &str = "
-    SELECT trace_id, first_start, last_start, received_day
+    SELECT trace_id, toStartOfFiveMinutes(first_start) AS bucket, received_day
     FROM trace_index PREWHERE trace_id IN {ids:Array(String)}";
 
 const DELETED: &str = "SELECT trace_id FROM deleted_traces WHERE trace_id IN {ids:Array(String)}";
 
-// The range of starts rules out most of the parts that share the five minutes.
 const IN_PLACES: &str = "
     received_day IN {days:Array(UInt16)}
     AND (toStartOfFiveMinutes(start_time), trace_id) IN {keys:Array(Tuple(UInt32, String))}
-    AND trace_id IN {ids:Array(String)}
-    AND start_time >= toDateTime({first:UInt32}) AND start_time < toDateTime({last:UInt32} + 1)";
+    AND trace_id IN {ids:Array(String)}";
 
 /// Keeps a parameter below the 128 KiB that ClickHouse allows by default.
 const KEYS_PER_QUERY: usize = 2000;
@@ -30,15 +27,8 @@ const KEYS_PER_QUERY: usize = 2000;
 #[derive(Row, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
     trace_id: TraceId,
-    first_start: u32,
-    last_start: u32,
+    bucket: u32,
     received_day: u16,
-}
-
-impl Place {
-    fn bucket(&self) -> u32 {
-        self.first_start - self.first_start % BUCKET_SECONDS
-    }
 }
 
 #[derive(Row, Deserialize)]
@@ -78,16 +68,12 @@ impl Spans {
         for places in self.places(trace_ids).await?.chunks(KEYS_PER_QUERY) {
             let days = BTreeSet::from_iter(places.iter().map(|place| place.received_day));
             let keys =
-                BTreeSet::from_iter(places.iter().map(|place| (place.bucket(), place.trace_id)));
+                BTreeSet::from_iter(places.iter().map(|place| (place.bucket, place.trace_id)));
             let ids = BTreeSet::from_iter(places.iter().map(|place| place.trace_id));
-            let first = places.iter().map(|place| place.first_start).min();
-            let last = places.iter().map(|place| place.last_start).max();
             let query = self
                 .point_read(&sql, trace_ids)
                 .param("days", days)
-                .param("keys", keys)
-                .param("first", first)
-                .param("last", last);
+                .param("keys", keys);
             rows.extend(self.clickhouse.fetch(query.param("ids", ids)).await?);
         }
         Ok(rows)

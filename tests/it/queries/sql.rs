@@ -177,3 +177,32 @@ async fn check_manual(setup: Setup) {
         );
     }
 }
+
+#[tokio::test]
+async fn a_bound_of_whole_seconds_keeps_the_spans_of_its_last_second() {
+    let server = Server::start().await;
+    let second = START / 1_000_000_000 + 7;
+    let start = second * 1_000_000_000 + 500_000_000;
+    let call = Span {
+        start_time_unix_nano: start,
+        end_time_unix_nano: start + 1,
+        attributes: vec![attribute("gen_ai.usage.input_tokens", Any::IntValue(5))],
+        ..span(1, 1)
+    };
+    server.send(&export([call])).await;
+    server.spans_stored().await;
+    let (since, until) = (second, second + 1);
+    // The engine's profile turns this off, and a user's own server has it on.
+    let pruning = "SETTINGS use_statistics_for_part_pruning = 1";
+    for _merged in [false, true] {
+        for rows in [
+            format!("spans WHERE start_time < toDateTime({until})"),
+            format!("spans WHERE start_time > toDateTime({since})"),
+            format!("model_usage_between(since = {since}, until = {until})"),
+        ] {
+            let count = format!("SELECT count() FROM {rows} {pruning}");
+            assert_eq!(server.sql(&count).await, "1", "{rows}");
+        }
+        server.sql("OPTIMIZE TABLE span_rows FINAL").await;
+    }
+}

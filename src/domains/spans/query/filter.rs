@@ -34,9 +34,10 @@ impl TimeRange {
 
     pub(super) fn sql(self) -> String {
         let (from, to) = self.bounds();
+        // With <, an end on the boundary would have the next five minutes read too.
         format!(
             "start_time >= fromUnixTimestamp64Nano(toInt64({from}), 'UTC') \
-             AND start_time < fromUnixTimestamp64Nano(toInt64({to}), 'UTC')"
+             AND start_time <= fromUnixTimestamp64Nano(toInt64({to}) - 1, 'UTC')"
         )
     }
 }
