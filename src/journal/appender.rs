@@ -12,7 +12,8 @@ use super::segment::{self, FILE_HEADER_LEN};
 use super::{AppendError, Segment, Seq, Shared, recover};
 use crate::clock;
 
-const MAX_SEGMENT_BYTES: u64 = 64 << 20;
+/// Deleting a segment can hold up every sync on its disk, for longer the larger it is.
+const MAX_SEGMENT_BYTES: u64 = 8 << 20;
 /// Under a trickle, stored records would otherwise stay on disk for hours.
 const MAX_SEGMENT_AGE: Duration = Duration::from_secs(60);
 /// A sync costs more CPU than a small record does, so patient ones share one for this long.
