@@ -21,6 +21,11 @@ const IN_PLACES: &str = "
     AND (toStartOfFiveMinutes(start_time), trace_id) IN {keys:Array(Tuple(UInt32, String))}
     AND trace_id IN {ids:Array(String)}";
 
+/// Most traces lie in one place, and ClickHouse plans equalities faster than sets.
+const IN_ONE_PLACE: &str = "
+    received_day = toDate({day:UInt16}) AND toStartOfFiveMinutes(start_time) = {bucket:UInt32}
+    AND trace_id = {id:String}";
+
 /// Keeps a parameter below the 128 KiB that ClickHouse allows by default.
 const KEYS_PER_QUERY: usize = 2000;
 
@@ -29,6 +34,25 @@ struct Place {
     trace_id: TraceId,
     bucket: u32,
     received_day: u16,
+}
+
+impl Place {
+    fn bind(&self, query: Query) -> Query {
+        query
+            .param("day", self.received_day)
+            .param("bucket", self.bucket)
+            .param("id", self.trace_id)
+    }
+
+    fn bind_all(places: &[Self], query: Query) -> Query {
+        let days = BTreeSet::from_iter(places.iter().map(|place| place.received_day));
+        let keys = BTreeSet::from_iter(places.iter().map(|place| (place.bucket, place.trace_id)));
+        let ids = BTreeSet::from_iter(places.iter().map(|place| place.trace_id));
+        query
+            .param("days", days)
+            .param("keys", keys)
+            .param("ids", ids)
+    }
 }
 
 #[derive(Row, Deserialize)]
@@ -63,18 +87,17 @@ impl Spans {
         trace_ids: &[TraceId],
     ) -> Result<Vec<Columns>, Error> {
         let columns = Columns::COLUMN_NAMES.join(", ");
-        let sql = format!("SELECT {columns} FROM span_rows PREWHERE {IN_PLACES}");
+        let read = |condition: &str| {
+            let sql = format!("SELECT {columns} FROM span_rows PREWHERE {condition}");
+            self.point_read(&sql, trace_ids)
+        };
         let mut rows = Vec::new();
         for places in self.places(trace_ids).await?.chunks(KEYS_PER_QUERY) {
-            let days = BTreeSet::from_iter(places.iter().map(|place| place.received_day));
-            let keys =
-                BTreeSet::from_iter(places.iter().map(|place| (place.bucket, place.trace_id)));
-            let ids = BTreeSet::from_iter(places.iter().map(|place| place.trace_id));
-            let query = self
-                .point_read(&sql, trace_ids)
-                .param("days", days)
-                .param("keys", keys);
-            rows.extend(self.clickhouse.fetch(query.param("ids", ids)).await?);
+            let query = match places {
+                [place] => place.bind(read(IN_ONE_PLACE)),
+                _ => Place::bind_all(places, read(IN_PLACES)),
+            };
+            rows.extend(self.clickhouse.fetch(query).await?);
         }
         Ok(rows)
     }
