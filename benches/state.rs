@@ -169,6 +169,8 @@ impl Bench {
         })
         .await;
         time("Save a 10 kB snapshot again", count, |n| self.save_run(n)).await;
+        let longer = |n| self.last_20(count + n);
+        time("Last 20 of more than 100 messages, cold", count, longer).await;
         let page: Value = serde_json::from_slice(&send(self.last_20(0)).await).unwrap();
         assert_eq!(page["messages"].as_array().unwrap().len(), 20);
     }

@@ -244,16 +244,13 @@ impl Memory {
         };
         let key = (hold.epoch, thread.to_owned());
         let lacks_counts = |tail: &Tail| with_counts && !tail.complete && tail.counts.is_none();
-        let select = Select::all(&MESSAGES).equal("threadId", thread);
         let mut tail = match self.tails.get(&key) {
             Some(tail) if !lacks_counts(&tail) => return Ok(Some(tail)),
             Some(tail) => Tail::clone(&tail),
             None => {
-                let newest = select
-                    .clone()
-                    .order("createdAt", true)
-                    .limit(0, TAIL_LEN as u64 + 1);
-                let mut messages = self.store.select(&newest).await?;
+                let count = TAIL_LEN as u64 + 1;
+                let newest = self.store.select_top(&MESSAGES, thread, "createdAt", count);
+                let mut messages = newest.await?;
                 let complete = messages.len() <= TAIL_LEN;
                 messages.truncate(TAIL_LEN);
                 messages.reverse();
@@ -265,6 +262,7 @@ impl Memory {
             }
         };
         if lacks_counts(&tail) {
+            let select = Select::all(&MESSAGES).equal("threadId", thread);
             let columns = "resource_id, count()";
             let counts: Vec<(Option<String>, u64)> = self
                 .store

@@ -165,13 +165,42 @@ impl Store {
         }
     }
 
+    /// The `count` rows of one group that are highest by a field, highest first. It is the quickest
+    /// plan for a group of modest size: tombstones are sorted last, which saves a filter step, and
+    /// all columns are read in one pass.
+    pub async fn select_top(
+        &self,
+        table: &'static Table,
+        group: &str,
+        name: &str,
+        count: u64,
+    ) -> Result<Vec<Arc<Row>>> {
+        let select = Select::all(table).equal(table.fields[0].name, group);
+        if !self.prepare(&select).await? {
+            return Ok(Vec::new());
+        }
+        let (columns, order) = (codec::columns(table, true), &table.field(name).column);
+        let query = self.query(&format!(
+            "SELECT {columns} FROM {} FINAL{}
+             ORDER BY row_deleted, {order} DESC, row_sequence DESC LIMIT {count}",
+            table.name, select.prewhere
+        ));
+        let query = query.with_setting("query_plan_optimize_lazy_materialization", "0");
+        let mut rows = self.fetch_rows(&select, query).await?;
+        rows.retain(|row| !row.deleted);
+        Ok(rows)
+    }
+
     pub async fn select_one(&self, select: Select) -> Result<Option<Arc<Row>>> {
         Ok(self.select(&select.limit(0, 1)).await?.pop())
     }
 
     /// What ClickHouse has now, whatever the journal holds.
     pub(super) async fn select_stored(&self, select: &Select) -> Result<Vec<Arc<Row>>> {
-        let mut query = self.query(&select.sql());
+        self.fetch_rows(select, self.query(&select.sql())).await
+    }
+
+    async fn fetch_rows(&self, select: &Select, mut query: Query) -> Result<Vec<Arc<Row>>> {
         if select.groups.is_some() {
             // For a few granules, more threads cost more to start than they save.
             query = query.with_setting("max_threads", "1");

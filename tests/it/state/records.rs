@@ -47,6 +47,37 @@ async fn every_change_to_messages_advances_their_threads() {
 }
 
 #[tokio::test]
+async fn deleted_messages_take_no_place_in_a_thread_that_is_read_after_a_restart() {
+    let mut server = Server::start().await;
+    let at = |n: u32| {
+        let mut message = message(&format!("m{n}"), "t", "");
+        message["createdAt"] = json!(instant(n));
+        message
+    };
+    server
+        .done("POST /messages", messages((0..130).map(at)))
+        .await;
+    // First more are left than the server keeps of a thread, and then fewer.
+    for left in [110, 90] {
+        for n in left..left + 20 {
+            server
+                .done(&format!("DELETE /messages/m{n}"), Value::Null)
+                .await;
+        }
+        server.crash_and_restart().await;
+        let page = server
+            .read("/threads/t/messages?direction=DESC&perPage=100")
+            .await;
+        let newest = (0..left).rev().take(100).map(|n| format!("m{n}"));
+        assert_eq!(each(&page["messages"], "id"), Vec::from_iter(newest));
+        assert_eq!(
+            (&page["total"], &page["hasMore"]),
+            (&json!(left), &json!(left > 100))
+        );
+    }
+}
+
+#[tokio::test]
 async fn lists_of_messages_take_their_edge_cases() {
     let server = Server::start().await;
     let at = |n: u32| {
