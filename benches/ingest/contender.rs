@@ -161,7 +161,8 @@ fn rotel(database: &Url, grpc: &str, http: &str) -> Command {
     rotel
 }
 
-/// The batching of the exporter's README. Without `block_on_overflow` it would drop spans.
+/// The batching of the exporter's README. Without `block_on_overflow` it would drop spans. Its
+/// queue counts spans, because the default of 1,000 requests is too short for a batch of the trickle.
 fn collector_config(engine: &Engine, database: &Url, grpc: &str, http: &str) -> String {
     let (port, name) = (&engine.login["nativePort"], &database.path()[1..]);
     let (user, password) = (database.username(), database.password().unwrap());
@@ -181,6 +182,8 @@ exporters:
     timeout: 60s
     sending_queue:
       block_on_overflow: true
+      sizer: items
+      queue_size: 32000
       batch: {{min_size: 5000, flush_timeout: 5s}}
 service:
   telemetry:

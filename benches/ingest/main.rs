@@ -23,12 +23,15 @@ use run::{Cost, Load, Run};
 const MILLION: u64 = 1_000_000;
 const DAY_NANOS: u64 = 86_400 * 1_000_000_000;
 const DAYS: u64 = 30;
+/// One million spans take seconds, in which the machine's speed does not average out.
+const ROUNDS: usize = 3;
+const LOOKUPS: usize = 201;
 /// Each of the 1,000 connections sends twice a second.
 const TRICKLE_RATE: f64 = 8_000.0;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
-    /// Services by HTTP protobuf, as the store grows.
+    /// Services by HTTP protobuf, into stores of each size.
     Growth,
     /// spanhouse alone, with the spans received over 30 days.
     Days,
@@ -49,7 +52,7 @@ struct Options {
     workloads: Vec<Kind>,
     #[arg(long, value_enum, value_delimiter = ',')]
     transports: Vec<Transport>,
-    /// The sizes of the store at which to report.
+    /// The sizes of the stores of growth and days.
     #[arg(long, value_delimiter = ',', default_value = "1,10,50")]
     millions: Vec<u64>,
     /// Cargo passes it.
@@ -64,94 +67,130 @@ fn or_all<T: ValueEnum>(chosen: &[T]) -> Vec<T> {
     }
 }
 
+/// A database that was filled, kept for the lookups.
+struct Store {
+    what: String,
+    name: Name,
+    run: Run,
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let options = Options::parse();
-    let engine = Engine::shared().await;
+    let (engine, parts) = (Engine::shared().await, or_all(&options.parts));
     println!(
         "| Run | Collector | CPU-s per 1M | With ClickHouse | Peak MB | Disk, bytes a span \
-         | Spans a second | Ack p99, ms | Lookup, ms | Load average |"
+         | Spans a second | Ack p99, ms | Load average |"
     );
-    for part in or_all(&options.parts) {
-        match part {
-            Part::Growth => growth(engine, &options).await,
-            Part::Days => days(engine, &options).await,
-            Part::Matrix => matrix(engine, &options).await,
-            Part::Ack => ack(engine).await,
+    let mut stores = Vec::new();
+    for &millions in &options.millions {
+        if parts.contains(&Part::Days) {
+            stores.push(days(engine, millions).await);
         }
+        if parts.contains(&Part::Growth) {
+            stores.extend(growth(engine, millions, or_all(&options.contenders)).await);
+        }
+    }
+    lookups(stores).await;
+    if parts.contains(&Part::Matrix) {
+        matrix(engine, &options).await;
+    }
+    if parts.contains(&Part::Ack) {
+        ack(engine).await;
     }
 }
 
-fn report(run: &str, name: Name, cost: Cost, lookup: Option<f64>) {
+fn report(what: &str, name: Name, cost: Cost) {
     println!(
-        "| {run} | {name:?} | {:.2} | {:.1} | {:.0} | {:.1} | {:.0} | {:.1} | {} | {} |",
+        "| {what} | {name:?} | {:.2} | {:.1} | {:.0} | {:.1} | {:.0} | {:.1} | {} |",
         cost.collector,
         cost.total,
         cost.peak_megabytes,
         cost.bytes_per_span,
         cost.spans_a_second,
         cost.ack_p99,
-        lookup.map_or(String::new(), |took| format!("{took:.1}")),
         measure::load_average(),
     );
 }
 
+/// Made in two halves side by side, and never while something is measured.
 fn services(seed: u64, spans: u64, end_nanos: u64) -> Load {
-    Load::new(Kind::Services, Transport::Protobuf, seed, spans, end_nanos)
+    let half = |number: u64| {
+        let end_nanos = end_nanos - run::period_of(spans / 2).as_nanos() as u64 * (1 - number);
+        let seed = seed * 2 + number;
+        Load::new(
+            Kind::Services,
+            Transport::Protobuf,
+            seed,
+            spans / 2,
+            end_nanos,
+        )
+    };
+    std::thread::scope(|threads| {
+        let later = threads.spawn(|| half(1));
+        half(0).then(later.join().unwrap())
+    })
 }
 
-/// Makes each load while the one before is sent, which halves a long run.
-fn made_ahead(
-    numbers: impl Iterator<Item = u64> + Send + 'static,
-    make: impl Fn(u64) -> Load + Send + 'static,
-) -> impl Iterator<Item = Load> {
-    let (made, loads) = std::sync::mpsc::sync_channel(0);
-    std::thread::spawn(move || numbers.map(make).try_for_each(|load| made.send(load).ok()));
-    loads.into_iter()
-}
-
-async fn growth(engine: &Engine, options: &Options) {
-    let now = measure::now_nanos();
-    for name in or_all(&options.contenders) {
-        // The peers are slow, and are followed only as far as the targets compare them.
-        let most = match name {
-            Name::Spanhouse => u64::MAX,
-            Name::Rotel => 10,
-            Name::Collector => 1,
-        };
-        let sizes = options.millions.iter().filter(|size| **size <= most);
-        let mut run = Run::start(name, engine).await;
-        let millions = 1..=sizes.max().copied().unwrap_or(0);
-        let loads = made_ahead(millions.clone(), move |million| {
-            let end = now + run::period_of(million * MILLION).as_nanos() as u64;
-            services(million, MILLION, end)
-        });
-        for (million, load) in millions.zip(loads) {
-            run.send(load, None).await;
-            if options.millions.contains(&million) {
-                let (cost, lookup) = (run.cost().await, run.lookup().await);
-                report(&format!("{million}M"), name, cost, Some(lookup));
-            }
-        }
-        run.finish().await;
+impl Store {
+    async fn measured(what: String, name: Name, mut run: Run) -> Self {
+        report(&what, name, run.cost().await);
+        run.stop_merges().await;
+        Self { what, name, run }
     }
 }
 
-async fn days(engine: &Engine, options: &Options) {
-    for millions in &options.millions {
-        let mut run = Run::start(Name::Spanhouse, engine).await;
-        let (days, spans) = ((0..DAYS).rev(), millions * MILLION / DAYS);
-        let loads = made_ahead(days.clone(), move |day| {
-            services(day, spans, measure::now_nanos() - day * DAY_NANOS)
-        });
-        for (day, load) in days.zip(loads) {
-            run.go_back(day).await;
-            run.send(load, None).await;
+async fn growth(engine: &Engine, millions: u64, mut names: Vec<Name>) -> Vec<Store> {
+    // The peers are slow, and are followed only as far as the aims compare them.
+    names.retain(|name| match name {
+        Name::Spanhouse => true,
+        Name::Rotel => millions <= 10,
+        Name::Collector => millions <= 1,
+    });
+    let mut stores: Vec<Store> = Vec::new();
+    for _ in 0..if millions == 1 { ROUNDS } else { 1 } {
+        for earlier in stores.drain(..) {
+            earlier.run.finish().await;
         }
-        let (cost, lookup) = (run.cost().await, run.lookup().await);
-        assert_eq!(run.partitions().await, DAYS, "this part needs libfaketime");
-        let what = format!("{millions}M over {DAYS} days");
-        report(&what, Name::Spanhouse, cost, Some(lookup));
+        for &name in &names {
+            let (mut run, now) = (Run::start(name, engine).await, measure::now_nanos());
+            for million in 1..=millions {
+                let end = now + run::period_of(million * MILLION).as_nanos() as u64;
+                run.send(services(million, MILLION, end), None).await;
+            }
+            stores.push(Store::measured(format!("{millions}M"), name, run).await);
+        }
+    }
+    stores
+}
+
+async fn days(engine: &Engine, millions: u64) -> Store {
+    let mut run = Run::start(Name::Spanhouse, engine).await;
+    for day in (0..DAYS).rev() {
+        let end = measure::now_nanos() - day * DAY_NANOS;
+        let load = services(day, millions * MILLION / DAYS, end);
+        run.go_back(day).await;
+        run.send(load, None).await;
+    }
+    assert_eq!(run.partitions().await, DAYS, "this part needs libfaketime");
+    let what = format!("{millions}M over {DAYS} days");
+    Store::measured(what, Name::Spanhouse, run).await
+}
+
+/// The stores take turns, so that the machine's changes of speed fall on all alike.
+async fn lookups(mut stores: Vec<Store>) {
+    for store in &stores {
+        store.run.read_into_page_cache().await;
+    }
+    let mut times = vec![Vec::new(); stores.len()];
+    for _ in 0..LOOKUPS {
+        for (store, times) in stores.iter_mut().zip(&mut times) {
+            times.push(store.run.look_up().await);
+        }
+    }
+    for (store, mut times) in stores.into_iter().zip(times) {
+        let (Store { what, name, run }, median) = (store, measure::percentile(&mut times, 0.5));
+        println!("Lookup, {what}, {name:?}: median {median:.1} ms");
         run.finish().await;
     }
 }
@@ -160,14 +199,14 @@ async fn matrix(engine: &Engine, options: &Options) {
     for kind in or_all(&options.workloads) {
         let (spans, rate) = match kind {
             Kind::Services => (200_000, None),
-            Kind::Agents => (10_000, None),
-            Kind::Trickle => (32_000, Some(TRICKLE_RATE)),
+            Kind::Agents => (100_000, None),
+            Kind::Trickle => (64_000, Some(TRICKLE_RATE)),
         };
         for transport in or_all(&options.transports) {
             let load = Load::new(kind, transport, 1, spans, measure::now_nanos());
             let what = format!("{kind:?}, {transport:?}, {:.0} B", load.bytes_per_span());
             for name in or_all(&options.contenders) {
-                report(&what, name, cost_of(name, engine, &load, rate).await, None);
+                report(&what, name, cost_of(name, engine, &load, rate).await);
             }
         }
     }
@@ -176,10 +215,10 @@ async fn matrix(engine: &Engine, options: &Options) {
 async fn ack(engine: &Engine) {
     let load = services(1, 2 * MILLION, measure::now_nanos());
     let peak = cost_of(Name::Spanhouse, engine, &load, None).await;
-    report("peak rate", Name::Spanhouse, peak, None);
+    report("peak rate", Name::Spanhouse, peak);
     let rate = Some(peak.spans_a_second / 2.0);
     let half = cost_of(Name::Spanhouse, engine, &load, rate).await;
-    report("half of it", Name::Spanhouse, half, None);
+    report("half of it", Name::Spanhouse, half);
 }
 
 async fn cost_of(name: Name, engine: &Engine, load: &Load, rate: Option<f64>) -> Cost {

@@ -1,6 +1,7 @@
 //! Filling one contender's database, and counting what that has cost.
 
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use bytes::Bytes;
 
@@ -13,7 +14,6 @@ use crate::contender::{Contender, Name};
 /// The spans' clock runs as if this many were made a second, so that batches overlap in time as
 /// they do in live traffic. That is the dearest case for merges.
 const SPANS_A_SECOND: u64 = 100_000;
-const LOOKUPS: usize = 41;
 
 /// Requests that are ready to send.
 #[derive(Clone)]
@@ -50,6 +50,14 @@ impl Load {
         load
     }
 
+    pub fn then(mut self, later: Self) -> Self {
+        self.bodies.extend(later.bodies);
+        self.spans += later.spans;
+        self.span_id_sum = self.span_id_sum.wrapping_add(later.span_id_sum);
+        self.trace_ids.extend(later.trace_ids);
+        self
+    }
+
     pub fn bytes_per_span(&self) -> f64 {
         self.bodies.iter().map(Bytes::len).sum::<usize>() as f64 / self.spans as f64
     }
@@ -73,7 +81,7 @@ pub struct Run {
     trace_ids: Vec<String>,
 }
 
-/// Since the start of a run.
+/// Of a whole run.
 #[derive(Clone, Copy)]
 pub struct Cost {
     /// CPU-seconds for a million spans.
@@ -160,33 +168,49 @@ impl Run {
         self.count_usage();
         let (table, span_id) = self.contender.table_and_span_id();
         let stored = format!("SELECT count(), sum(reinterpretAsUInt64({span_id})) FROM {table}");
-        let stored = Engine::sql(&database, &stored).await.unwrap();
+        let stored = self.sql(&stored).await;
         assert_eq!(stored, format!("{}\t{}", self.spans, self.span_id_sum));
 
         let spans = self.spans as f64;
-        let cost = Cost {
+        Cost {
             collector: self.cpu[0] * 1e6 / spans,
             total: (self.cpu[0] + self.cpu[1]) * 1e6 / spans,
             peak_megabytes: self.peak_megabytes,
             bytes_per_span: measure::disk_bytes(&database).await / spans,
             spans_a_second: spans / self.sending.as_secs_f64(),
             ack_p99: percentile(&mut self.acks, 0.99),
-        };
-        self.take_cpu();
-        cost
+        }
     }
 
-    /// The median over traces from all of the run, none of which was read before, in milliseconds.
-    pub async fn lookup(&mut self) -> f64 {
-        let (mut rng, mut times) = (fastrand::Rng::with_seed(self.spans), Vec::new());
-        for _ in 0..LOOKUPS {
-            let trace_id = self
-                .trace_ids
-                .swap_remove(rng.usize(..self.trace_ids.len()));
-            times.push(self.contender.look_up(&trace_id).await);
+    /// A later merge would be counted against the next run.
+    pub async fn stop_merges(&self) {
+        let tables = "SELECT DISTINCT table FROM system.parts WHERE database = currentDatabase()";
+        for table in self.sql(tables).await.lines() {
+            self.sql(&format!("SYSTEM STOP MERGES {table}")).await;
         }
-        self.take_cpu();
-        percentile(&mut times, 0.5)
+    }
+
+    /// Otherwise a store would be slower for having been filled earlier.
+    pub async fn read_into_page_cache(&self) {
+        let parts = "SELECT path FROM system.parts WHERE active AND database = currentDatabase()";
+        for part in self.sql(parts).await.lines() {
+            for file in fs::read_dir(part).unwrap() {
+                let mut file = fs::File::open(file.unwrap().path()).unwrap();
+                io::copy(&mut file, &mut io::sink()).unwrap();
+            }
+        }
+    }
+
+    /// Times a trace from anywhere in the run, which was not read before.
+    pub async fn look_up(&mut self) -> Duration {
+        let left = self.trace_ids.len();
+        let chosen = fastrand::Rng::with_seed(left as u64).usize(..left);
+        let trace_id = self.trace_ids.swap_remove(chosen);
+        self.contender.look_up(&trace_id).await
+    }
+
+    async fn sql(&self, query: &str) -> String {
+        Engine::sql(&self.contender.database, query).await.unwrap()
     }
 
     pub async fn partitions(&self) -> u64 {
