@@ -41,6 +41,16 @@ struct Appender {
     opened: Instant,
     /// The file may end in a part of a failed write.
     torn: bool,
+    /// The file may end in the records of its earlier use.
+    reused: bool,
+}
+
+/// Where the next segment goes.
+enum Room {
+    /// Over a stored one, if there is one.
+    Spare,
+    /// In a file that has never held a record.
+    New,
 }
 
 pub fn spawn(shared: Arc<Shared>, file: File) -> io::Result<mpsc::Sender<Command>> {
@@ -50,6 +60,7 @@ pub fn spawn(shared: Arc<Shared>, file: File) -> io::Result<mpsc::Sender<Command
         file,
         opened: Instant::now(),
         torn: false,
+        reused: false,
     };
     let thread = std::thread::Builder::new().name("journal".into());
     thread.spawn(move || appender.run(&commands))?;
@@ -78,10 +89,10 @@ impl Appender {
                 self.commit(group);
             }
             for done in rolls {
-                if let Err(error) = self.roll() {
+                if let Err(error) = self.roll(Room::New) {
                     tracing::warn!(%error, "cannot start a new journal segment");
                 }
-                recover::trim(&self.shared);
+                recover::trim(&self.shared, 0);
                 done.send(()).ok();
             }
         }
@@ -113,8 +124,11 @@ impl Appender {
                 active.len += len;
             }
         }
+        let is_drain_due = state.unread_bytes >= state.wake_drain_at;
         drop(state);
-        self.shared.wake_drain.notify_one();
+        if is_drain_due {
+            self.shared.wake_drain.notify_one();
+        }
         for (seq, entry) in (first_seq..).zip(group) {
             entry.done.send(written.clone().map(|()| seq)).ok();
         }
@@ -125,7 +139,7 @@ impl Appender {
         // Small segments for a small budget, since only whole ones can be given back.
         let limit = MAX_SEGMENT_BYTES.min(self.shared.budget / 8);
         if self.active_len() >= limit || self.opened.elapsed() >= MAX_SEGMENT_AGE {
-            self.roll()?;
+            self.roll(Room::Spare)?;
         }
         let now = clock::now_micros();
         let mut headers = Vec::with_capacity(group.len());
@@ -153,18 +167,36 @@ impl Appender {
     /// Takes back a failed write, so that records which were refused are never replayed.
     fn mend(&mut self) -> io::Result<()> {
         if self.torn {
-            self.file.set_len(self.active_len())?;
-            self.file.sync_all()?;
-            self.torn = false;
+            self.cut()?;
         }
         Ok(())
     }
 
-    fn roll(&mut self) -> io::Result<()> {
-        self.mend()?;
+    /// Leaves nothing in the file but the acknowledged records.
+    fn cut(&mut self) -> io::Result<()> {
+        let len = self.active_len();
+        segment::cut(&mut self.file, len)?;
+        (self.torn, self.reused) = (false, false);
+        Ok(())
+    }
+
+    fn roll(&mut self, room: Room) -> io::Result<()> {
+        if self.torn || self.reused {
+            self.cut()?;
+        }
         if self.active_len() > FILE_HEADER_LEN {
-            let first_seq = self.shared.state().acknowledged + 1;
-            self.file = segment::create(&self.shared.dir, self.shared.id, first_seq)?;
+            let (dir, first_seq) = (&self.shared.dir, self.shared.state().acknowledged + 1);
+            let spare = match room {
+                Room::Spare => self.shared.state().spares.pop_front(),
+                Room::New => None,
+            };
+            self.file = match spare {
+                Some(spare) => {
+                    segment::reuse(&segment::path(dir, spare.first_seq), dir, first_seq)?
+                }
+                None => segment::create(dir, self.shared.id, first_seq)?,
+            };
+            self.reused = spare.is_some();
             let len = FILE_HEADER_LEN;
             let mut state = self.shared.state();
             state.segments.push_back(Segment { first_seq, len });

@@ -17,6 +17,8 @@ use super::{Journal, Seq, recover};
 const MIN_BATCH_GAP: Duration = Duration::from_millis(20);
 /// After this long without records, the stored ones leave the disk.
 const IDLE_TRIM: Duration = Duration::from_secs(2);
+/// Enough for the segments of a batch, and so for all that come while it is stored.
+const SPARE_BYTES: u64 = 64 << 20;
 const READ_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -122,9 +124,10 @@ impl Drain {
         let shared = self.journal.shared.clone();
         loop {
             let (unread, unread_bytes, hurried) = {
-                let state = shared.state();
+                let mut state = shared.state();
                 let hurried = state.wanted > self.reader.position || state.full;
                 let unread = state.acknowledged > self.reader.position;
+                state.wake_drain_at = if unread { policy.max_bytes } else { 0 };
                 (unread, state.unread_bytes, hurried)
             };
             let (due, step) = if !unread {
@@ -185,6 +188,6 @@ impl Drain {
             state.full &= seq < state.acknowledged;
         }
         shared.stored.send_replace(seq);
-        recover::trim(shared);
+        recover::trim(shared, SPARE_BYTES);
     }
 }

@@ -81,10 +81,14 @@ struct Shared {
 struct State {
     /// Oldest first; the last one takes the appends.
     segments: VecDeque<Segment>,
+    /// Stored segments, oldest first. Writing over one costs the system half of what a new file does.
+    spares: VecDeque<Segment>,
     acknowledged: Seq,
     queued_bytes: u64,
     /// Acknowledged, and not yet part of a batch.
     unread_bytes: u64,
+    /// The drain has no need to hear of appends until that many are unread.
+    wake_drain_at: u64,
     /// Someone waits for this record to be stored.
     wanted: Seq,
     pending_since_micros: u64,
@@ -111,6 +115,7 @@ impl Shared {
 }
 
 impl State {
+    /// Spares are left out, since no new file is made while there is one.
     fn disk_bytes(&self) -> u64 {
         self.segments.iter().map(|segment| segment.len).sum()
     }
@@ -211,7 +216,7 @@ impl Journal {
         alone.await.map_err(|_| NotStored)
     }
 
-    /// Starts a new segment and deletes those whose records are all stored.
+    /// Starts a new segment in a new file, and deletes those whose records are all stored.
     pub async fn trim(&self) {
         let (done, receiver) = oneshot::channel();
         if self.commands.send(Command::Roll(done)).is_ok() {
@@ -242,8 +247,9 @@ impl Journal {
         let state = self.shared.state();
         let pending_records = state.acknowledged.saturating_sub(self.shared.stored());
         let waited = clock::now_micros().saturating_sub(state.pending_since_micros);
+        let spare_bytes: u64 = state.spares.iter().map(|spare| spare.len).sum();
         Usage {
-            disk_bytes: state.disk_bytes(),
+            disk_bytes: state.disk_bytes() + spare_bytes,
             pending_records,
             oldest_pending: Duration::from_micros(if pending_records == 0 { 0 } else { waited }),
             full: state.full,

@@ -178,7 +178,7 @@ impl Reader {
             "the journal is damaged: the records there are lost, and the rest go on"
         );
         metrics::counter!("spanhouse_journal_damaged_total").increment(1);
-        records.extend(segment::salvage(self.shared.id, &rest).0);
+        records.extend(segment::salvage(self.shared.id, &rest, segment.first_seq).0);
         self.offset = segment.len;
         Ok(())
     }

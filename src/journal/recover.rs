@@ -47,7 +47,9 @@ pub fn open(dir: &Path, budget: u64) -> Result<(Shared, File), FormatError> {
     let state = State {
         unread_bytes: segments.iter().map(|s| s.len - FILE_HEADER_LEN).sum(),
         segments,
+        spares: VecDeque::new(),
         acknowledged,
+        wake_drain_at: 0,
         queued_bytes: 0,
         wanted: acknowledged,
         pending_since_micros: clock::now_micros(),
@@ -67,19 +69,18 @@ pub fn open(dir: &Path, budget: u64) -> Result<(Shared, File), FormatError> {
     Ok((shared, active))
 }
 
-/// Cuts a torn tail off the last segment, and returns its last record's number.
+/// Cuts a torn record, and what a reused file held before, off the last segment. Returns its last
+/// record's number.
 fn reopen(dir: &Path, last: &mut Segment) -> Result<(Seq, File), FormatError> {
     let path = segment::path(dir, last.first_seq);
-    let (records, sound_len) = segment::read_file(&path)?;
+    let (records, sound_len) = segment::read_file(&path, last.first_seq)?;
     if sound_len < last.len {
         let bytes = last.len - sound_len;
-        tracing::warn!(path = %path.display(), bytes, "cutting a torn record off the journal");
+        tracing::warn!(path = %path.display(), bytes, "cutting off what follows the journal's last whole record");
     }
     last.len = sound_len;
-    let file = OpenOptions::new().append(true).open(&path);
-    let file = file.map_err(FormatError::io(&path))?;
-    let synced = file.set_len(sound_len).and_then(|()| file.sync_all());
-    synced.map_err(FormatError::io(&path))?;
+    let mut file = segment::open_at(&path, sound_len).map_err(FormatError::io(&path))?;
+    segment::cut(&mut file, sound_len).map_err(FormatError::io(&path))?;
     let before = last.first_seq.saturating_sub(1);
     Ok((records.last().map_or(before, |record| record.seq), file))
 }
@@ -103,22 +104,28 @@ fn write_checkpoint(dir: &Path, id: Uuid, seq: Seq) -> io::Result<()> {
     io::Write::write_all(&mut file.open(dir.join(CHECKPOINT))?, text.as_bytes())
 }
 
-/// Notes how far ClickHouse has come, and deletes the segments behind that.
-pub fn trim(shared: &Shared) {
+/// Notes how far ClickHouse has come, and deletes the segments behind that, but for the newest
+/// `spare_bytes` of them.
+pub fn trim(shared: &Shared, spare_bytes: u64) {
     let stored = shared.stored();
     if let Err(error) = write_checkpoint(&shared.dir, shared.id, stored) {
         tracing::warn!(%error, "cannot write the journal's checkpoint");
     }
-    loop {
-        let mut state = shared.state();
-        let next = state.segments.get(1);
-        if next.is_none_or(|next| next.first_seq > stored + 1) {
-            return;
-        }
-        let path = segment::path(&shared.dir, state.segments[0].first_seq);
-        state.segments.pop_front();
+    let mut state = shared.state();
+    while let Some(next) = state.segments.get(1)
+        && next.first_seq <= stored + 1
+    {
+        let behind = state.segments.pop_front();
+        state.spares.extend(behind);
         state.full = false;
-        drop(state);
+    }
+    let mut unwanted = Vec::new();
+    while state.spares.iter().map(|spare| spare.len).sum::<u64>() > spare_bytes {
+        unwanted.extend(state.spares.pop_front());
+    }
+    drop(state);
+    for old in unwanted {
+        let path = segment::path(&shared.dir, old.first_seq);
         if let Err(error) = fs::remove_file(&path) {
             tracing::warn!(path = %path.display(), %error, "cannot trim the journal");
         }

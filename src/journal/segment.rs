@@ -1,7 +1,7 @@
 //! The journal's file format. `docs/storage.md` describes it; a change needs a new `VERSION`.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut, Bytes};
@@ -74,10 +74,29 @@ pub fn create(dir: &Path, id: Uuid, first_seq: Seq) -> io::Result<File> {
     let mut file = File::create(&draft)?;
     file.write_all(&file_header(id))?;
     file.sync_data()?;
-    let target = path(dir, first_seq);
-    fs::rename(&draft, &target)?;
+    reuse(&draft, dir, first_seq)
+}
+
+/// Makes `spare`, which has this journal's header, the segment that starts at `first_seq`. Its old
+/// records are numbered below that, so they do not count.
+pub fn reuse(spare: &Path, dir: &Path, first_seq: Seq) -> io::Result<File> {
+    let file = open_at(spare, FILE_HEADER_LEN)?;
+    fs::rename(spare, path(dir, first_seq))?;
     File::open(dir)?.sync_all()?;
-    OpenOptions::new().append(true).open(target)
+    Ok(file)
+}
+
+pub fn open_at(path: &Path, offset: u64) -> io::Result<File> {
+    let mut file = OpenOptions::new().write(true).open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    Ok(file)
+}
+
+/// Ends the file at `len` for good, and writes on from there.
+pub fn cut(file: &mut File, len: u64) -> io::Result<()> {
+    file.set_len(len)?;
+    file.seek(SeekFrom::Start(len))?;
+    file.sync_all()
 }
 
 /// Reads the id of the journal that a file belongs to.
@@ -164,8 +183,9 @@ pub fn parse(id: Uuid, bytes: &Bytes, at: usize) -> Parsed {
     })
 }
 
-/// Every sound record in `bytes`, stepping over damage, and the offset just past the last one.
-pub fn salvage(id: Uuid, bytes: &Bytes) -> (Vec<Record>, usize) {
+/// Every sound record in `bytes` from `first_seq` on, stepping over damage, and the offset just past
+/// the last one.
+pub fn salvage(id: Uuid, bytes: &Bytes, first_seq: Seq) -> (Vec<Record>, usize) {
     let (mut records, mut at, mut end) = (Vec::new(), 0, 0);
     while at < bytes.len() {
         let Parsed::Record(record) = parse(id, bytes, at) else {
@@ -173,16 +193,18 @@ pub fn salvage(id: Uuid, bytes: &Bytes) -> (Vec<Record>, usize) {
             continue;
         };
         at += RECORD_HEADER_LEN + record.payload.len();
-        end = at;
-        records.push(record);
+        if record.seq >= first_seq {
+            end = at;
+            records.push(record);
+        }
     }
     (records, end)
 }
 
-/// The sound records of a whole file, and the file length that just holds them.
-pub fn read_file(path: &Path) -> Result<(Vec<Record>, u64), FormatError> {
+/// The sound records of a whole file from `first_seq` on, and the length that just holds them.
+pub fn read_file(path: &Path, first_seq: Seq) -> Result<(Vec<Record>, u64), FormatError> {
     let id = read_id(path)?;
     let bytes = Bytes::from(fs::read(path).map_err(FormatError::io(path))?);
-    let (records, end) = salvage(id, &bytes.slice(FILE_HEADER_LEN as usize..));
+    let (records, end) = salvage(id, &bytes.slice(FILE_HEADER_LEN as usize..), first_seq);
     Ok((records, FILE_HEADER_LEN + end as u64))
 }

@@ -85,6 +85,66 @@ async fn damage_at_any_byte_of_a_middle_record_costs_only_that_record() {
     assert!(path.with_extension(format!("{start}.damaged")).exists());
 }
 
+/// Records of 1,000 bytes that tell their number. Two of them fill a segment of [`SMALL_BUDGET`].
+fn numbered(n: u64) -> Bytes {
+    Bytes::from(format!("<{n:08}>").repeat(100))
+}
+
+const SMALL_BUDGET: u64 = 16_000;
+
+/// Stores records 1 to 6, and then leaves 7 in the file that held 1 and 2.
+async fn reusing(dir: &Path) -> Journal {
+    let (journal, _) = Journal::open(dir, SMALL_BUDGET).unwrap();
+    for n in 1..=6 {
+        journal.append(vec![numbered(n)]).await.unwrap();
+    }
+    journal.shared.stored.send_replace(6);
+    recover::trim(&journal.shared, SMALL_BUDGET);
+    journal.append(vec![payload(7)]).await.unwrap();
+    assert_eq!(segment::list(dir).unwrap(), [3, 5, 7]);
+    assert!(is_on_disk(dir, &numbered(2)));
+    journal
+}
+
+fn is_on_disk(dir: &Path, payload: &[u8]) -> bool {
+    let mut files = fs::read_dir(dir).unwrap().map(|file| file.unwrap().path());
+    files.any(|path| memchr::memmem::find(&fs::read(path).unwrap(), payload).is_some())
+}
+
+#[tokio::test]
+async fn the_old_records_of_a_reused_file_do_not_count_after_a_crash_at_any_byte() {
+    let dir = tempfile::tempdir().unwrap();
+    reusing(dir.path()).await;
+    let path = segment::path(dir.path(), 7);
+    let whole = fs::read(&path).unwrap();
+    let start = segment::FILE_HEADER_LEN as usize;
+    let end = start + segment::RECORD_HEADER_LEN + payload(7).len();
+    for written in start..end {
+        let mut torn = whole.clone();
+        torn[written..end].iter_mut().for_each(|byte| *byte ^= 1);
+        fs::write(&path, torn).unwrap();
+        let (journal, _) = Journal::open(dir.path(), BUDGET).unwrap();
+        assert_eq!(journal.acknowledged(), 6);
+    }
+    fs::write(&path, whole).unwrap();
+    let (journal, _) = Journal::open(dir.path(), BUDGET).unwrap();
+    assert_eq!(journal.append(vec![payload(8)]).await.unwrap(), 8);
+    assert_eq!(pending(dir.path(), 100), [7, 8]);
+}
+
+#[tokio::test]
+async fn a_trim_leaves_no_old_record_in_a_spare_or_a_reused_file() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = reusing(dir.path()).await;
+    journal.trim().await;
+    for n in 1..=6 {
+        assert!(!is_on_disk(dir.path(), &numbered(n)[..10]), "{n}");
+    }
+    journal.append(vec![payload(8)]).await.unwrap();
+    assert_eq!(pending(dir.path(), 100), [7, 8]);
+    assert!(!is_on_disk(dir.path(), b"<0"));
+}
+
 #[tokio::test]
 async fn a_full_journal_refuses_until_it_is_drained() {
     let dir = tempfile::tempdir().unwrap();
