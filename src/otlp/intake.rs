@@ -19,6 +19,8 @@ use crate::wire::{self, Request};
 const INFLATE_STEP: u64 = 1 << 20;
 /// Below this, the work takes less time than handing it to another thread.
 const INLINE_BYTES: usize = 16 << 10;
+/// Plain protobuf is only checked, at more than a gigabyte a second.
+const INLINE_PROTOBUF_BYTES: usize = 512 << 10;
 /// Which cannot inflate to more than 2 MiB. Zstd has no such bound.
 const INLINE_GZIP_BYTES: usize = 2 << 10;
 
@@ -92,6 +94,9 @@ impl Intake {
     pub async fn decode(&self, upload: Upload) -> Result<(Request, Lease), Refusal> {
         let limit = self.limits.bytes;
         let is_small = match upload.compression {
+            Compression::None if upload.format == Format::Protobuf => {
+                upload.bytes.len() <= INLINE_PROTOBUF_BYTES
+            }
             Compression::None => upload.bytes.len() <= INLINE_BYTES,
             Compression::Gzip => upload.bytes.len() <= INLINE_GZIP_BYTES,
             Compression::Zstd => false,
