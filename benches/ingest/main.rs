@@ -177,15 +177,18 @@ async fn days(engine: &Engine, millions: u64) -> Store {
     Store::measured(what, Name::Spanhouse, run).await
 }
 
-/// The stores take turns, so that the machine's changes of speed fall on all alike.
+/// The stores take turns in random order, so that the machine's changes of speed, and what a heavy
+/// query leaves behind, fall on all alike.
 async fn lookups(mut stores: Vec<Store>) {
     for store in &stores {
         store.run.read_into_page_cache().await;
     }
     let mut times = vec![Vec::new(); stores.len()];
+    let (mut rng, mut order) = (fastrand::Rng::with_seed(1), Vec::from_iter(0..stores.len()));
     for _ in 0..LOOKUPS {
-        for (store, times) in stores.iter_mut().zip(&mut times) {
-            times.push(store.run.look_up().await);
+        rng.shuffle(&mut order);
+        for &turn in &order {
+            times[turn].push(stores[turn].run.look_up().await);
         }
     }
     for (store, mut times) in stores.into_iter().zip(times) {
