@@ -40,12 +40,13 @@ ENGINE = ReplacingMergeTree(version)
 PARTITION BY received_day
 PRIMARY KEY (toStartOfFiveMinutes(start_time), trace_id)
 ORDER BY (toStartOfFiveMinutes(start_time), trace_id, span_id)
--- A merge costs twice an insert, so each takes many parts. A lookup inflates one block of every column.
+-- A merge costs twice an insert, so each takes many parts. A lookup inflates one block of every column,
+-- and is often the first to read its part, so the marks are cached as they are written.
 -- No statistics, and no minmax index on start_time: with either, ClickHouse 26.7 loses the last second
 -- of "start_time < a DateTime".
 SETTINGS auto_statistics_types = '',
     merge_selector_base = 16, min_compress_block_size = 8192, string_serialization_version = 'single_stream',
-    index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1,
+    prewarm_mark_cache = 1, index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1,
     non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
 COMMENT 'Internal: every copy of every span. Query the view spans instead';
 

@@ -83,6 +83,8 @@ fn config_xml(dir: &Path, memory: u64) -> String {
   <users_config>users.xml</users_config>
   <max_server_memory_usage>{memory}</max_server_memory_usage>
   <mark_cache_size>{cache}</mark_cache_size>
+  <!-- Bounds the files that a start reads to fill it. -->
+  <mark_cache_prewarm_ratio>0.1</mark_cache_prewarm_ratio>
   <index_mark_cache_size>{cache}</index_mark_cache_size>
   <merge_tree>
     <fsync_after_insert>1</fsync_after_insert>
