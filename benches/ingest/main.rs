@@ -74,6 +74,14 @@ struct Store {
     run: Run,
 }
 
+impl Store {
+    async fn measured(what: String, name: Name, mut run: Run) -> Self {
+        report(&what, name, run.cost().await);
+        run.stop_merges().await;
+        Self { what, name, run }
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let options = Options::parse();
@@ -113,7 +121,7 @@ fn report(what: &str, name: Name, cost: Cost) {
     );
 }
 
-/// Made in two halves side by side, and never while something is measured.
+/// Made in two halves side by side, and never while spans are sent: that would slow the collector.
 fn services(seed: u64, spans: u64, end_nanos: u64) -> Load {
     let half = |number: u64| {
         let end_nanos = end_nanos - run::period_of(spans / 2).as_nanos() as u64 * (1 - number);
@@ -130,14 +138,6 @@ fn services(seed: u64, spans: u64, end_nanos: u64) -> Load {
         let later = threads.spawn(|| half(1));
         half(0).then(later.join().unwrap())
     })
-}
-
-impl Store {
-    async fn measured(what: String, name: Name, mut run: Run) -> Self {
-        report(&what, name, run.cost().await);
-        run.stop_merges().await;
-        Self { what, name, run }
-    }
 }
 
 async fn growth(engine: &Engine, millions: u64, mut names: Vec<Name>) -> Vec<Store> {

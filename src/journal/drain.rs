@@ -17,7 +17,7 @@ use super::{Journal, Seq, recover};
 const MIN_BATCH_GAP: Duration = Duration::from_millis(20);
 /// After this long without records, the stored ones leave the disk.
 const IDLE_TRIM: Duration = Duration::from_secs(2);
-/// Enough for the segments of a batch, and so for all that come while it is stored.
+/// Of stored segments that are kept to be written over: more than two batches free at once.
 const SPARE_BYTES: u64 = 64 << 20;
 const READ_RETRY: Duration = Duration::from_secs(1);
 

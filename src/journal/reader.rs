@@ -93,7 +93,9 @@ impl Reader {
                 )?;
                 bytes += self.offset - before;
             }
-            if start < self.offset {
+            // A segment of stored records may be gone by the time that the batch is copied.
+            let has_unstored = records.last().is_some_and(|last| last.seq > self.position);
+            if start < self.offset && has_unstored {
                 extents.push((path, start..self.offset));
             }
             if self.offset < segment.len {

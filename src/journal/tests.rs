@@ -8,6 +8,7 @@ use super::reader::Reader;
 use super::*;
 
 const BUDGET: u64 = 1 << 20;
+const SMALL_BUDGET: u64 = 16_000;
 const POLICY: BatchPolicy = BatchPolicy {
     max_bytes: 1 << 16,
     interval: Duration::from_secs(3600),
@@ -85,12 +86,10 @@ async fn damage_at_any_byte_of_a_middle_record_costs_only_that_record() {
     assert!(path.with_extension(format!("{start}.damaged")).exists());
 }
 
-/// Records of 1,000 bytes that tell their number. Two of them fill a segment of [`SMALL_BUDGET`].
+/// Two of these fill a segment under [`SMALL_BUDGET`].
 fn numbered(n: u64) -> Bytes {
     Bytes::from(format!("<{n:08}>").repeat(100))
 }
-
-const SMALL_BUDGET: u64 = 16_000;
 
 /// Stores records 1 to 6, and then leaves 7 in the file that held 1 and 2.
 async fn reusing(dir: &Path) -> Journal {
@@ -143,6 +142,19 @@ async fn a_trim_leaves_no_old_record_in_a_spare_or_a_reused_file() {
     journal.append(vec![payload(8)]).await.unwrap();
     assert_eq!(pending(dir.path(), 100), [7, 8]);
     assert!(!is_on_disk(dir.path(), b"<0"));
+}
+
+#[tokio::test]
+async fn a_batch_that_was_read_past_stored_segments_is_copied_once_they_are_gone() {
+    let dir = tempfile::tempdir().unwrap();
+    reusing(dir.path()).await;
+    let (journal, _) = Journal::open(dir.path(), BUDGET).unwrap();
+    let batch = Reader::new(journal.shared.clone()).read(BUDGET).unwrap();
+    journal.trim().await;
+    let mut copy = tempfile::NamedTempFile::new().unwrap();
+    batch.origin.copy_to(copy.as_file_mut()).unwrap();
+    let (records, _) = read_file(copy.path(), 0).unwrap();
+    assert_eq!(Vec::from_iter(records.iter().map(|it| it.seq)), [7]);
 }
 
 #[tokio::test]
