@@ -67,3 +67,22 @@ async fn kill_9_of_the_server_and_of_an_external_clickhouse_or_its_freezing_lose
     load.acknowledge_more(10).await;
     load.stop_and_find_each_once(&server).await;
 }
+
+#[tokio::test]
+async fn kill_9_while_the_journal_writes_over_stored_segments_loses_nothing() {
+    // A segment is an eighth of the budget, so they are soon used again.
+    let setup = hurried(Setup::shared().await).set("journal_budget", "256 KiB");
+    let mut server = setup.start().await;
+    let (load, mut rng) = (Load::start(&server).await, fastrand::Rng::with_seed(3));
+    let mut tails_cut = 0;
+    eventually("three kills to leave old records in a file", async || {
+        load.acknowledge_more(rng.u64(40..80)).await;
+        load.crash(&mut server).await;
+        tails_cut += u32::from(server.process.log().contains("cutting off"));
+        tails_cut == 3
+    })
+    .await;
+    load.acknowledge_more(20).await;
+    load.stop_and_find_each_once(&server).await;
+    assert!(!server.process.log().contains("damaged"));
+}
