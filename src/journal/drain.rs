@@ -17,7 +17,7 @@ use super::{Journal, Seq, recover};
 const MIN_BATCH_GAP: Duration = Duration::from_millis(20);
 /// After this long without records, the stored ones leave the disk.
 const IDLE_TRIM: Duration = Duration::from_secs(2);
-/// Of stored segments that are kept to be written over: more than two batches free at once.
+/// Stored segments are kept up to this size, to be written over. It holds two default batches.
 const SPARE_BYTES: u64 = 64 << 20;
 const READ_RETRY: Duration = Duration::from_secs(1);
 

@@ -117,8 +117,16 @@ impl Shared {
 impl State {
     /// Spares are left out, since no new file is made while there is one.
     fn disk_bytes(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.len).sum()
+        total_len(&self.segments)
     }
+
+    fn spare_bytes(&self) -> u64 {
+        total_len(&self.spares)
+    }
+}
+
+fn total_len(segments: &VecDeque<Segment>) -> u64 {
+    segments.iter().map(|segment| segment.len).sum()
 }
 
 type Receipt = oneshot::Receiver<Result<Seq, AppendError>>;
@@ -247,9 +255,8 @@ impl Journal {
         let state = self.shared.state();
         let pending_records = state.acknowledged.saturating_sub(self.shared.stored());
         let waited = clock::now_micros().saturating_sub(state.pending_since_micros);
-        let spare_bytes: u64 = state.spares.iter().map(|spare| spare.len).sum();
         Usage {
-            disk_bytes: state.disk_bytes() + spare_bytes,
+            disk_bytes: state.disk_bytes() + state.spare_bytes(),
             pending_records,
             oldest_pending: Duration::from_micros(if pending_records == 0 { 0 } else { waited }),
             full: state.full,

@@ -120,7 +120,7 @@ pub fn trim(shared: &Shared, spare_bytes: u64) {
         state.full = false;
     }
     let mut unwanted = Vec::new();
-    while state.spares.iter().map(|spare| spare.len).sum::<u64>() > spare_bytes {
+    while state.spare_bytes() > spare_bytes {
         unwanted.extend(state.spares.pop_front());
     }
     drop(state);

@@ -5,6 +5,13 @@ use serde_json::{Value, json};
 use super::client::{each, instant, message, messages, owned, run_in};
 use crate::harness::Server;
 
+/// The message `m<n>`, made at instant `n`.
+fn numbered(n: u32, thread: &str) -> Value {
+    let mut message = message(&format!("m{n}"), thread, "");
+    message["createdAt"] = json!(instant(n));
+    message
+}
+
 #[tokio::test]
 async fn every_change_to_messages_advances_their_threads() {
     let server = Server::start().await;
@@ -49,11 +56,7 @@ async fn every_change_to_messages_advances_their_threads() {
 #[tokio::test]
 async fn deleted_messages_take_no_place_in_a_thread_that_is_read_after_a_restart() {
     let mut server = Server::start().await;
-    let at = |n: u32| {
-        let mut message = message(&format!("m{n}"), "t", "");
-        message["createdAt"] = json!(instant(n));
-        message
-    };
+    let at = |n| numbered(n, "t");
     server
         .done("POST /messages", messages((0..130).map(at)))
         .await;
@@ -80,11 +83,7 @@ async fn deleted_messages_take_no_place_in_a_thread_that_is_read_after_a_restart
 #[tokio::test]
 async fn lists_of_messages_take_their_edge_cases() {
     let server = Server::start().await;
-    let at = |n: u32| {
-        let mut message = message(&format!("m{n}"), if n < 5 { "t" } else { "u" }, "");
-        message["createdAt"] = json!(instant(n));
-        message
-    };
+    let at = |n| numbered(n, if n < 5 { "t" } else { "u" });
     server
         .done("POST /messages", messages((0..8).map(at)))
         .await;
