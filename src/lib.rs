@@ -5,23 +5,19 @@
 
 mod access;
 mod api;
-mod backoff;
 mod backup;
 mod cli;
 mod clickhouse;
-mod clock;
+mod config;
 mod domains;
 mod engine;
-mod files;
-mod in_flight;
+mod genai;
 mod journal;
 mod otlp;
-mod outgoing;
-mod progress;
-mod routing;
 mod server;
-mod settings;
-mod tree;
+mod signals;
+mod state;
+mod support;
 mod ui;
 mod wire;
 
@@ -30,8 +26,8 @@ mod wire;
 pub mod internal {
     pub use crate::cli::main;
     pub use crate::clickhouse::{replicated_settings, replicated_statements};
-    pub use crate::domains::spans::{Entry, encode};
     pub use crate::journal::Journal;
-    pub use crate::outgoing::http_client;
+    pub use crate::signals::spans::{Entry, encode};
+    pub use crate::support::outgoing::http_client;
     pub use crate::wire::{Request, json_to_protobuf, protobuf_to_json};
 }

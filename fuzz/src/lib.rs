@@ -11,10 +11,8 @@
 pub mod damaged_journal;
 pub mod requests;
 
-#[path = "../../src/clock.rs"]
-mod clock;
-#[path = "../../src/files.rs"]
-mod files;
+#[path = "../../src/genai/mod.rs"]
+mod genai;
 #[path = "../../src/journal/mod.rs"]
 mod journal;
 #[path = "../../src/wire/mod.rs"]
@@ -32,16 +30,25 @@ mod clickhouse {
     }
 }
 
-#[path = "../../src/domains/spans"]
-mod spans {
-    pub mod block;
-    mod documents;
-    mod entry;
-    mod genai;
-    mod ids;
-    mod values;
+#[path = "../../src/signals"]
+mod signals {
+    pub mod attributes {
+        pub mod documents;
+        pub mod values;
+    }
 
-    pub use entry::Entry;
-    use genai::GenAi;
-    use ids::TraceId;
+    pub mod spans {
+        pub mod block;
+        mod entry;
+        mod ids;
+
+        pub use entry::Entry;
+        use ids::TraceId;
+    }
+}
+
+#[path = "../../src/support"]
+mod support {
+    pub mod clock;
+    pub mod files;
 }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::spans::{Entry, block};
+use crate::signals::spans::{Entry, block};
 use crate::wire::schema::{request, resource_spans, scope_spans};
 use crate::wire::{Fields, Request, json_to_protobuf, protobuf_to_json};
 

@@ -1,5 +1,6 @@
 //! Who may do what: the three tokens, and the sites from which a browser may call.
 
+pub mod in_flight;
 mod sites;
 
 use anyhow::{Result, ensure};
@@ -8,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::settings::Settings;
+use crate::config::settings::Settings;
 pub use sites::Sites;
 
 /// Holds the token of a browser that has signed in.

@@ -7,7 +7,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, header};
 
 use super::Denied;
-use crate::settings::Settings;
+use crate::config::settings::Settings;
 
 pub struct Sites {
     /// `None` if any name will do.

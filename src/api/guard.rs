@@ -11,8 +11,8 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 
 use super::problem::Problem;
+use crate::access::in_flight::{self, Budget, Lease};
 use crate::access::{Access, Denied, Right};
-use crate::in_flight::{self, Budget, Lease};
 
 /// Probes know us by any name, and have no token.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];

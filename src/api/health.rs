@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 
 use super::App;
 use crate::access::Right;
-use crate::settings::Ack;
+use crate::config::settings::Ack;
 
 /// Well under the second that a probe waits by default.
 const PING_TIMEOUT: Duration = Duration::from_millis(700);

@@ -29,11 +29,11 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::access::Access;
+use crate::access::in_flight::Budget;
 use crate::backup::Backups;
+use crate::config::settings::Settings;
 use crate::domains::routed::StateDomains;
-use crate::domains::spans::Spans;
-use crate::in_flight::Budget;
-use crate::settings::Settings;
+use crate::signals::spans::Spans;
 use problem::Problem;
 
 /// What the handlers reach.

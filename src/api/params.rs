@@ -7,8 +7,8 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::problem::Problem;
-use crate::clock;
-use crate::domains::spans::query::{Filter, Paging, TimeRange};
+use crate::signals::spans::query::{Filter, Paging, TimeRange};
+use crate::support::clock;
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 const DEFAULT_PER_PAGE: u32 = 1000;

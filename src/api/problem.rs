@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::domains::spans;
-use crate::in_flight::{BodyError, BodyLimits, Overloaded};
+use crate::access::in_flight::{BodyError, BodyLimits, Overloaded};
+use crate::signals::spans;
 use crate::{clickhouse, journal};
 
 pub const PROBLEM_JSON: &str = "application/problem+json";

@@ -12,8 +12,8 @@ use utoipa_axum::routes;
 use super::params::{self, FilterParams, RangeParams};
 use super::problem::{PROBLEM_JSON, Problem, Query};
 use super::{App, traces};
-use crate::clock::{millis, rfc3339};
-use crate::domains::spans::query::{Filter, Found, Summary};
+use crate::signals::spans::query::{Filter, Found, Summary};
+use crate::support::clock::{millis, rfc3339};
 
 const DEFAULT_LIMIT: u32 = 20;
 pub const MAX_LIMIT: u32 = 1000;

@@ -8,8 +8,9 @@ use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
 use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
-use crate::clock::{millis, rfc3339};
-use crate::domains::spans::{GenAi, StoredSpan, TraceId};
+use crate::genai::GenAi;
+use crate::signals::spans::{StoredSpan, TraceId};
+use crate::support::clock::{millis, rfc3339};
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 use crate::wire::write_double;
 

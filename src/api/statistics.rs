@@ -12,8 +12,8 @@ use super::params::{self, FilterParams, PageParams, RangeParams};
 use super::problem::{PROBLEM_JSON, Path, Problem, Query};
 use super::span_view::name_or_number;
 use super::state::unescape_id;
-use crate::clock::{NANOS_PER_SECOND, millis, rfc3339};
-use crate::domains::spans::query::{Measures, StatsKey};
+use crate::signals::spans::query::{Measures, StatsKey};
+use crate::support::clock::{NANOS_PER_SECOND, millis, rfc3339};
 use crate::wire::schema::SPAN_KINDS;
 
 const KEYS: &[(&str, StatsKey)] = &[

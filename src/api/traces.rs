@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::App;
 use super::problem::{PROBLEM_JSON, Path, Problem, Query};
 use super::span_view::TraceView;
-use crate::domains::spans::{StoredSpan, TraceId, to_traces_data};
+use crate::signals::spans::{StoredSpan, TraceId, to_traces_data};
 use crate::wire;
 
 const PROTOBUF: &str = "application/x-protobuf";

@@ -10,8 +10,8 @@ use utoipa_axum::routes;
 use super::App;
 use super::params::{self, PageParams, RangeParams, given};
 use super::problem::{PROBLEM_JSON, Problem, Query};
-use crate::clock::{NANOS_PER_SECOND, rfc3339};
-use crate::domains::spans::query::{TokenTotals, UsageFilter, UsageKey};
+use crate::signals::spans::query::{TokenTotals, UsageFilter, UsageKey};
+use crate::support::clock::{NANOS_PER_SECOND, rfc3339};
 
 const DEFAULT_STEP_SECONDS: u64 = 3600;
 const KEYS: &[(&str, UsageKey)] = &[

@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{clock, files};
+use crate::support::{clock, files};
 
 const MANIFEST: &str = "spanhouse-backup.json";
 const MAX_MANIFEST_BYTES: u64 = 64 << 10;

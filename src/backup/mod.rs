@@ -15,9 +15,10 @@ use tokio::task::{block_in_place, spawn_blocking};
 pub use restore::restore;
 
 use crate::clickhouse;
-use crate::domains::spans::Spans;
-use crate::domains::state::Store;
-use crate::{engine, files, journal};
+use crate::signals::spans::Spans;
+use crate::state::Store;
+use crate::support::files;
+use crate::{engine, journal};
 
 /// In the data folder: hard links to the files of the backup that is being sent.
 const STAGE: &str = "backing-up";

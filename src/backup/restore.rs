@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::archive::{self, Manifest};
-use crate::domains::spans::SET_ASIDE_DIR;
 use crate::engine;
+use crate::signals::spans::SET_ASIDE_DIR;
 
 /// Inside the data folder, which may be a file system of its own.
 const DRAFT: &str = "restoring";

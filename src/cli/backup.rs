@@ -13,8 +13,8 @@ use tempfile::NamedTempFile;
 use super::client::{Client, ServerArgs};
 use super::{Common, terminal};
 use crate::backup::{self, archive};
-use crate::progress;
 use crate::server::DataDir;
+use crate::support::progress;
 
 #[derive(Args)]
 pub struct BackupArgs {

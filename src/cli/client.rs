@@ -10,9 +10,9 @@ use url::Url;
 
 use super::{Common, pinned};
 use crate::api::problem::Problem;
-use crate::outgoing;
+use crate::config::settings::Settings;
 use crate::server::endpoints::Endpoints;
-use crate::settings::Settings;
+use crate::support::outgoing;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 

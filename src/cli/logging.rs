@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use tracing_subscriber::EnvFilter;
 
-use crate::settings::LogFormat;
+use crate::config::settings::LogFormat;
 
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 

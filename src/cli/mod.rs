@@ -22,9 +22,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::config::routing::MAX_BACKENDS;
+use crate::config::settings::{self, Settings};
 use crate::engine;
-use crate::routing::MAX_BACKENDS;
-use crate::settings::{self, Settings};
 
 /// Each journal keeps one. The rest decode, so many more than there are cores would only take memory.
 const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;

@@ -13,8 +13,8 @@ use serde::Serialize;
 use super::client::{self, Client, ServerArgs};
 use super::{Common, terminal};
 use crate::api::search::{MAX_LIMIT, NEXT_CURSOR_HEADER, TraceList, TraceSummary};
-use crate::clock;
-use crate::progress;
+use crate::support::clock;
+use crate::support::progress;
 
 const EXPORT_PAGE: u32 = 250;
 

@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::{Common, terminal};
 use crate::clickhouse::{self, Address};
+use crate::config::settings::Settings;
 use crate::server::endpoints::Endpoints;
-use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct SqlArgs {

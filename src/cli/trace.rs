@@ -8,7 +8,7 @@ use reqwest::Method;
 
 use super::client::{Client, ServerArgs};
 use super::{Common, terminal, waterfall};
-use crate::domains::spans::TraceId;
+use crate::signals::spans::TraceId;
 
 #[derive(Args)]
 pub struct TraceArgs {

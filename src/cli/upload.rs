@@ -10,7 +10,7 @@ use prost::Message;
 use reqwest::StatusCode;
 
 use super::client::Client;
-use crate::backoff::Backoff;
+use crate::support::backoff::Backoff;
 
 const REQUEST_BYTES: usize = 2 << 20;
 /// For a server whose journal stays full.

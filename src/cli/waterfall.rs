@@ -6,8 +6,8 @@ use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{cut, fit, printable};
-use crate::clock::duration;
-use crate::tree;
+use crate::support::clock::duration;
+use crate::support::tree;
 
 /// Deeper spans are not indented further, so that their names stay in view.
 const MAX_INDENT: usize = 16;

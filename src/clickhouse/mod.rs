@@ -30,8 +30,8 @@ pub use migrate::create_database;
 use servers::Servers;
 pub use servers::{Query, first_to_answer};
 
-use crate::backoff::Backoff;
-use crate::outgoing;
+use crate::support::backoff::Backoff;
+use crate::support::outgoing;
 
 /// Below the three seconds after which older servers close an idle connection.
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(2);

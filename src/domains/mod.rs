@@ -5,7 +5,5 @@ pub mod experiments;
 pub mod memory;
 pub mod routed;
 pub mod scores;
-pub mod spans;
-pub mod state;
 pub mod workflow_definitions;
 pub mod workflows;

@@ -6,11 +6,11 @@ use super::datasets::{self, Datasets};
 use super::experiments::{self, Experiments};
 use super::memory::{self, Memory};
 use super::scores::{self, Scores};
-use super::state::json::to_json;
-use super::state::{Error, Object, Outcome, Request, Result, Store, Table, json};
 use super::workflow_definitions::{self, WorkflowDefinitions};
 use super::workflows::{self, Workflows};
-use crate::routing::{DEFAULT_BACKEND, DOMAINS, Routing};
+use crate::config::routing::{DEFAULT_BACKEND, DOMAINS, Routing};
+use crate::state::json::to_json;
+use crate::state::{Error, Object, Outcome, Request, Result, Store, Table, json};
 
 pub struct StateDomains {
     backends: Vec<Store>,

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::clickhouse::DEFAULT_DATABASE;
-use crate::files;
+use crate::support::files;
 
 pub const ADMIN: &str = "admin";
 pub const READER: &str = "reader";

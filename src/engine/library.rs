@@ -14,8 +14,8 @@ use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256, Sha512};
 use tokio::process::Command;
 
-use crate::settings::Settings;
-use crate::{files, outgoing, progress};
+use crate::config::settings::Settings;
+use crate::support::{files, outgoing, progress};
 
 /// Listening for connections is not a documented use of the library, so the version is pinned.
 const VERSION: &str = "26.7.3-stable.1";

@@ -17,9 +17,9 @@ use anyhow::Result;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::backoff::Backoff;
 use crate::clickhouse::{Address, DEFAULT_DATABASE};
-use crate::settings::Settings;
+use crate::config::settings::Settings;
+use crate::support::backoff::Backoff;
 use home::Home;
 use process::{PortTaken, Ports, Process};
 

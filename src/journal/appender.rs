@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::segment::{self, FILE_HEADER_LEN};
 use super::{AppendError, Segment, Seq, Shared, recover};
-use crate::clock;
+use crate::support::clock;
 
 /// Deleting a segment can hold up every sync on its disk, for longer the larger it is.
 const MAX_SEGMENT_BYTES: u64 = 8 << 20;

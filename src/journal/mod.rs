@@ -25,7 +25,7 @@ pub use drain::{BatchPolicy, Drain};
 pub use reader::{Batch, Origin};
 pub use segment::{FormatError, Record, read_file};
 
-use crate::clock;
+use crate::support::clock;
 
 /// A record's place in its journal, from 1.
 pub type Seq = u64;

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::segment::{self, FILE_HEADER_LEN, FormatError};
 use super::{Segment, Seq, Shared, State};
-use crate::{clock, files};
+use crate::support::{clock, files};
 
 const CHECKPOINT: &str = "stored";
 

@@ -12,7 +12,7 @@ use tonic_prost::ProstEncoder;
 
 use super::intake::{Compression, Format, Upload};
 use super::{Admitted, Receiver, Refusal};
-use crate::in_flight;
+use crate::access::in_flight;
 
 /// A flag for compression, and the message's length.
 const PREFIX_LEN: usize = 5;

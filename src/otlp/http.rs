@@ -15,7 +15,7 @@ use tonic_types::StatusExt;
 
 use super::intake::{Compression, Format, Upload};
 use super::{Admitted, Receiver, Refusal};
-use crate::in_flight;
+use crate::access::in_flight;
 
 const PROTOBUF: [(header::HeaderName, &str); 1] =
     [(header::CONTENT_TYPE, "application/x-protobuf")];

@@ -12,8 +12,8 @@ use bytesize::ByteSize;
 use flate2::bufread::MultiGzDecoder;
 
 use super::Refusal;
-use crate::in_flight::{BodyError, BodyLimits, Budget, Lease, Overloaded};
-use crate::settings::Settings;
+use crate::access::in_flight::{BodyError, BodyLimits, Budget, Lease, Overloaded};
+use crate::config::settings::Settings;
 use crate::wire::{self, Request};
 
 const INFLATE_STEP: u64 = 1 << 20;

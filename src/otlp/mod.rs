@@ -19,11 +19,11 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 };
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
+use crate::access::in_flight::{self, Budget};
 use crate::access::{Access, Right};
-use crate::domains::spans::Spans;
-use crate::in_flight::{self, Budget};
-use crate::routing::OBSERVABILITY;
-use crate::settings::Settings;
+use crate::config::routing::OBSERVABILITY;
+use crate::config::settings::Settings;
+use crate::signals::spans::Spans;
 use intake::{Intake, Upload};
 use refusal::Refusal;
 

@@ -8,9 +8,9 @@ use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::access::Denied;
-use crate::domains::spans;
-use crate::in_flight::Overloaded;
+use crate::access::in_flight::Overloaded;
 use crate::journal::AppendError;
+use crate::signals::spans;
 use crate::wire::DecodeError;
 
 /// Short, because exporters give up after 10 to 30 seconds in all.

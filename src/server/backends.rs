@@ -9,10 +9,10 @@ use tokio::task::JoinSet;
 
 use super::{clickhouse_limits, first_contact};
 use crate::clickhouse::{ClickHouse, Location};
+use crate::config::routing::{DEFAULT_BACKEND, OBSERVABILITY};
+use crate::config::settings::{Ack, Settings};
 use crate::domains::routed::{self, StateDomains};
-use crate::domains::state::{Options, Store};
-use crate::routing::{DEFAULT_BACKEND, OBSERVABILITY};
-use crate::settings::{Ack, Settings};
+use crate::state::{Options, Store};
 
 pub struct Backends {
     pub state: Arc<StateDomains>,

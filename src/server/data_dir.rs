@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::endpoints;
-use crate::files;
-use crate::settings::Settings;
+use crate::config::settings::Settings;
+use crate::support::files;
 
 /// A process that was just killed needs a moment to let go.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clickhouse::Address;
 use crate::engine::Engine;
-use crate::files;
+use crate::support::files;
 
 pub const FILE_NAME: &str = "endpoints.json";
 

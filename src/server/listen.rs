@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use super::connection::Rules;
 use super::tls;
-use crate::settings::Settings;
+use crate::config::settings::Settings;
 
 const BACKLOG: u32 = 4096;
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);

@@ -19,12 +19,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Access;
+use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::clickhouse::{self, ClickHouse};
-use crate::domains::spans::{SpanJournal, retention};
+use crate::config::settings::Settings;
 use crate::engine::Engine;
-use crate::in_flight::Budget;
-use crate::settings::Settings;
+use crate::signals::spans::{SpanJournal, retention};
 use crate::{api, otlp, ui};
 use backends::Backends;
 pub use data_dir::DataDir;

@@ -14,7 +14,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
-use crate::settings::Settings;
+use crate::config::settings::Settings;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(5);
 

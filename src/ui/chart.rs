@@ -8,9 +8,9 @@ use super::address::Address;
 use super::format::{self, Moment};
 use super::period::Period;
 use crate::api::problem::Problem;
-use crate::clock::{self, NANOS_PER_SECOND};
-use crate::domains::spans::Spans;
-use crate::domains::spans::query::{Filter, Measures, Paging, StatsKey};
+use crate::signals::spans::Spans;
+use crate::signals::spans::query::{Filter, Measures, Paging, StatsKey};
+use crate::support::clock::{self, NANOS_PER_SECOND};
 
 const MAX_COLUMNS: u64 = 75;
 const DAY: u64 = 86_400;

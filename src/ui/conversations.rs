@@ -13,8 +13,8 @@ use super::scores::{self, Score};
 use super::search::{self, TraceRow};
 use crate::api::problem::Problem;
 use crate::domains::memory::RESOURCES;
-use crate::domains::spans::query::{Filter, Paging, Summary, TokenTotals, UsageFilter};
-use crate::domains::state::{Criteria, Error, Outcome};
+use crate::signals::spans::query::{Filter, Paging, Summary, TokenTotals, UsageFilter};
+use crate::state::{Criteria, Error, Outcome};
 
 const MESSAGES_PER_PAGE: &str = "200";
 const MAX_TRACES: usize = 400;

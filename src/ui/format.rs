@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use askama::Template;
 use chrono::{DateTime, SecondsFormat, Utc};
 
-use crate::clock;
+use crate::support::clock;
 
 /// The style sheet has the classes `hue0` and up.
 pub const HUES: usize = 12;

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::address::Address;
 use super::format;
-use crate::domains::spans::query::Dependency;
+use crate::signals::spans::query::Dependency;
 
 const MAX_CALLS: usize = 150;
 const MAX_LABEL_BYTES: usize = 16;

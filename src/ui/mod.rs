@@ -32,8 +32,8 @@ use axum::routing::get;
 
 use crate::api::App;
 use crate::api::problem::Problem;
-use crate::routing::OBSERVABILITY;
-use crate::settings::Settings;
+use crate::config::routing::OBSERVABILITY;
+use crate::config::settings::Settings;
 use address::Address;
 use page::{part, whole};
 

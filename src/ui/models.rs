@@ -8,7 +8,7 @@ use super::format;
 use super::page::{Page, Visit};
 use super::period::{Period, Picker};
 use crate::api::problem::Problem;
-use crate::domains::spans::query::{Paging, TokenTotals, UsageFilter, UsageKey};
+use crate::signals::spans::query::{Paging, TokenTotals, UsageFilter, UsageKey};
 
 const ROWS: Paging = Paging {
     page: 0,

@@ -13,10 +13,10 @@ use super::address::Address;
 use super::{Site, assets, session};
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::unescape_id;
+use crate::config::routing::OBSERVABILITY;
 use crate::domains::routed::StateDomains;
-use crate::domains::spans::Spans;
-use crate::domains::state::{Criteria, Error};
-use crate::routing::OBSERVABILITY;
+use crate::signals::spans::Spans;
+use crate::state::{Criteria, Error};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";

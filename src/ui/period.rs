@@ -6,8 +6,8 @@ use super::address::Address;
 use super::page::Visit;
 use crate::api::params::RangeParams;
 use crate::api::problem::Problem;
-use crate::clock::{self, NANOS_PER_SECOND};
-use crate::domains::spans::query::{Filter, Summary, TimeRange};
+use crate::signals::spans::query::{Filter, Summary, TimeRange};
+use crate::support::clock::{self, NANOS_PER_SECOND};
 
 const HOUR: u64 = 3600 * NANOS_PER_SECOND;
 const PRESETS: [&str; 6] = ["15m", "1h", "6h", "24h", "7d", "30d"];

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::format::{self, Moment};
-use crate::domains::state::{Object, Outcome, json, parse_time, sized_work};
+use crate::state::{Object, Outcome, json, parse_time, sized_work};
 
 /// A larger payload is shown as the start of its text.
 const MAX_PARSED_BYTES: usize = 4 << 20;

@@ -10,8 +10,8 @@ use super::page::{self, Page, Visit};
 use super::period::{Period, Picker};
 use crate::api::params::{self, FilterParams};
 use crate::api::problem::Problem;
-use crate::clock::rfc3339;
-use crate::domains::spans::query::{Filter, Found, Paging, Summary};
+use crate::signals::spans::query::{Filter, Found, Paging, Summary};
+use crate::support::clock::rfc3339;
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 const TRACES_PER_PAGE: usize = 50;

@@ -12,7 +12,7 @@ use super::page::{Notice, Page, Visit};
 use super::period::{Period, Picker};
 use crate::api::params::given;
 use crate::api::problem::Problem;
-use crate::domains::spans::query::{Filter, Measures, Paging, StatsKey};
+use crate::signals::spans::query::{Filter, Measures, Paging, StatsKey};
 
 const GROUPS: Paging = Paging {
     page: 0,

@@ -14,9 +14,9 @@ use serde::Deserialize;
 use super::Site;
 use super::address::Address;
 use super::page::{self, Page};
+use crate::access::in_flight::{self, BodyLimits};
 use crate::access::{COOKIE, Denied, Right};
 use crate::api::problem::Problem;
-use crate::in_flight::{self, BodyLimits};
 
 const MAX_FORM_BYTES: usize = 64 << 10;
 const COOKIE_SECONDS: u32 = 30 * 86_400;

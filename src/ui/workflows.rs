@@ -10,8 +10,8 @@ use super::page::{Page, Visit};
 use super::record::Record;
 use super::status::Status;
 use crate::api::problem::Problem;
-use crate::domains::state::Error;
 use crate::domains::workflows::{RUN_LIST, RunId};
+use crate::state::Error;
 
 const STEPS_PER_ROW: usize = 8;
 const MAX_STEPS: usize = 500;

@@ -19,9 +19,9 @@ use utoipa_axum::router::OpenApiRouter;
 use super::problem::Problem;
 use super::search::MAX_LIMIT;
 use super::{App, params, state, traces};
-use crate::domains::spans::TraceId;
-use crate::domains::spans::query::{AttributeTest, Filter, Found, Operation, Paging, TimeRange};
-use crate::settings::Settings;
+use crate::config::settings::Settings;
+use crate::signals::spans::TraceId;
+use crate::signals::spans::query::{AttributeTest, Filter, Found, Operation, Paging, TimeRange};
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 const DEFAULT_LIMIT: u32 = 100;

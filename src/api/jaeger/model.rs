@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::api::span_view::Plain;
-use crate::domains::spans::StoredSpan;
+use crate::signals::spans::StoredSpan;
 use crate::wire::schema::SPAN_KINDS;
 
 #[derive(Serialize)]

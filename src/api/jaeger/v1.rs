@@ -13,9 +13,9 @@ use super::{ALL, model};
 use crate::api::params::{self, given};
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::{App, traces};
-use crate::clock;
-use crate::domains::spans::StoredSpan;
-use crate::domains::spans::query::{Filter, TimeRange};
+use crate::signals::spans::StoredSpan;
+use crate::signals::spans::query::{Filter, TimeRange};
+use crate::support::clock;
 
 const DAY_MILLIS: u64 = 86_400_000;
 

@@ -14,8 +14,8 @@ use super::v1::OperationParams;
 use crate::api::params::{self, given};
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::{App, traces};
-use crate::domains::spans::StoredSpan;
-use crate::domains::spans::query::{Filter, Found, Summary, TimeRange};
+use crate::signals::spans::StoredSpan;
+use crate::signals::spans::query::{Filter, Found, Summary, TimeRange};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()

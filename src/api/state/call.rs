@@ -5,13 +5,11 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 
 use super::route::{Route, Shape};
+use crate::access::in_flight::{self, BodyLimits};
 use crate::api::App;
 use crate::api::problem::{Path, Problem};
-use crate::domains::state::{
-    Criteria, Error, Idempotency, Object, Request, json, new_id, sized_work,
-};
 use crate::domains::workflows::MAX_SNAPSHOT_BYTES;
-use crate::in_flight::{self, BodyLimits};
+use crate::state::{Criteria, Error, Idempotency, Object, Request, json, new_id, sized_work};
 
 /// A snapshot with the rest of its request.
 const MAX_SNAPSHOT_BODY: usize = MAX_SNAPSHOT_BYTES + (1 << 20);

@@ -8,7 +8,7 @@ use crate::domains::datasets::{
     DATASET_LIST, DATASETS, ITEM_LIST, ITEMS, Scope, VERSION_LIST, VERSIONS,
 };
 use crate::domains::experiments::PURGES;
-use crate::domains::state::{Outcome, TENANCY};
+use crate::state::{Outcome, TENANCY};
 
 fn scope(call: &Call) -> Scope<'_> {
     Scope {

@@ -10,7 +10,7 @@ use utoipa::openapi::{
 
 use super::route::{Route, Shape};
 use crate::api::problem::PROBLEM_JSON;
-use crate::domains::state::{Field, Kind, Table};
+use crate::state::{Field, Kind, Table};
 
 const JSON: &str = "application/json";
 const DATE_TIME: SchemaFormat = SchemaFormat::KnownFormat(KnownFormat::DateTime);

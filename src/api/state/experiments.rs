@@ -7,7 +7,7 @@ use super::{Route, Shape};
 use crate::domains::experiments::{
     COMPARISON_LIST, EXPERIMENT_LIST, EXPERIMENTS, Existing, RESULT_LIST, RESULTS,
 };
-use crate::domains::state::{Outcome, TENANCY};
+use crate::state::{Outcome, TENANCY};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -13,7 +13,7 @@ use crate::api::problem::{PROBLEM_JSON, Path, Problem, Query};
 use crate::api::search::{self, CursorParams, TraceList};
 use crate::api::traces::TraceJson;
 use crate::api::{App, traces};
-use crate::domains::state::{Criteria, Error};
+use crate::state::{Criteria, Error};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()

@@ -3,7 +3,7 @@
 use axum::http::Method;
 
 use super::{Route, Shape};
-use crate::domains::spans::MASTRA_SPAN_LIST;
+use crate::signals::spans::MASTRA_SPAN_LIST;
 
 pub fn routes() -> Vec<Route> {
     vec![

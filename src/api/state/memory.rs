@@ -4,7 +4,7 @@ use axum::http::Method;
 
 use super::{Route, Shape};
 use crate::domains::memory::{HISTORY, MESSAGES, RESOURCES, THREAD_LIST, THREADS};
-use crate::domains::state::Outcome;
+use crate::state::Outcome;
 
 pub fn routes() -> Vec<Route> {
     let messages = Shape::List("messages", &MESSAGES);

@@ -23,10 +23,10 @@ use utoipa_axum::router::OpenApiRouter;
 
 use super::App;
 use super::problem::Problem;
-use crate::domains::state::Error;
-use crate::in_flight::BodyLimits;
-use crate::routing::OBSERVABILITY;
-use crate::settings::Settings;
+use crate::access::in_flight::BodyLimits;
+use crate::config::routing::OBSERVABILITY;
+use crate::config::settings::Settings;
+use crate::state::Error;
 use call::Call;
 use route::{Route, Shape};
 

@@ -4,7 +4,7 @@ use axum::http::Method;
 
 use super::{Route, Shape};
 use crate::domains::memory::{GENERATION_ARGUMENTS, GENERATIONS, OWNER};
-use crate::domains::state::Outcome;
+use crate::state::Outcome;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -4,7 +4,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::api::problem::Problem;
-use crate::domains::state::{Error, Outcome, Result};
+use crate::state::{Error, Outcome, Result};
 
 pub fn respond(result: Result<Outcome>) -> Response {
     let outcome = match result {

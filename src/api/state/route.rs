@@ -10,9 +10,9 @@ use futures_util::future::BoxFuture;
 
 use super::call::Call;
 use super::reply;
+use crate::access::in_flight::BodyLimits;
 use crate::api::App;
-use crate::domains::state::{Listing, Object, Outcome, Result, Table};
-use crate::in_flight::BodyLimits;
+use crate::state::{Listing, Object, Outcome, Result, Table};
 
 type Handler = dyn Fn(Call, Object) -> BoxFuture<'static, Result<Outcome>> + Send + Sync;
 

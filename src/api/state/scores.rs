@@ -5,7 +5,7 @@ use axum::http::Method;
 use super::call::given_id;
 use super::{Route, Shape};
 use crate::domains::scores::{AVERAGE_ARGUMENTS, EVAL_LIST, EVALS, SCORE_LIST, SCORES};
-use crate::domains::state::{Outcome, TENANCY};
+use crate::state::{Outcome, TENANCY};
 
 pub fn routes() -> Vec<Route> {
     vec![

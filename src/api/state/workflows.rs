@@ -3,9 +3,9 @@
 use axum::http::Method;
 
 use super::{Call, Route, Shape};
-use crate::domains::state::Outcome;
 use crate::domains::workflow_definitions::{DEFINITION_LIST, DEFINITIONS};
 use crate::domains::workflows::{RUN_LIST, RUNS, RunId};
+use crate::state::Outcome;
 
 fn run_id(call: &Call) -> RunId<'_> {
     RunId {

@@ -16,7 +16,7 @@ use prost::Message;
 use super::Common;
 use super::client::{Client, ServerArgs};
 use super::upload::Uploader;
-use crate::clock::{self, NANOS_PER_SECOND};
+use crate::support::clock::{self, NANOS_PER_SECOND};
 use recorder::Recorder;
 use records::Records;
 

@@ -9,7 +9,7 @@ use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status};
 use serde_json::{Value, json};
 
-use crate::domains::spans::TraceId;
+use crate::signals::spans::TraceId;
 
 pub struct Recorder {
     pub trace_id: TraceId,

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::client::{Client, ServerArgs};
 use super::upload::Uploader;
 use super::{Common, terminal};
-use crate::progress;
+use crate::support::progress;
 use crate::wire::{self, DecodeError, Request};
 use records::{Place, Record, Records};
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::reads::{current_items, items_json};
 use super::{Datasets, ITEMS, NO_DATASET, NO_ITEM, Scope, VERSIONS};
 use crate::domains::experiments::PURGES;
-use crate::domains::state::{
+use crate::state::{
     Error, Object, Outcome, Request, Result, Row, Select, TENANCY, Transaction, Value, json,
     new_id, now,
 };

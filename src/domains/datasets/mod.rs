@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 pub use reads::{ITEM_LIST, VERSION_LIST};
 
 use super::experiments::Experiments;
-use super::state::{
+use crate::state::{
     Criteria, Error, Field, Kind, Level, Listing, Object, Outcome, Request, Result, Row, Select,
     Store, TENANCY, Table, Transaction, json, literal,
 };

@@ -7,9 +7,7 @@ use std::time::Duration;
 use super::items::CONTENT;
 use super::{Datasets, ITEMS, NO_DATASET, NO_ITEM, Scope};
 use crate::domains::experiments::{PURGE_STAGES, PURGES, RESULTS, begin_purge, blanked};
-use crate::domains::state::{
-    Erasure, Error, Level, Outcome, Request, Result, Row, Select, Store, now,
-};
+use crate::state::{Erasure, Error, Level, Outcome, Request, Result, Row, Select, Store, now};
 
 /// How soon the worker notices that this server became the writer, or tries again.
 const POLL: Duration = Duration::from_secs(1);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Datasets, ITEMS, NO_ITEM, VERSIONS};
-use crate::domains::state::{
+use crate::state::{
     Criteria, Listing, Object, Outcome, Result, Row, Select, TENANCY, json, literal,
 };
 

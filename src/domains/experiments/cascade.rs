@@ -6,8 +6,8 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{EXPERIMENTS, Experiments, RESULTS};
-use crate::domains::state::json::{self, to_json};
-use crate::domains::state::{
+use crate::state::json::{self, to_json};
+use crate::state::{
     Field, Kind, Level, Object, Outcome, Request, Result, Row, Select, Table, Transaction, Value,
 };
 

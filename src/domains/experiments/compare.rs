@@ -8,10 +8,8 @@ use serde_json::json;
 
 use super::{EXPERIMENTS, Experiments, RESULTS};
 use crate::domains::scores::{SCORES, Scores};
-use crate::domains::state::json::{self, to_json};
-use crate::domains::state::{
-    Criteria, Listing, Object, Outcome, Page, Result, Row, Select, TENANCY,
-};
+use crate::state::json::{self, to_json};
+use crate::state::{Criteria, Listing, Object, Outcome, Page, Result, Row, Select, TENANCY};
 
 pub const COMPARISON_LIST: Listing = Listing {
     filters: &[],

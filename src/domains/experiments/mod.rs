@@ -10,7 +10,7 @@ pub use cascade::{PURGE_STAGES, PURGES, begin_purge, blanked};
 pub use compare::{COMPARISON_LIST, average_scores};
 pub use results::{Existing, RESULT_LIST, RESULTS};
 
-use super::state::{
+use crate::state::{
     Criteria, Error, Field, Kind, Level, Listing, Object, Outcome, Request, Result, Row, Select,
     Store, TENANCY, Table, Transaction,
 };

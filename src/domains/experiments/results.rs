@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::cascade::{PURGES, RESULT_CONTENT, blanked};
 use super::{EXPERIMENTS, Experiments, NO_EXPERIMENT};
-use crate::domains::state::json::{self, to_json};
-use crate::domains::state::{
+use crate::state::json::{self, to_json};
+use crate::state::{
     Criteria, Error, Field, Kind, Level, Listing, Object, Outcome, Request, Result, Row, Select,
     TENANCY, Table, Transaction, new_id, now,
 };

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::tail::{Change, Tails};
 use super::{MESSAGES, PLACES, THREADS};
-use crate::domains::state::{Key, Result, Row, Store, Transaction};
+use crate::state::{Key, Result, Row, Store, Transaction};
 
 /// By thread. The transaction holds the lock of each.
 #[derive(Default)]

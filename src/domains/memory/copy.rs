@@ -3,8 +3,8 @@
 use super::changes::Changes;
 use super::threads::finish_thread;
 use super::{MESSAGES, Memory, THREADS};
-use crate::domains::state::json::{self, to_json};
-use crate::domains::state::{
+use crate::state::json::{self, to_json};
+use crate::state::{
     Criteria, Error, Level, Object, Outcome, Request, Result, Row, Select, new_id, now,
 };
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::messages::messages_json;
 use super::tail::{TAIL_LEN, Tail, position};
 use super::{MESSAGES, Memory};
-use crate::domains::state::{
+use crate::state::{
     Criteria, Error, Level, Listing, Object, Outcome, Page, Paging, Result, Row, Select,
 };
 

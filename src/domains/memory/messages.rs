@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::changes::Changes;
 use super::{MESSAGES, Memory, PLACES};
-use crate::domains::state::{
+use crate::state::{
     Error, Key, Level, Object, Outcome, Request, Result, Row, Transaction, Value, json, new_id, now,
 };
 

@@ -16,7 +16,7 @@ pub use observational::{GENERATION_ARGUMENTS, GENERATIONS, OWNER};
 use tail::Tails;
 pub use threads::THREAD_LIST;
 
-use super::state::{Field, Kind, Outcome, Request, Result, Store, Table};
+use crate::state::{Field, Kind, Outcome, Request, Result, Store, Table};
 
 pub static THREADS: LazyLock<Table> = LazyLock::new(|| {
     let fields = vec![

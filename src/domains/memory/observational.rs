@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 use std::sync::{Arc, LazyLock};
 
 use super::Memory;
-use crate::domains::state::json::{self, Object};
-use crate::domains::state::{
+use crate::state::json::{self, Object};
+use crate::state::{
     Criteria, Error, Field, Kind, Level, Outcome, Request, Result, Row, Select, Table, Transaction,
     literal, new_id,
 };

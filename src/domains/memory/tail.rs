@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::domains::state::Row;
+use crate::state::Row;
 
 pub const TAIL_LEN: usize = 100;
 const TYPICAL_TAIL_BYTES: u64 = 16 << 10;

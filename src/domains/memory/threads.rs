@@ -2,7 +2,7 @@
 
 use super::changes::Changes;
 use super::{MESSAGES, Memory, RESOURCES, THREADS};
-use crate::domains::state::{
+use crate::state::{
     Criteria, Error, Listing, Object, Outcome, Request, Result, Row, Select, Table,
 };
 

@@ -1,8 +1,8 @@
 //! Each scorer's average over time.
 
 use super::{SCORE_LIST, SCORES, Scores, in_period};
-use crate::domains::state::json::{self, to_json};
-use crate::domains::state::{Criteria, Error, Object, Outcome, Result};
+use crate::state::json::{self, to_json};
+use crate::state::{Criteria, Error, Object, Outcome, Result};
 
 const MAX_POINTS: usize = 10_000;
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Scores, in_period};
-use crate::domains::state::{
+use crate::state::{
     Criteria, Field, Kind, Listing, Object, Outcome, Request, Result, Row, Table, now,
 };
 

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 pub use averages::AVERAGE_ARGUMENTS;
 pub use evals::{EVAL_LIST, EVALS};
 
-use super::state::{
+use crate::state::{
     Criteria, Field, Kind, Listing, Object, Outcome, Request, Result, Row, Select, Store, Table,
 };
 

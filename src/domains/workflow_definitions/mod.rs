@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::state::{
+use crate::state::{
     Criteria, Error, Field, Kind, Listing, Object, Outcome, Request, Result, Row, Select, Store,
     Table, json,
 };

@@ -4,8 +4,8 @@ mod snapshot;
 
 use std::sync::{Arc, LazyLock};
 
-use super::state::json::to_json;
-use super::state::{
+use crate::state::json::to_json;
+use crate::state::{
     Criteria, Error, Field, Kind, Level, Listing, Object, Outcome, Request, Result, Row, Select,
     Store, Table, Transaction, sized_work,
 };

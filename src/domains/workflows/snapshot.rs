@@ -7,11 +7,11 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{RUNS, RunId, Workflows};
-use crate::domains::state::{
+use crate::access::in_flight;
+use crate::state::{
     Error, Field, Kind, Level, Object, Outcome, Request, Result, Row, Table, Transaction, Value,
     json, sized_work,
 };
-use crate::in_flight;
 
 pub const MAX_SNAPSHOT_BYTES: usize = 300 << 20;
 const CHUNK_BYTES: usize = 1 << 20;

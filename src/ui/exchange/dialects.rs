@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Message, Part, messages};
 use crate::api::span_view::Plain;
-use crate::domains::spans::StoredSpan;
+use crate::signals::spans::StoredSpan;
 
 /// Of the names for one side, the first that a span has wins. One that ends in a dot is the start
 /// of numbered keys, and a `*` stands for any text.

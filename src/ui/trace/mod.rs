@@ -14,7 +14,7 @@ use super::page::{self, Notice, Page, Visit};
 use super::scores::{self, Score};
 use crate::api::problem::Problem;
 use crate::api::traces::{find, parse_id};
-use crate::domains::spans::{StoredSpan, TraceId};
+use crate::signals::spans::{StoredSpan, TraceId};
 use outline::Outline;
 use panel::Panel;
 use waterfall::Waterfall;

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::domains::spans::{Spans, StoredSpan};
-use crate::tree::{self, Node};
+use crate::signals::spans::{Spans, StoredSpan};
+use crate::support::tree::{self, Node};
 use crate::ui::format;
 
 const STATUS_ERROR: i32 = 2;

@@ -7,7 +7,7 @@ use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
 
 use super::outline::{self, Outline};
 use crate::api::span_view::name_or_number;
-use crate::domains::spans::StoredSpan;
+use crate::signals::spans::StoredSpan;
 use crate::ui::address::Address;
 use crate::ui::exchange::{self, Message};
 use crate::ui::format::{self, Service};

@@ -7,7 +7,7 @@ use askama::Template;
 
 use super::outline::{self, Outline, Stretch};
 use super::panel::text_of;
-use crate::domains::spans::StoredSpan;
+use crate::signals::spans::StoredSpan;
 use crate::ui::address::{Address, Pager};
 use crate::ui::format;
 

@@ -1,0 +1,270 @@
+//! Settings, in layers: flags, `SPANHOUSE_*` variables, the user's file, and the defaults.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytesize::ByteSize;
+use config::{Config, Environment, File, FileFormat};
+use directories::ProjectDirs;
+use serde::Deserialize;
+
+use crate::clickhouse::Location;
+use crate::config::routing::Routing;
+
+/// The documented file is the only place where a default is written down.
+const DEFAULTS: &str = include_str!("../../config/spanhouse.toml");
+/// Far beyond it, adding to the clock overflows.
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(366 * 24);
+const ENV_PREFIX: &str = "SPANHOUSE_";
+/// Variables that the command line reads itself.
+const CLI_VARIABLES: &[&str] = &["config", "url", "log"];
+/// Settings whose variables are lists with commas.
+const LISTS: &[&str] = &[
+    "allowed_hosts",
+    "cors_origins",
+    "drop_attributes",
+    "mask_attributes",
+];
+
+/// `config/spanhouse.toml` explains each.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    data_dir: Option<PathBuf>,
+    pub otlp_grpc_addr: SocketAddr,
+    pub otlp_http_addr: SocketAddr,
+    pub api_addr: SocketAddr,
+    pub clickhouse_url: Option<Location>,
+    pub log_format: LogFormat,
+
+    pub ingest_token: Option<String>,
+    pub read_token: Option<String>,
+    pub api_token: Option<String>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub allow_unauthenticated: bool,
+    pub allowed_hosts: Vec<String>,
+    pub drop_attributes: Vec<String>,
+    pub mask_attributes: Vec<String>,
+
+    pub ack: Ack,
+    pub max_request_size: ByteSize,
+    pub max_in_flight_size: ByteSize,
+    pub max_connections: NonZeroU32,
+    #[serde(with = "humantime_serde")]
+    pub client_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub idle_timeout: Duration,
+    pub cors_origins: Vec<String>,
+
+    pub journal_budget: ByteSize,
+    pub span_retention_days: u32,
+    pub batch_size: ByteSize,
+    #[serde(with = "humantime_serde")]
+    pub batch_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub insert_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub shutdown_timeout: Duration,
+
+    #[serde(with = "humantime_serde")]
+    pub store_wait_timeout: Duration,
+    #[serde(with = "humantime_serde")]
+    pub query_timeout: Duration,
+    pub query_memory: ByteSize,
+    pub max_result_size: ByteSize,
+
+    pub state_journal_budget: ByteSize,
+    pub state_cache_size: ByteSize,
+
+    pub sql_http_port: u16,
+    pub sql_native_port: u16,
+    pub engine_memory: ByteSize,
+    pub engine_lib: Option<PathBuf>,
+    cache_dir: Option<PathBuf>,
+    pub engine_release_url: String,
+    pub engine_release_sha256: Option<String>,
+
+    #[serde(default)]
+    pub prices: Vec<Price>,
+
+    #[serde(default)]
+    pub backends: BTreeMap<String, Location>,
+    pub domains: Routing,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ack {
+    Journal,
+    Stored,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// For a million tokens.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub model: String,
+    pub input: f64,
+    #[serde(default)]
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+impl Settings {
+    /// `flags` pairs a setting's name with the value that the command line gave it, if any.
+    pub fn load(file: Option<&Path>, flags: &[(&str, Option<String>)]) -> Result<Self> {
+        let mut layers = Config::builder().add_source(File::from_str(DEFAULTS, FileFormat::Toml));
+        if let Some(path) = file {
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read the settings file {}", path.display()))?;
+            let text = text.trim_start_matches('\u{feff}');
+            layers = layers.add_source(File::from_str(text, FileFormat::Toml));
+        }
+        let mut variables: config::Map<_, _> =
+            variables().filter(|(key, _)| is_setting(key)).collect();
+        for name in LISTS {
+            if let Some(list) = variables.remove(*name) {
+                let items = list.split(',').map(str::trim).filter(|i| !i.is_empty());
+                layers = layers.set_override(*name, Vec::from_iter(items))?;
+            }
+        }
+        layers = layers.add_source(Environment::default().source(Some(variables)));
+        for (name, value) in flags {
+            layers = layers.set_override_option(*name, value.clone())?;
+        }
+        let settings: Self = layers
+            .build()
+            .and_then(Config::try_deserialize)
+            .map_err(without_excerpt)
+            .with_context(|| match file {
+                Some(path) => format!("bad settings, in {} or a variable", path.display()),
+                None => "bad settings".to_owned(),
+            })?;
+        settings.check()?;
+        Ok(settings)
+    }
+
+    fn check(&self) -> Result<()> {
+        for (name, size, most) in [
+            ("max_request_size", self.max_request_size, ByteSize::gib(1)),
+            (
+                "max_in_flight_size",
+                self.max_in_flight_size,
+                ByteSize::pib(1),
+            ),
+            ("journal_budget", self.journal_budget, ByteSize::pib(1)),
+            (
+                "state_journal_budget",
+                self.state_journal_budget,
+                ByteSize::pib(1),
+            ),
+            ("state_cache_size", self.state_cache_size, ByteSize::tib(1)),
+            ("batch_size", self.batch_size, ByteSize::gib(1)),
+        ] {
+            let fits = ByteSize::kib(1) <= size && size <= most;
+            ensure!(fits, "{name} must be between 1 KiB and {most}, not {size}");
+        }
+        for (name, timeout) in [
+            ("client_timeout", self.client_timeout),
+            ("idle_timeout", self.idle_timeout),
+            ("insert_timeout", self.insert_timeout),
+            ("query_timeout", self.query_timeout),
+            ("store_wait_timeout", self.store_wait_timeout),
+        ] {
+            ensure!(!timeout.is_zero(), "{name} must be more than zero");
+            ensure!(timeout <= LONGEST_TIMEOUT, "{name} must be at most a year");
+        }
+        for price in &self.prices {
+            let rates = [
+                Some(price.input),
+                Some(price.output),
+                price.cache_read,
+                price.cache_write,
+            ];
+            let is_sound = rates
+                .into_iter()
+                .flatten()
+                .all(|rate| rate.is_finite() && rate >= 0.0);
+            ensure!(
+                is_sound,
+                "the prices of {:?} must be numbers from zero up",
+                price.model
+            );
+        }
+        self.domains.check(&self.backends)
+    }
+
+    /// Those that are set.
+    pub fn tokens(&self) -> Vec<&str> {
+        let tokens = [&self.ingest_token, &self.read_token, &self.api_token];
+        tokens.into_iter().filter_map(Option::as_deref).collect()
+    }
+
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        folder(&self.data_dir, "data_dir", ProjectDirs::data_dir)
+    }
+
+    pub fn cache_dir(&self) -> Result<PathBuf> {
+        folder(&self.cache_dir, "cache_dir", ProjectDirs::cache_dir)
+    }
+}
+
+fn folder(
+    chosen: &Option<PathBuf>,
+    setting: &str,
+    of_platform: fn(&ProjectDirs) -> &Path,
+) -> Result<PathBuf> {
+    if let Some(path) = chosen {
+        return std::path::absolute(path).with_context(|| format!("bad {setting}"));
+    }
+    let platform = ProjectDirs::from("", "", "spanhouse");
+    let platform = platform.with_context(|| format!("this user has no home: set {setting}"))?;
+    Ok(of_platform(&platform).to_owned())
+}
+
+/// The TOML parser quotes the line that it stumbles over, which may hold a token or a password.
+fn without_excerpt(error: config::ConfigError) -> anyhow::Error {
+    let text = error.to_string();
+    let is_excerpt = |line: &str| {
+        let after_number = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit());
+        after_number.starts_with('|')
+    };
+    anyhow!(Vec::from_iter(text.lines().filter(|line| !is_excerpt(line))).join(": "))
+}
+
+/// The `SPANHOUSE_*` variables, each by the name of the setting that it would be.
+fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| {
+        let key = name.to_str()?.strip_prefix(ENV_PREFIX)?.to_lowercase();
+        let counts = !value.is_empty() && !CLI_VARIABLES.contains(&&*key);
+        counts.then(|| (key, value.to_string_lossy().into_owned()))
+    })
+}
+
+/// Only a warning, because Kubernetes sets such as `SPANHOUSE_PORT` for any service of that name.
+pub fn warn_of_unknown_variables() {
+    for (key, _) in variables().filter(|(key, _)| !is_setting(key)) {
+        let key = key.to_uppercase();
+        tracing::warn!("{ENV_PREFIX}{key} is not a setting of spanhouse, and has no effect");
+    }
+}
+
+/// Whether the defaults show `key`, set or commented out, above their first table.
+fn is_setting(key: &str) -> bool {
+    let lines = DEFAULTS.lines().map(|line| line.trim_start_matches("# "));
+    let mut top_level = lines.take_while(|line| !line.starts_with('['));
+    top_level.any(|line| line.split_once(" = ").is_some_and(|(name, _)| name == key))
+}

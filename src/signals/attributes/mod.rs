@@ -1,0 +1,5 @@
+//! What every signal has: attribute values, resources and scopes, and their masking.
+
+pub mod documents;
+pub mod redact;
+pub mod values;

@@ -1,0 +1,132 @@
+//! Takes secrets out of spans before the journal has them: our own tokens wherever they turn up,
+//! and the attributes that the settings name.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use bytes::Bytes;
+use memchr::memmem::Finder;
+
+use crate::config::settings::Settings;
+use crate::state::sized_work;
+use crate::wire::schema::{KEY_VALUE, Kind, Message, REQUEST, any_value, key_value};
+use crate::wire::{Fields, Value, close_field, open_field, put_field};
+
+pub const MASKED: &str = "[masked]";
+
+pub struct Redactor {
+    /// The longest first, since one may hold another.
+    tokens: Vec<Finder<'static>>,
+    drop: Vec<KeyPattern>,
+    mask: Vec<KeyPattern>,
+}
+
+/// A key, in which a `*` at either end fits anything.
+struct KeyPattern {
+    text: Finder<'static>,
+    any_start: bool,
+    any_end: bool,
+}
+
+impl KeyPattern {
+    fn new(pattern: &str) -> Self {
+        Self {
+            text: Finder::new(pattern.trim_matches('*')).into_owned(),
+            any_start: pattern.starts_with('*'),
+            any_end: pattern.ends_with('*'),
+        }
+    }
+
+    fn fits(&self, key: &[u8]) -> bool {
+        match (self.any_start, self.any_end) {
+            (false, false) => key == self.text.needle(),
+            (false, true) => key.starts_with(self.text.needle()),
+            (true, false) => key.ends_with(self.text.needle()),
+            (true, true) => self.text.find(key).is_some(),
+        }
+    }
+}
+
+impl Redactor {
+    pub fn new(settings: &Settings) -> Self {
+        let mut tokens = settings.tokens();
+        tokens.sort_by_key(|token| Reverse(token.len()));
+        let finder = |token| Finder::new(token).into_owned();
+        let patterns = |keys: &[String]| keys.iter().map(|key| KeyPattern::new(key)).collect();
+        Self {
+            tokens: tokens.into_iter().map(finder).collect(),
+            drop: patterns(&settings.drop_attributes),
+            mask: patterns(&settings.mask_attributes),
+        }
+    }
+
+    /// Takes the bytes of a checked request, and gives bytes that would pass the check too. It goes
+    /// field by field, so ids and framing stay whole whatever a token looks like.
+    pub fn apply(&self, request: &Bytes) -> Bytes {
+        if !self.may_concern(request) {
+            return request.clone();
+        }
+        sized_work(request.len(), || {
+            let mut out = Vec::with_capacity(request.len());
+            self.message(&mut out, &REQUEST, request);
+            out.into()
+        })
+    }
+
+    fn may_concern(&self, bytes: &[u8]) -> bool {
+        let keys = self.drop.iter().chain(&self.mask).map(|key| &key.text);
+        let mut needles = self.tokens.iter().chain(keys);
+        needles.any(|needle| needle.find(bytes).is_some())
+    }
+
+    fn message(&self, out: &mut Vec<u8>, table: &Message, bytes: &[u8]) {
+        for (number, value) in Fields(bytes) {
+            match table.field(number).map(|field| field.kind) {
+                // Never stored, but the journal would have them.
+                None | Some(Kind::Retired) => {}
+                Some(Kind::Text | Kind::Bytes) => self.text(out, number, value.bytes()),
+                Some(Kind::Message(inner)) if self.may_concern(value.bytes()) => {
+                    self.inner(out, number, inner, value.bytes());
+                }
+                Some(_) => put_field(out, number, value),
+            }
+        }
+    }
+
+    fn inner(&self, out: &mut Vec<u8>, number: u32, table: &Message, bytes: &[u8]) {
+        let key = table
+            .is(&KEY_VALUE)
+            .then(|| Fields(bytes).get(key_value::KEY));
+        let named_in = |list: &[KeyPattern]| key.filter(|key| list.iter().any(|p| p.fits(key)));
+        if named_in(&self.drop).is_some() {
+            return;
+        }
+        let start = open_field(out, number);
+        if let Some(key) = named_in(&self.mask) {
+            self.text(out, key_value::KEY, key);
+            let value = open_field(out, key_value::VALUE);
+            put_field(out, any_value::STRING, Value::Delimited(MASKED.as_bytes()));
+            close_field(out, value);
+        } else {
+            self.message(out, table, bytes);
+        }
+        close_field(out, start);
+    }
+
+    fn text(&self, out: &mut Vec<u8>, number: u32, text: &[u8]) {
+        let mut text = Cow::Borrowed(text);
+        for token in &self.tokens {
+            let (mut masked, mut done) = (Vec::new(), 0);
+            for at in token.find_iter(&text) {
+                masked.extend_from_slice(&text[done..at]);
+                masked.extend_from_slice(MASKED.as_bytes());
+                done = at + token.needle().len();
+            }
+            if done > 0 {
+                masked.extend_from_slice(&text[done..]);
+                text = masked.into();
+            }
+        }
+        put_field(out, number, Value::Delimited(&text));
+    }
+}

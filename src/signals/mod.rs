@@ -1,0 +1,4 @@
+//! OpenTelemetry's signals: each one to columns and back, and its queries.
+
+pub mod attributes;
+pub mod spans;

@@ -1,0 +1,308 @@
+//! Decodes spans straight into the columns of `span_rows`, with no allocation for a plain span.
+
+use std::ops::Range;
+
+use super::genai_columns::GenAiColumns;
+use super::rows::{MAX_START_NANOS, Row, Shared};
+use crate::clickhouse::native::{Block, Dictionary, put_string};
+use crate::genai::{Alias, GenAi};
+use crate::signals::attributes::documents::{self, Extra};
+use crate::signals::attributes::values;
+use crate::wire::schema::{self, Message, SPAN_KINDS, STATUS_CODES, span, status};
+use crate::wire::{Attribute, Fields, attribute};
+
+/// The bytes of a span that are not its attributes' values.
+const TYPICAL_REST: usize = 200;
+const FETCHED_TOGETHER: usize = 32;
+
+#[derive(Default)]
+pub struct Columns<'a> {
+    trace_id: Vec<u8>,
+    span_id: Vec<u8>,
+    parent_span_id: Vec<u8>,
+    start_time: Vec<u8>,
+    duration_ns: Vec<u8>,
+    name: Dictionary,
+    kind: Vec<u8>,
+    status: Vec<u8>,
+    status_message: Vec<u8>,
+    attribute_ends: Vec<u8>,
+    attribute_keys: Dictionary,
+    attribute_values: Vec<u8>,
+    attribute_types: Dictionary,
+    events: Vec<u8>,
+    links: Vec<u8>,
+    flags: Vec<u8>,
+    extra: Vec<u8>,
+    genai: GenAiColumns,
+    received_day: Vec<u8>,
+    version: Vec<u8>,
+
+    /// By a key's number in `attribute_keys`.
+    keys: Vec<Key>,
+    // Of the span at hand, and kept to spare allocations.
+    attributes: Vec<Attribute<'a>>,
+    key_numbers: Vec<u32>,
+    /// With where each one's text is in `attribute_values`.
+    aliased: Vec<(Alias, Range<usize>)>,
+    types: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+#[derive(Default, Clone)]
+struct Key {
+    alias: Option<Alias>,
+    /// The last row that had it, from 1.
+    last_row: usize,
+}
+
+/// A span's fields, but for its ids and attributes.
+#[derive(Default)]
+struct Scalars<'a> {
+    parent: &'a [u8],
+    trace_state: &'a [u8],
+    name: &'a [u8],
+    status_message: &'a [u8],
+    kind: i32,
+    status: i32,
+    start: u64,
+    end: u64,
+    flags: u32,
+    dropped: [u32; 3],
+    has_events: bool,
+    has_links: bool,
+}
+
+impl<'a> Columns<'a> {
+    pub fn of(rows: &[Row<'a>], shared: &Shared) -> Block {
+        let mut columns = Self::default();
+        // Enough for most batches, so that the largest columns are not moved.
+        let span_bytes: usize = rows.iter().map(|row| row.span.len()).sum();
+        columns.attribute_values.reserve(
+            span_bytes
+                .saturating_sub(rows.len() * TYPICAL_REST)
+                .max(span_bytes / 4),
+        );
+        columns.trace_id.reserve(rows.len() * 33);
+        columns.keys.push(Key::default());
+        for rows in rows.chunks(FETCHED_TOGETHER) {
+            fetch_into_cache(rows);
+            rows.iter().for_each(|row| columns.push(row));
+        }
+        let mut block = columns.into_block();
+        let resources = rows.iter().map(|row| row.resource);
+        block.dictionary(
+            "service",
+            dictionary_of(&shared.services, resources.clone()),
+        );
+        block.dictionary("resource", dictionary_of(&shared.resources, resources));
+        block.dictionary(
+            "scope",
+            dictionary_of(&shared.scopes, rows.iter().map(|row| row.scope)),
+        );
+        block
+    }
+
+    fn push(&mut self, row: &Row<'a>) {
+        let span = self.read(row.span);
+        let start = span.start.min(MAX_START_NANOS);
+        let kind = usize::try_from(span.kind)
+            .ok()
+            .filter(|n| *n < SPAN_KINDS.len());
+        let status = usize::try_from(span.status)
+            .ok()
+            .filter(|n| *n < STATUS_CODES.len());
+
+        super::put_trace_id(&mut self.trace_id, row.trace_id);
+        self.span_id.extend(row.span_id.to_be_bytes());
+        self.parent_span_id
+            .extend(<[u8; 8]>::try_from(span.parent).unwrap_or_default());
+        self.start_time.extend(start.to_le_bytes());
+        self.duration_ns
+            .extend(span.end.saturating_sub(span.start).to_le_bytes());
+        self.name.push(span.name);
+        self.kind.push(kind.unwrap_or(0) as u8);
+        self.status.push(status.unwrap_or(0) as u8);
+        put_string(&mut self.status_message, span.status_message);
+        self.flags.extend(span.flags.to_le_bytes());
+        self.received_day.extend(row.received_day().to_le_bytes());
+        self.version.extend(row.version.to_le_bytes());
+
+        self.push_attributes();
+        if self.aliased.is_empty() {
+            self.genai.skip();
+        } else {
+            let found = self.aliased.drain(..);
+            let found = found.map(|(alias, text)| (alias, &self.attribute_values[text]));
+            self.genai.push(&GenAi::derive(span.name, found));
+        }
+        let within = |present: bool| if present { row.span } else { &[] };
+        let (events, links) = (within(span.has_events), within(span.has_links));
+        put_documents(
+            &mut self.events,
+            &mut self.scratch,
+            events,
+            span::EVENTS,
+            &schema::EVENT,
+        );
+        put_documents(
+            &mut self.links,
+            &mut self.scratch,
+            links,
+            span::LINKS,
+            &schema::LINK,
+        );
+
+        let trace_state = Some(span.trace_state).filter(|state| !state.is_empty());
+        let extra = Extra {
+            trace_state: trace_state.map(|state| String::from_utf8_lossy(state).into_owned()),
+            dropped: Some(span.dropped).filter(|counts| *counts != [0; 3]),
+            times: (start != span.start || span.end < start).then_some([span.start, span.end]),
+            kind: kind.is_none().then_some(span.kind),
+            status: status.is_none().then_some(span.status),
+        };
+        self.scratch.clear();
+        if extra != Extra::default() {
+            // Writing this to memory cannot fail.
+            serde_json::to_writer(&mut self.scratch, &extra).ok();
+        }
+        put_string(&mut self.extra, &self.scratch);
+    }
+
+    /// Leaves the attributes in `self.attributes`.
+    fn read(&mut self, bytes: &'a [u8]) -> Scalars<'a> {
+        let mut span = Scalars::default();
+        self.attributes.clear();
+        for (number, value) in Fields(bytes) {
+            match number {
+                span::ATTRIBUTES => self.attributes.push(attribute(value.bytes())),
+                span::PARENT_SPAN_ID => span.parent = value.bytes(),
+                span::TRACE_STATE => span.trace_state = value.bytes(),
+                span::NAME => span.name = value.bytes(),
+                span::KIND => span.kind = value.number() as i32,
+                span::START => span.start = value.number(),
+                span::END => span.end = value.number(),
+                span::FLAGS => span.flags = value.number() as u32,
+                span::EVENTS => span.has_events = true,
+                span::LINKS => span.has_links = true,
+                span::DROPPED_ATTRIBUTES => span.dropped[0] = value.number() as u32,
+                span::DROPPED_EVENTS => span.dropped[1] = value.number() as u32,
+                span::DROPPED_LINKS => span.dropped[2] = value.number() as u32,
+                span::STATUS => {
+                    for (number, value) in Fields(value.bytes()) {
+                        match number {
+                            status::MESSAGE => span.status_message = value.bytes(),
+                            status::CODE => span.status = value.number() as i32,
+                            _ => {}
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        span
+    }
+
+    fn push_attributes(&mut self) {
+        if self.number_keys() {
+            values::keep_last_of_each_key(&mut self.attributes);
+            self.number_keys();
+        }
+        self.types.clear();
+        for (number, (_, value)) in self.key_numbers.iter().zip(&self.attributes) {
+            self.attribute_keys.push_number(*number);
+            let text = values::text(value, &mut self.scratch, &mut self.types);
+            put_string(&mut self.attribute_values, text);
+            if let Some(alias) = self.keys[*number as usize].alias {
+                let end = self.attribute_values.len();
+                self.aliased.push((alias, end - text.len()..end));
+            }
+        }
+        self.attribute_ends
+            .extend((self.attribute_keys.len() as u64).to_le_bytes());
+        self.attribute_types.push(&self.types);
+    }
+
+    /// Fills `key_numbers`, and returns whether a key is repeated.
+    fn number_keys(&mut self) -> bool {
+        let (row, mut repeated) = (self.kind.len(), false);
+        self.key_numbers.clear();
+        for (key, _) in &self.attributes {
+            let number = self.attribute_keys.intern(key);
+            if number as usize == self.keys.len() {
+                let alias = Alias::of(key);
+                self.keys.push(Key { alias, last_row: 0 });
+            }
+            repeated |= std::mem::replace(&mut self.keys[number as usize].last_row, row) == row;
+            self.key_numbers.push(number);
+        }
+        repeated
+    }
+
+    fn into_block(self) -> Block {
+        let mut block = Block::new(self.kind.len());
+        block.plain("trace_id", "String", self.trace_id);
+        block.plain("span_id", "FixedString(8)", self.span_id);
+        block.plain("parent_span_id", "FixedString(8)", self.parent_span_id);
+        block.plain("start_time", "DateTime64(9, 'UTC')", self.start_time);
+        block.plain("duration_ns", "UInt64", self.duration_ns);
+        block.dictionary("name", self.name);
+        block.plain("kind", &enum_type(SPAN_KINDS), self.kind);
+        block.plain("status", &enum_type(STATUS_CODES), self.status);
+        block.plain("status_message", "String", self.status_message);
+        block.map(
+            "attributes",
+            self.attribute_ends,
+            self.attribute_keys,
+            self.attribute_values,
+        );
+        block.dictionary("attribute_types", self.attribute_types);
+        block.plain("events", "String", self.events);
+        block.plain("links", "String", self.links);
+        block.plain("flags", "UInt32", self.flags);
+        block.plain("extra", "String", self.extra);
+        block.plain("received_day", "Date", self.received_day);
+        block.plain("version", "UInt64", self.version);
+        self.genai.add_to(&mut block);
+        block
+    }
+}
+
+/// Sorted spans lie all over the batch's memory. Decoding would wait for each cache line in turn,
+/// while these loads wait side by side.
+fn fetch_into_cache(rows: &[Row]) {
+    for row in rows {
+        let lines = row.span.iter().step_by(64).take(12);
+        std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
+    }
+}
+
+/// The messages in field `number` of `span` as a JSON list, or the empty string for no span.
+fn put_documents(
+    column: &mut Vec<u8>,
+    scratch: &mut Vec<u8>,
+    span: &[u8],
+    number: u32,
+    table: &Message,
+) {
+    scratch.clear();
+    if !span.is_empty() {
+        documents::write_all(scratch, table, Fields(span).each(number));
+    }
+    put_string(column, scratch);
+}
+
+fn dictionary_of(values: &[Vec<u8>], places: impl Iterator<Item = u32>) -> Dictionary {
+    let mut column = Dictionary::default();
+    let numbers = Vec::from_iter(values.iter().map(|value| column.intern(value)));
+    places.for_each(|place| column.push_number(numbers[place as usize]));
+    column
+}
+
+fn enum_type(names: &[&str]) -> String {
+    let members = names
+        .iter()
+        .enumerate()
+        .map(|(number, name)| format!("'{name}' = {number}"));
+    format!("Enum8({})", Vec::from_iter(members).join(", "))
+}

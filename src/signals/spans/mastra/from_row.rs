@@ -1,0 +1,108 @@
+//! A row of `span_rows`, turned back into the record that Mastra sent.
+
+use std::cmp::Reverse;
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::fields::{self, DETAILS, HEAVY, OTHER, PAYLOADS, REMOTE_PARENT, SpanKey, TEXTS};
+use super::to_otlp::NANOS_PER_MILLI;
+use crate::signals::attributes::redact::MASKED;
+use crate::signals::spans::TraceId;
+use crate::signals::spans::block::{ENDED, FROM_MASTRA};
+use crate::state::json::{self, NULL, Object, to_json};
+
+/// The fields are the columns' names.
+#[derive(clickhouse::Row, Deserialize)]
+pub struct MastraRow {
+    trace_id: TraceId,
+    span_id: [u8; 8],
+    parent_span_id: [u8; 8],
+    flags: u32,
+    name: String,
+    start_time: i64,
+    duration_ns: u64,
+    attributes: Vec<(String, String)>,
+    version: u64,
+}
+
+impl MastraRow {
+    pub fn received_micros(&self) -> u64 {
+        self.version % ENDED
+    }
+
+    /// The best copy of each span that Mastra saved.
+    pub fn winners(mut rows: Vec<Self>) -> Vec<Self> {
+        rows.retain(|row| row.version >= FROM_MASTRA);
+        rows.sort_by_key(|row| (row.key(), Reverse(row.version)));
+        rows.dedup_by_key(|row| row.key());
+        rows
+    }
+
+    pub fn key(&self) -> SpanKey {
+        SpanKey {
+            trace_id: self.trace_id,
+            span_id: self.span_id,
+        }
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.parent_span_id == [0; 8] || self.flags == REMOTE_PARENT
+    }
+
+    /// Of spans that start in one millisecond, a parent lasts at least as long as its children.
+    pub fn start_order(&self) -> (i64, bool, Reverse<u64>) {
+        (self.start_time, !self.is_root(), Reverse(self.duration_ns))
+    }
+
+    pub fn weight(&self) -> usize {
+        self.attributes.iter().map(|(_, text)| text.len()).sum()
+    }
+
+    pub fn drop_payloads(&mut self) {
+        let is_heavy = |key: &str| fields::field(key).is_some_and(|name| HEAVY.contains(&name));
+        self.attributes.retain(|(key, _)| !is_heavy(key));
+    }
+
+    pub fn record(&self) -> Object {
+        let time = |nanos: u64| json::time((nanos / NANOS_PER_MILLI).cast_signed());
+        let start = self.start_time.cast_unsigned();
+        let end = (self.version & ENDED != 0).then(|| time(start + self.duration_ns));
+        let parent = (!self.is_root()).then(|| hex::encode(self.parent_span_id));
+        let received = time(self.received_micros() * 1000);
+        let mut record = Object::default()
+            .with("traceId", to_json(self.trace_id))
+            .with("spanId", to_json(hex::encode(self.span_id)))
+            .with("parentSpanId", to_json(parent))
+            .with("name", to_json(&self.name))
+            .with("isEvent", to_json(false))
+            .with("startedAt", time(start))
+            .with("endedAt", end.unwrap_or(NULL))
+            .with("createdAt", received.clone())
+            .with("updatedAt", received);
+        for name in TEXTS.iter().chain(PAYLOADS).chain(DETAILS) {
+            record.set(name, NULL);
+        }
+        let mut other = Object::default();
+        for (key, text) in &self.attributes {
+            let raw = || as_json(text);
+            match fields::field(key) {
+                Some(name) if TEXTS.contains(&name) => record.set(name, to_json(text)),
+                Some(name) if PAYLOADS.contains(&name) => record.set(name, raw()),
+                _ if key == OTHER => other = Object::or_empty(Some(&raw())),
+                _ => {}
+            }
+        }
+        record.merge(other);
+        record
+    }
+}
+
+/// A payload is JSON, unless masking has taken its place.
+fn as_json(text: &str) -> Bytes {
+    if text.contains(MASKED) && serde_json::from_str::<IgnoredAny>(text).is_err() {
+        return to_json(text);
+    }
+    Bytes::copy_from_slice(text.as_bytes())
+}

@@ -1,0 +1,182 @@
+//! Mastra's span records, kept in `span_rows` as copies that outrank those sent over OTLP.
+
+mod conventions;
+mod fields;
+mod from_row;
+mod list;
+mod to_otlp;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+
+pub use list::MASTRA_SPAN_LIST;
+
+use super::block::FROM_MASTRA;
+use super::{Entry, Spans, TraceId};
+use crate::state::json::{self, Object};
+use crate::state::{Criteria, Error, Outcome, Result, sized_work};
+use crate::wire::Request;
+use fields::SpanKey;
+use from_row::MastraRow;
+use to_otlp::Record;
+
+const MAX_DELETED_TRACES: usize = 1000;
+
+impl From<super::Error> for Error {
+    fn from(error: super::Error) -> Self {
+        match error {
+            super::Error::ClickHouse(error) => Self::ClickHouse(error),
+            other => Self::Unavailable(other.to_string()),
+        }
+    }
+}
+
+impl Spans {
+    /// Saving a span again replaces it, except that a running copy never replaces an ended one.
+    pub async fn save_mastra_spans(&self, mut body: Object) -> Result<Outcome> {
+        let spans = body.take_objects("spans")?;
+        body.refuse_rest()?;
+        let mut records = Vec::with_capacity(spans.len());
+        for (place, mut span) in spans {
+            span.take("createdAt");
+            records.push(Record::check(span).map_err(|error| error.within(&place))?);
+        }
+        self.write_records(records, 0).await?;
+        Ok(Outcome::default())
+    }
+
+    /// Replaces the given fields of spans that exist, and names those that it changed.
+    pub async fn update_mastra_spans(&self, mut body: Object) -> Result<Outcome> {
+        let only_running = match body.take("onlyRunning") {
+            Some(flag) => serde_json::from_slice(&flag)
+                .map_err(|_| Error::invalid("onlyRunning", "must be true or false"))?,
+            None => false,
+        };
+        let mut patches = Vec::new();
+        for (place, patch) in body.take_objects("spans")? {
+            let key = SpanKey::of(&patch).map_err(|error| error.within(&place))?;
+            patches.push((key, place, patch));
+        }
+        body.refuse_rest()?;
+
+        let _turn = self.mastra_updates.lock().await;
+        let trace_ids = Vec::from_iter(patches.iter().map(|(key, ..)| key.trace_id));
+        let rows = self.mastra_rows(&trace_ids).await?;
+        let stored: HashMap<_, _> = rows.iter().map(|row| (row.key(), row)).collect();
+        let (mut changed, mut updated) = (HashMap::<_, Record>::default(), Vec::new());
+        for (key, place, patch) in patches {
+            let old = match (changed.get(&key), stored.get(&key)) {
+                (Some(record), _) => record.fields.clone(),
+                (None, Some(row)) => row.record(),
+                (None, None) => continue,
+            };
+            if only_running && old.get("endedAt").is_some() {
+                continue;
+            }
+            updated.push(patch.only(&["traceId", "spanId"]).to_json());
+            let record = patched(old, patch).map_err(|error| error.within(&place))?;
+            changed.insert(key, record);
+        }
+        // The copy that was read may be from another server's clock, or from before ours stepped back.
+        let read = changed.keys().filter_map(|key| stored.get(key));
+        let after = read.map(|row| row.received_micros()).max().unwrap_or(0);
+        self.write_records(changed.into_values().collect(), after)
+            .await?;
+        Ok(list_of("updated", updated).to_json().into())
+    }
+
+    async fn write_records(&self, records: Vec<Record>, after_micros: u64) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let weight = records.iter().map(Record::weight).sum();
+        let request = sized_work(weight, || Request::check(to_otlp::encode(records)));
+        let request = request.map_err(|error| Error::invalid("spans", error.to_string()))?;
+        let entry = Entry::MastraSpans {
+            otlp: self.redactor.apply(&request.bytes),
+            received_micros: self.receipt_time().max(after_micros + 1),
+        };
+        Ok(self.write(entry, &request.trace_ids).await?)
+    }
+
+    /// The spans of a trace in the order of their start, or those of them that `criteria` names.
+    pub async fn mastra_trace(&self, trace_id: &str, criteria: &Criteria) -> Result<Outcome> {
+        let wanted = criteria.all("spanId").into_iter().map(fields::span_id);
+        let wanted = foldhash::HashSet::from_iter(wanted);
+        let (root, light) = (criteria.flag("root")?, criteria.flag("light")?);
+        let mut rows = self.mastra_rows(&[fields::trace_id(trace_id)]).await?;
+        if rows.is_empty() {
+            return Err(Error::NotFound("trace"));
+        }
+        rows.retain(|row| wanted.is_empty() || wanted.contains(&row.key().span_id));
+        rows.retain(|row| root.is_none_or(|root| root == row.is_root()));
+        rows.sort_by_key(MastraRow::start_order);
+        if light == Some(true) {
+            rows.iter_mut().for_each(MastraRow::drop_payloads);
+        }
+        Ok(spans_of(&rows).to_json().into())
+    }
+
+    async fn mastra_rows(&self, trace_ids: &[TraceId]) -> Result<Vec<MastraRow>> {
+        let last_write = trace_ids.iter().map(|id| self.pending.last_write(*id));
+        self.wait_stored(last_write.max().unwrap_or(0)).await?;
+        Ok(MastraRow::winners(self.rows_of(trace_ids).await?))
+    }
+
+    pub async fn delete_mastra_traces(&self, ids: &[&str]) -> Result<Outcome> {
+        if ids.len() > MAX_DELETED_TRACES {
+            let reason = format!("takes at most {MAX_DELETED_TRACES} values");
+            return Err(Error::invalid("id", reason));
+        }
+        let deletes = ids.iter().map(|id| self.delete_trace(fields::trace_id(id)));
+        for deleted in futures_util::future::join_all(deletes).await {
+            deleted?;
+        }
+        Ok(Outcome::default())
+    }
+
+    /// Deletes every trace that holds a span of Mastra's.
+    pub async fn clear_mastra_traces(&self, criteria: &Criteria) -> Result<Outcome> {
+        if criteria.flag("all")? != Some(true) {
+            let reason = "must be true, since this deletes every trace of Mastra's";
+            return Err(Error::invalid("all", reason));
+        }
+        self.wait_stored(self.journal.acknowledged()).await?;
+        self.clickhouse.ensure_schema().await?;
+        let statement = self.clickhouse.statement(&format!(
+            "INSERT INTO deleted_traces (trace_id, deleted_at)
+             SELECT DISTINCT trace_id, now() FROM span_rows WHERE version >= {FROM_MASTRA}"
+        ));
+        self.clickhouse.execute(statement).await?;
+        Ok(Outcome::default())
+    }
+}
+
+/// The start is part of the table's key, and lists pick roots before they pick the latest copy.
+fn patched(old: Object, mut patch: Object) -> Result<Record> {
+    patch.take("createdAt");
+    if patch.get("endedAt").is_none() {
+        patch.take("endedAt");
+    }
+    let old = Record::check(old)?;
+    let mut fields = old.fields.clone();
+    fields.merge(patch);
+    let new = Record::check(fields)?;
+    if new.start != old.start {
+        return Err(Error::invalid("startedAt", "cannot be changed"));
+    }
+    if new.fields.get("parentSpanId").is_some() != old.fields.get("parentSpanId").is_some() {
+        return Err(Error::invalid("parentSpanId", "cannot be added or removed"));
+    }
+    Ok(new)
+}
+
+fn list_of(name: &str, elements: impl IntoIterator<Item = Bytes>) -> Object {
+    Object::default().with(name, json::array(elements))
+}
+
+fn spans_of(rows: &[MastraRow]) -> Object {
+    sized_work(rows.iter().map(MastraRow::weight).sum(), || {
+        list_of("spans", rows.iter().map(|row| row.record().to_json()))
+    })
+}

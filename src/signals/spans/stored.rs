@@ -1,0 +1,195 @@
+//! A row of `span_rows`, turned back into the span that was sent.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status, TracesData};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::TraceId;
+use crate::genai::Alias;
+use crate::genai::GenAi;
+use crate::signals::attributes::documents::{Document, Extra};
+use crate::signals::attributes::values;
+
+pub struct StoredSpan {
+    pub span: Span,
+    pub service: String,
+    /// Each with its schema URL. Spans that were read together share equal ones.
+    pub resource: Arc<(Resource, String)>,
+    pub scope: Arc<(InstrumentationScope, String)>,
+    pub genai: GenAi,
+}
+
+impl StoredSpan {
+    /// OTLP's code, and the message.
+    pub fn status(&self) -> (i32, &str) {
+        let status = self.span.status.as_ref();
+        status.map_or((0, ""), |status| (status.code, &status.message))
+    }
+
+    /// Zero for a span that ends before it starts.
+    pub fn duration_nanos(&self) -> u64 {
+        self.span
+            .end_time_unix_nano
+            .saturating_sub(self.span.start_time_unix_nano)
+    }
+}
+
+/// The fields are the columns' names. Those of model calls are left out: deriving them again takes
+/// less time than reading them.
+#[derive(clickhouse::Row, Deserialize)]
+pub struct SpanRow {
+    trace_id: String,
+    span_id: [u8; 8],
+    parent_span_id: [u8; 8],
+    start_time: i64,
+    duration_ns: u64,
+    service: String,
+    name: String,
+    kind: i8,
+    status: i8,
+    status_message: String,
+    attributes: Vec<(String, String)>,
+    attribute_types: String,
+    resource: String,
+    scope: String,
+    events: String,
+    links: String,
+    flags: u32,
+    extra: String,
+    version: u64,
+}
+
+/// Each trace's spans, each span once, in the order of their start.
+pub fn into_traces(mut rows: Vec<SpanRow>) -> Result<HashMap<TraceId, Vec<StoredSpan>>> {
+    rows.sort_by(|a, b| {
+        (&a.trace_id, a.span_id, b.version).cmp(&(&b.trace_id, b.span_id, a.version))
+    });
+    rows.dedup_by(|a, b| a.span_id == b.span_id && a.trace_id == b.trace_id);
+    rows.sort_by_key(|row| (row.start_time, std::cmp::Reverse(row.duration_ns)));
+    let mut traces: HashMap<TraceId, Vec<StoredSpan>> = HashMap::new();
+    let mut reader = Reader::default();
+    for row in rows {
+        let trace_id = row.trace_id.parse()?;
+        let span = reader.read(trace_id, row);
+        let span = span.with_context(|| format!("a stored span of {trace_id} is malformed"))?;
+        traces.entry(trace_id).or_default().push(span);
+    }
+    Ok(traces)
+}
+
+#[derive(Default)]
+struct Reader {
+    resources: HashMap<String, Arc<(Resource, String)>>,
+    scopes: HashMap<String, Arc<(InstrumentationScope, String)>>,
+}
+
+impl Reader {
+    fn read(&mut self, trace_id: TraceId, row: SpanRow) -> Result<StoredSpan> {
+        let extra: Extra = parse(&row.extra)?;
+        let start = row.start_time as u64;
+        let [start, end] = extra
+            .times
+            .unwrap_or([start, start.saturating_add(row.duration_ns)]);
+        let dropped = extra.dropped.unwrap_or_default();
+        let (events, links): (Vec<Document>, Vec<Document>) =
+            (parse(&row.events)?, parse(&row.links)?);
+        let found = row.attributes.iter();
+        let found =
+            found.filter_map(|(key, text)| Some((Alias::of(key.as_bytes())?, text.as_bytes())));
+        let genai = GenAi::derive(row.name.as_bytes(), found);
+        let span = Span {
+            trace_id: trace_id.0.to_vec(),
+            span_id: row.span_id.to_vec(),
+            parent_span_id: match row.parent_span_id {
+                [0, 0, 0, 0, 0, 0, 0, 0] => Vec::new(),
+                parent => parent.to_vec(),
+            },
+            trace_state: extra.trace_state.unwrap_or_default(),
+            flags: row.flags,
+            name: row.name,
+            kind: extra.kind.unwrap_or(row.kind.into()),
+            start_time_unix_nano: start,
+            end_time_unix_nano: end,
+            attributes: values::read(row.attributes, &row.attribute_types),
+            dropped_attributes_count: dropped[0],
+            events: events.into_iter().map(Document::into_event).collect(),
+            dropped_events_count: dropped[1],
+            links: links.into_iter().map(Document::into_link).collect(),
+            dropped_links_count: dropped[2],
+            status: Some(Status {
+                message: row.status_message,
+                code: extra.status.unwrap_or(row.status.into()),
+            }),
+        };
+        Ok(StoredSpan {
+            span,
+            service: row.service,
+            resource: shared(&mut self.resources, row.resource, Document::into_resource)?,
+            scope: shared(&mut self.scopes, row.scope, Document::into_scope)?,
+            genai,
+        })
+    }
+}
+
+fn parse<T: DeserializeOwned + Default>(json: &str) -> Result<T> {
+    Ok(if json.is_empty() {
+        T::default()
+    } else {
+        serde_json::from_str(json)?
+    })
+}
+
+fn shared<T>(
+    seen: &mut HashMap<String, Arc<T>>,
+    json: String,
+    convert: fn(Document) -> T,
+) -> Result<Arc<T>> {
+    if let Some(found) = seen.get(&json) {
+        return Ok(found.clone());
+    }
+    let converted = Arc::new(convert(parse(&json)?));
+    seen.insert(json, converted.clone());
+    Ok(converted)
+}
+
+/// Groups spans by resource and scope, as OTLP has them.
+pub fn to_traces_data(spans: impl IntoIterator<Item = StoredSpan>) -> TracesData {
+    let mut resource_spans: Vec<ResourceSpans> = Vec::new();
+    let (mut resources, mut scopes) = (HashMap::new(), HashMap::new());
+    // Holding on to each keeps its address from being used again.
+    let mut held = Vec::new();
+    for stored in spans {
+        let resource_at = *resources
+            .entry(Arc::as_ptr(&stored.resource))
+            .or_insert_with(|| {
+                let (resource, schema_url) = (*stored.resource).clone();
+                resource_spans.push(ResourceSpans {
+                    resource: Some(resource),
+                    scope_spans: Vec::new(),
+                    schema_url,
+                });
+                resource_spans.len() - 1
+            });
+        let scope_spans = &mut resource_spans[resource_at].scope_spans;
+        let scope_at = *scopes
+            .entry((resource_at, Arc::as_ptr(&stored.scope)))
+            .or_insert_with(|| {
+                let (scope, schema_url) = (*stored.scope).clone();
+                held.push((stored.resource, stored.scope));
+                scope_spans.push(ScopeSpans {
+                    scope: Some(scope),
+                    spans: Vec::new(),
+                    schema_url,
+                });
+                scope_spans.len() - 1
+            });
+        scope_spans[scope_at].spans.push(stored.span);
+    }
+    TracesData { resource_spans }
+}

@@ -1,0 +1,8 @@
+//! Small helpers that know nothing of the product.
+
+pub mod backoff;
+pub mod clock;
+pub mod files;
+pub mod outgoing;
+pub mod progress;
+pub mod tree;
