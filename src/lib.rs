@@ -12,6 +12,7 @@ mod config;
 mod domains;
 mod engine;
 mod genai;
+mod ingest;
 mod journal;
 mod otlp;
 mod server;

@@ -30,6 +30,19 @@ mod clickhouse {
     }
 }
 
+mod config {
+    pub mod settings {
+        #[derive(Clone)]
+        pub struct Price {
+            pub model: String,
+            pub input: f64,
+            pub output: f64,
+            pub cache_read: Option<f64>,
+            pub cache_write: Option<f64>,
+        }
+    }
+}
+
 #[path = "../../src/signals"]
 mod signals {
     pub mod attributes {

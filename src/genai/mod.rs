@@ -1,6 +1,7 @@
 //! Model, tokens, conversation and the like, derived from a span's attributes as it is stored.
 
 mod aliases;
+mod prices;
 #[cfg(test)]
 mod tests;
 
@@ -9,6 +10,7 @@ use std::sync::LazyLock;
 use serde_json::Value as Json;
 
 use aliases::{ALIASES, FACT_COUNT, Fact};
+pub use prices::Prices;
 
 /// Lists read these columns, so a prompt sent under such a name must not end up in one.
 pub const MAX_NAME_BYTES: usize = 512;

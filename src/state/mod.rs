@@ -25,6 +25,7 @@ mod transaction;
 mod writer;
 
 pub use crate::clickhouse::literal;
+pub use crate::support::work::sized_work;
 pub use criteria::Criteria;
 pub use erase::Erasure;
 pub use error::{Error, Result};
@@ -44,12 +45,4 @@ pub const TENANCY: &[&str] = &["organizationId", "projectId"];
 
 pub fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
-}
-
-/// Runs work that is linear in `bytes` without holding up the other requests of this thread.
-pub fn sized_work<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
-    match bytes > 1 << 20 {
-        true => tokio::task::block_in_place(work),
-        false => work(),
-    }
 }

@@ -6,3 +6,4 @@ pub mod files;
 pub mod outgoing;
 pub mod progress;
 pub mod tree;
+pub mod work;

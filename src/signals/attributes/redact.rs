@@ -8,7 +8,7 @@ use bytes::Bytes;
 use memchr::memmem::Finder;
 
 use crate::config::settings::Settings;
-use crate::state::sized_work;
+use crate::support::work::sized_work;
 use crate::wire::schema::{KEY_VALUE, Kind, Message, REQUEST, any_value, key_value};
 use crate::wire::{Fields, Value, close_field, open_field, put_field};
 

@@ -68,11 +68,9 @@ impl Spans {
 
     /// Those of the traces that exist, in the order given.
     pub async fn traces(&self, trace_ids: &[TraceId]) -> Result<Vec<Vec<StoredSpan>>, Error> {
-        let last_write = trace_ids
-            .iter()
-            .map(|id| self.pending.last_write(*id))
-            .max();
-        self.wait_stored(last_write.unwrap_or(0)).await?;
+        self.backlog
+            .wait_for_traces(trace_ids.iter().map(|id| id.0))
+            .await?;
         let rows: Vec<SpanRow> = self.rows_of(trace_ids).await?;
         let mut traces = blocking(|| stored::into_traces(rows)).await?;
         Ok(trace_ids

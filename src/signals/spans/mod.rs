@@ -1,12 +1,10 @@
 //! The observability domain: spans, from the acknowledged request to the answered query.
 
 mod block;
-mod cost;
 mod entry;
 mod ids;
 mod lookup;
 mod mastra;
-mod pending;
 pub mod query;
 mod resource_keys;
 pub mod retention;
@@ -17,7 +15,6 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use tokio::task::JoinError;
 
@@ -30,12 +27,13 @@ pub use set_aside::SET_ASIDE_DIR;
 pub use stored::{StoredSpan, to_traces_data};
 
 use crate::clickhouse::{self, ClickHouse};
-use crate::config::settings::{Ack, Price, Settings};
-use crate::journal::{self, BatchPolicy, Journal, Seq};
+use crate::config::settings::{Ack, Settings};
+use crate::genai::Prices;
+use crate::ingest::Backlog;
+use crate::journal::{self, BatchPolicy, Journal};
 use crate::signals::attributes::redact::Redactor;
 use crate::support::clock;
 use crate::wire::Request;
-use pending::PendingTraces;
 use resource_keys::ResourceKeys;
 use set_aside::SetAside;
 
@@ -59,13 +57,12 @@ pub enum Error {
 pub struct Spans {
     journal: Journal,
     clickhouse: ClickHouse,
-    pending: PendingTraces,
+    backlog: Backlog,
     set_aside: SetAside,
     redactor: Redactor,
     resource_keys: ResourceKeys,
-    prices: Vec<Price>,
+    prices: Prices,
     ack: Ack,
-    store_wait: Duration,
     last_receipt: AtomicU64,
     /// An update reads a span and writes it whole, so updates take turns.
     mastra_updates: tokio::sync::Mutex<()>,
@@ -96,15 +93,14 @@ impl SpanJournal {
         settings: &Settings,
     ) -> (Arc<Spans>, impl Future<Output = JoinError> + use<>) {
         let spans = Arc::new(Spans {
-            pending: PendingTraces::new(self.journal.acknowledged()),
+            backlog: Backlog::new(self.journal.clone(), settings.store_wait_timeout),
             journal: self.journal,
             clickhouse,
             set_aside: self.set_aside,
             redactor: Redactor::new(settings),
             resource_keys: ResourceKeys::default(),
-            prices: settings.prices.clone(),
+            prices: Prices::new(&settings.prices),
             ack: settings.ack,
-            store_wait: settings.store_wait_timeout,
             last_receipt: AtomicU64::new(0),
             mastra_updates: Default::default(),
         });
@@ -149,9 +145,9 @@ impl Spans {
             Entry::Spans { .. } => self.journal.append_patiently(entry.into_parts()).await?,
             _ => self.journal.append(entry.into_parts()).await?,
         };
-        self.pending.note(trace_ids, seq);
+        self.backlog.note(trace_ids, seq);
         if self.ack == Ack::Stored {
-            self.wait_stored(seq).await?;
+            self.backlog.wait_for(seq).await?;
             if self.set_aside.holds(seq) {
                 return Err(Error::SetAside);
             }
@@ -166,8 +162,12 @@ impl Spans {
         self.last_receipt.fetch_add(1, Ordering::Relaxed)
     }
 
-    async fn wait_stored(&self, seq: Seq) -> Result<(), Error> {
-        Ok(self.journal.wait_stored(seq, self.store_wait).await?)
+    pub fn backlog(&self) -> &Backlog {
+        &self.backlog
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.prices
     }
 
     pub fn journal(&self) -> &Journal {
@@ -187,6 +187,5 @@ impl Spans {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> Result<T, Error> {
-    let done = tokio::task::spawn_blocking(work).await;
-    Ok(done.map_err(anyhow::Error::from)??)
+    Ok(crate::support::work::blocking(work).await?)
 }

@@ -130,11 +130,11 @@ impl Spans {
             let mut last = 0;
             for appended in Vec::from_iter(records.into_iter().map(append)) {
                 last = appended.await?;
-                self.pending.note_any(last);
+                self.backlog.note_any(last);
             }
             fs::remove_file(path).map_err(anyhow::Error::from)?;
             fs::remove_file(path.with_extension(REASON)).ok();
-            self.wait_stored(last).await?;
+            self.backlog.wait_for(last).await?;
         }
         Ok(batches.len())
     }

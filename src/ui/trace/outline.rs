@@ -108,7 +108,11 @@ impl<'a> Outline<'a> {
             input += u64::from(usage.input);
             output += u64::from(usage.output);
         }
-        let costs = Vec::from_iter(calls.iter().filter_map(|call| self.store.cost(call)));
+        let costs = Vec::from_iter(
+            calls
+                .iter()
+                .filter_map(|call| self.store.prices().cost(call)),
+        );
         let mut facts = Vec::new();
         if input + output > 0 {
             facts.push(("Tokens", format::tokens(input, output)));

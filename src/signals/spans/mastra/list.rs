@@ -58,7 +58,7 @@ impl Spans {
             "endedAt" => format!("{} {direction}, {END_MILLIS} {direction}", running()),
             _ => format!("start_time {direction}"),
         };
-        self.wait_stored(self.journal.acknowledged()).await?;
+        self.backlog.wait_for_all().await?;
         let page = self.listing_query(&format!(
             "SELECT toStartOfFiveMinutes(start_time) AS bucket, trace_id, span_id {source}
              ORDER BY {order}, trace_id, span_id LIMIT {size} OFFSET {offset}"

@@ -118,8 +118,9 @@ impl Spans {
     }
 
     async fn mastra_rows(&self, trace_ids: &[TraceId]) -> Result<Vec<MastraRow>> {
-        let last_write = trace_ids.iter().map(|id| self.pending.last_write(*id));
-        self.wait_stored(last_write.max().unwrap_or(0)).await?;
+        self.backlog
+            .wait_for_traces(trace_ids.iter().map(|id| id.0))
+            .await?;
         Ok(MastraRow::winners(self.rows_of(trace_ids).await?))
     }
 
@@ -141,7 +142,7 @@ impl Spans {
             let reason = "must be true, since this deletes every trace of Mastra's";
             return Err(Error::invalid("all", reason));
         }
-        self.wait_stored(self.journal.acknowledged()).await?;
+        self.backlog.wait_for_all().await?;
         self.clickhouse.ensure_schema().await?;
         let statement = self.clickhouse.statement(&format!(
             "INSERT INTO deleted_traces (trace_id, deleted_at)

@@ -52,6 +52,6 @@ impl Paging {
 impl Spans {
     /// Any acknowledged span may change the answer to these questions.
     async fn wait_for_all(&self) -> Result<(), Error> {
-        self.wait_stored(self.journal.acknowledged()).await
+        Ok(self.backlog().wait_for_all().await?)
     }
 }

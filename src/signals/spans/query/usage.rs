@@ -118,7 +118,7 @@ impl Spans {
             // Follows from the line above, and lets the view leave other traces unread.
             conditions.in_trace(column, text);
         }
-        let cost = cost_of_call(&self.prices, &mut conditions);
+        let cost = cost_of_call(self.prices.all(), &mut conditions);
         let time = time_key(keys.contains(&UsageKey::Time).then_some(step));
         let selected = NAMED_KEYS.map(|(key, column)| match keys.contains(&key) {
             true => format!("u.{column} AS {column}"),

@@ -1,13 +1,26 @@
-//! What one model call cost. `query/usage.rs` has the same rule as SQL, for sums over many.
+//! What one model call cost. The usage query has the same rule as SQL, for sums over many.
 
-use super::Spans;
-use crate::genai::GenAi;
+use std::sync::Arc;
 
-impl Spans {
+use super::GenAi;
+use crate::config::settings::Price;
+
+#[derive(Clone)]
+pub struct Prices(Arc<[Price]>);
+
+impl Prices {
+    pub fn new(prices: &[Price]) -> Self {
+        Self(prices.into())
+    }
+
+    pub fn all(&self) -> &[Price] {
+        &self.0
+    }
+
     /// By the first price that fits the model.
     pub fn cost(&self, call: &GenAi) -> Option<f64> {
         let usage = call.usage?;
-        let price = self.prices.iter().find(|price| {
+        let price = self.0.iter().find(|price| {
             let prefix = price.model.strip_suffix('*');
             price.model == call.model || prefix.is_some_and(|start| call.model.starts_with(start))
         })?;

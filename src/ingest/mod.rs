@@ -1,0 +1,5 @@
+//! The write path that every signal shares.
+
+mod backlog;
+
+pub use backlog::Backlog;
