@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::{Common, terminal};
-use crate::clickhouse::{self, Address};
+use crate::clickhouse;
+use crate::config::Address;
 use crate::config::settings::Settings;
 use crate::server::endpoints::Endpoints;
 

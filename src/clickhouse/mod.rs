@@ -1,10 +1,8 @@
 //! The one way to ClickHouse, embedded or external: bounded reads, retried inserts and the
 //! schema's migrations. It knows no domain's SQL.
 
-mod address;
 mod cluster;
 mod error;
-mod location;
 mod migrate;
 pub mod native;
 mod servers;
@@ -22,10 +20,9 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
-pub use address::{Address, DEFAULT_DATABASE};
+use crate::config::{Address, Location};
 pub use cluster::{replicated_settings, replicated_statements};
 pub use error::Error;
-pub use location::Location;
 pub use migrate::create_database;
 use servers::Servers;
 pub use servers::{Query, first_to_answer};

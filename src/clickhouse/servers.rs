@@ -8,7 +8,8 @@ use serde::Serialize;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{Address, Error, Location, cluster, plain_client};
+use super::{Error, cluster, plain_client};
+use crate::config::{Address, Location};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// A server that takes longer to answer `SELECT 1` is taken for frozen.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::clickhouse::Location;
+use super::location::Location;
 
 pub const DEFAULT_BACKEND: &str = "default";
 pub const OBSERVABILITY: &str = "observability";

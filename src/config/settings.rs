@@ -12,7 +12,7 @@ use config::{Config, Environment, File, FileFormat};
 use directories::ProjectDirs;
 use serde::Deserialize;
 
-use crate::clickhouse::Location;
+use super::location::Location;
 use crate::config::routing::Routing;
 
 /// The documented file is the only place where a default is written down.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::clickhouse::DEFAULT_DATABASE;
+use crate::config::DEFAULT_DATABASE;
 use crate::support::files;
 
 pub const ADMIN: &str = "admin";

@@ -17,8 +17,8 @@ use anyhow::Result;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::clickhouse::{Address, DEFAULT_DATABASE};
 use crate::config::settings::Settings;
+use crate::config::{Address, DEFAULT_DATABASE};
 use crate::support::backoff::Backoff;
 use home::Home;
 use process::{PortTaken, Ports, Process};

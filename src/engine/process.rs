@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 
 use super::child;
 use super::home::{Home, PORTS_FILE};
-use crate::clickhouse::{self, Address};
+use crate::clickhouse;
+use crate::config::Address;
 
 /// Loading many parts from a cold disk takes a while.
 const START_TIMEOUT: Duration = Duration::from_secs(300);

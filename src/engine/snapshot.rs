@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::DIR;
-use crate::clickhouse::{ClickHouse, DEFAULT_DATABASE, Error};
+use crate::clickhouse::{ClickHouse, Error};
+use crate::config::DEFAULT_DATABASE;
 
 /// Where ClickHouse puts what it freezes.
 const SHADOW: &str = "shadow";

@@ -8,7 +8,8 @@ use futures_util::future::{join_all, select_all, try_join_all};
 use tokio::task::JoinSet;
 
 use super::{clickhouse_limits, first_contact};
-use crate::clickhouse::{ClickHouse, Location};
+use crate::clickhouse::ClickHouse;
+use crate::config::Location;
 use crate::config::routing::{DEFAULT_BACKEND, OBSERVABILITY};
 use crate::config::settings::{Ack, Settings};
 use crate::domains::routed::{self, StateDomains};

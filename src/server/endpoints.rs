@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::clickhouse::Address;
+use crate::config::Address;
 use crate::engine::Engine;
 use crate::support::files;
 

@@ -3,7 +3,7 @@
 use super::super::{Error, literal};
 use super::layout::Layout;
 use super::local_name;
-use crate::clickhouse::location::Cluster;
+use crate::config::Cluster;
 
 const CREATE_TABLE: &str = "CREATE TABLE IF NOT EXISTS ";
 const CREATE_VIEW: [&str; 2] = ["CREATE OR REPLACE VIEW ", "CREATE VIEW IF NOT EXISTS "];

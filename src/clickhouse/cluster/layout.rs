@@ -3,12 +3,12 @@
 use clickhouse::Row;
 use serde::{Deserialize, Serialize};
 
-use super::super::location::Cluster;
 use super::super::migrate::{self, MIGRATIONS};
 use super::super::servers::Servers;
 use super::super::{Error, literal};
 use super::ddl::Translator;
 use super::{execute, too_few_urls};
+use crate::config::Cluster;
 
 /// A view whose comment is the [`Layout`]. Unlike a row, that reaches every server as DDL does.
 pub const RECORD: &str = "cluster_layout";

@@ -9,8 +9,8 @@ use std::collections::HashSet;
 pub use layout::{RECORD, migrate};
 
 use super::Error;
-use super::location::Cluster;
 use super::servers::Servers;
+use crate::config::Cluster;
 
 type Setting = (&'static str, &'static str);
 

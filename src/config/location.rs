@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::Address;
+use super::address::Address;
 
 const MAX_URLS: usize = 64;
 
