@@ -33,13 +33,14 @@ use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::config::settings::Settings;
 use crate::domains::routed::StateDomains;
-use crate::signals::spans::Spans;
+use crate::signals::spans::{SpanReader, Spans};
 use problem::Problem;
 
 /// What the handlers reach.
 #[derive(Clone)]
 pub struct App {
     pub spans: Arc<Spans>,
+    pub reader: SpanReader,
     pub state: Arc<StateDomains>,
     pub access: Arc<Access>,
     pub budget: Budget,

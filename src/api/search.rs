@@ -79,7 +79,7 @@ impl From<Summary> for TraceSummary {
 async fn find(app: &App, filter: &Filter, page: CursorParams) -> Result<Found, Problem> {
     let limit = params::within("limit", page.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
     let cursor = params::read("cursor", &page.cursor, str::parse)?;
-    Ok(app.spans.search(filter, limit as usize, cursor).await?)
+    Ok(app.reader.search(filter, limit as usize, cursor).await?)
 }
 
 pub async fn list(
@@ -123,7 +123,7 @@ async fn export_traces(
     Query(page): Query<CursorParams>,
 ) -> Result<Response, Problem> {
     let found = find(&app, &filter.read(&range)?, page).await?;
-    let whole = app.spans.traces(&found.trace_ids()).await?;
+    let whole = app.reader.traces(&found.trace_ids()).await?;
     traces::render(move || {
         let mut lines = Vec::new();
         for spans in whole {

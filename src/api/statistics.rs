@@ -46,7 +46,7 @@ async fn list_services(
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
 ) -> Result<Json<ServiceList>, Problem> {
-    let page = app.spans.services(range.read()?, page.read()?).await?;
+    let page = app.reader.services(range.read()?, page.read()?).await?;
     Ok(Json(ServiceList {
         services: page.items,
         has_more: page.has_more,
@@ -79,7 +79,7 @@ async fn list_operations(
     Query(page): Query<PageParams>,
 ) -> Result<Json<OperationList>, Problem> {
     let page = app
-        .spans
+        .reader
         .operations(unescape_id(&service), range.read()?, page.read()?)
         .await?;
     let operations = page.items.into_iter().map(|found| Operation {
@@ -167,7 +167,7 @@ async fn get_stats(
     let keys = params::keys(&grouping.group_by, KEYS, StatsKey::Time)?;
     let step = params::read("step", &grouping.step, params::step)?;
     let found = app
-        .spans
+        .reader
         .statistics(&filter.read(&range)?, &keys, step, page.read()?)
         .await?;
     let seconds = if keys.contains(&StatsKey::Time) {
@@ -213,7 +213,7 @@ async fn list_dependencies(
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
 ) -> Result<Json<DependencyList>, Problem> {
-    let page = app.spans.dependencies(range.read()?, page.read()?).await?;
+    let page = app.reader.dependencies(range.read()?, page.read()?).await?;
     let dependencies = page.items.into_iter().map(|found| Dependency {
         parent: found.parent,
         child: found.child,

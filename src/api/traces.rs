@@ -55,7 +55,7 @@ pub fn parse_id(text: &str) -> Result<TraceId, Problem> {
 
 /// The trace's spans, of which there is at least one.
 pub async fn find(app: &App, trace_id: TraceId) -> Result<Vec<StoredSpan>, Problem> {
-    let spans = app.spans.trace(trace_id).await?;
+    let spans = app.reader.trace(trace_id).await?;
     if spans.is_empty() {
         return Err(Problem::not_found(format!(
             "no trace has the id {trace_id}"

@@ -134,7 +134,7 @@ async fn get_usage(
         user_id: given(asked.user_id),
         service: given(asked.service),
     };
-    let (total, groups) = app.spans.usage(&filter, &keys, step, page.read()?).await?;
+    let (total, groups) = app.reader.usage(&filter, &keys, step, page.read()?).await?;
     Ok(Json(Usage {
         total: UsageGroup::new(total, &[]),
         groups: groups

@@ -83,6 +83,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     connections.serve(http, otlp.clone());
     let app = api::App {
         spans: spans.clone(),
+        reader: spans.reader(),
         state: backends.state.clone(),
         access: access.clone(),
         budget: budget.clone(),

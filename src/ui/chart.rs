@@ -8,7 +8,7 @@ use super::address::Address;
 use super::format::{self, Moment};
 use super::period::Period;
 use crate::api::problem::Problem;
-use crate::signals::spans::Spans;
+use crate::signals::spans::SpanReader;
 use crate::signals::spans::query::{Filter, Measures, Paging, StatsKey};
 use crate::support::clock::{self, NANOS_PER_SECOND};
 
@@ -172,7 +172,7 @@ fn line(values: &[Option<f64>], top: f64) -> String {
 
 /// The rate, the errors and the latency of the spans that meet `filter`.
 pub async fn health(
-    spans: &Spans,
+    spans: &SpanReader,
     filter: &Filter,
     period: Period,
     address: &Address,

@@ -15,7 +15,7 @@ use crate::api::problem::{Path, Problem, Query};
 use crate::api::unescape_id;
 use crate::config::routing::OBSERVABILITY;
 use crate::domains::routed::StateDomains;
-use crate::signals::spans::Spans;
+use crate::signals::spans::SpanReader;
 use crate::state::{Criteria, Error};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -74,8 +74,8 @@ impl Visit {
         Ok(criteria)
     }
 
-    pub fn spans(&self) -> Result<&Spans, Error> {
-        let spans = self.site.has_spans.then_some(&*self.site.app.spans);
+    pub fn spans(&self) -> Result<&SpanReader, Error> {
+        let spans = self.site.has_spans.then_some(&self.site.app.reader);
         spans.ok_or(Error::DomainOff(OBSERVABILITY))
     }
 

@@ -58,7 +58,7 @@ fn parse_id(text: &str) -> Result<TraceId, Problem> {
 }
 
 async fn services(app: &App) -> Result<Vec<String>, Problem> {
-    Ok(app.spans.services(TimeRange::default(), ALL).await?.items)
+    Ok(app.reader.services(TimeRange::default(), ALL).await?.items)
 }
 
 async fn operations(
@@ -68,7 +68,7 @@ async fn operations(
 ) -> Result<Vec<Value>, Problem> {
     let wanted = params::read("spanKind", kind, |text| params::one_of(SPAN_KINDS, text))?;
     let mut found = app
-        .spans
+        .reader
         .operations(service, TimeRange::default(), ALL)
         .await?
         .items;
@@ -112,5 +112,5 @@ async fn search(app: &App, filter: &Filter, limit: Option<u32>) -> Result<Found,
         .filter(|limit| *limit > 0)
         .unwrap_or(DEFAULT_LIMIT)
         .min(MAX_LIMIT);
-    Ok(app.spans.search(filter, limit as usize, None).await?)
+    Ok(app.reader.search(filter, limit as usize, None).await?)
 }

@@ -72,7 +72,7 @@ async fn jaeger_operation_names(
     Path(service): Path<String>,
 ) -> Result<Response, Problem> {
     let found = app
-        .spans
+        .reader
         .operations(&service, TimeRange::default(), ALL)
         .await?;
     let mut names = Vec::from_iter(found.items.into_iter().map(|operation| operation.name));
@@ -169,7 +169,7 @@ async fn jaeger_search(
     if trace_ids.is_empty() {
         trace_ids = super::search(&app, &filter, asked.limit).await?.trace_ids();
     }
-    whole(app.spans.traces(&trace_ids).await?).await
+    whole(app.reader.traces(&trace_ids).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -194,7 +194,7 @@ async fn jaeger_dependencies(
     let [from, to] =
         [start, end.saturating_add(1)].map(|millis| Some(millis.saturating_mul(1_000_000)));
     let found = app
-        .spans
+        .reader
         .dependencies(TimeRange { from, to }, ALL)
         .await?
         .items

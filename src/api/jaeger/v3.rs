@@ -124,7 +124,7 @@ async fn jaeger_v3_search(
     Query(asked): Query<SearchParams>,
 ) -> Result<Response, Problem> {
     let found = app
-        .spans
+        .reader
         .traces(&search(&app, asked).await?.trace_ids())
         .await?;
     if found.is_empty() {

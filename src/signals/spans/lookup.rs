@@ -6,7 +6,7 @@ use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
 use super::stored::{self, SpanRow};
-use super::{Error, Spans, StoredSpan, TraceId, blocking};
+use super::{Error, SpanReader, StoredSpan, TraceId, blocking};
 use crate::clickhouse::Query;
 
 // PREWHERE spares ClickHouse planning one, which is a quarter of the time of queries this small.
@@ -60,7 +60,7 @@ struct Deleted {
     trace_id: TraceId,
 }
 
-impl Spans {
+impl SpanReader {
     /// Every span of the trace that was acknowledged, in the order of their start.
     pub async fn trace(&self, trace_id: TraceId) -> Result<Vec<StoredSpan>, Error> {
         Ok(self.traces(&[trace_id]).await?.pop().unwrap_or_default())
@@ -80,7 +80,7 @@ impl Spans {
     }
 
     /// The columns that `Columns` names, of every stored copy of the traces' spans.
-    pub(super) async fn rows_of<Columns: RowOwned + RowRead>(
+    pub async fn rows_of<Columns: RowOwned + RowRead>(
         &self,
         trace_ids: &[TraceId],
     ) -> Result<Vec<Columns>, Error> {

@@ -6,6 +6,7 @@ mod ids;
 mod lookup;
 mod mastra;
 pub mod query;
+mod reader;
 mod resource_keys;
 pub mod retention;
 mod set_aside;
@@ -23,6 +24,7 @@ pub use entry::Entry;
 
 pub use ids::TraceId;
 pub use mastra::MASTRA_SPAN_LIST;
+pub use reader::SpanReader;
 pub use set_aside::SET_ASIDE_DIR;
 pub use stored::{StoredSpan, to_traces_data};
 
@@ -166,8 +168,12 @@ impl Spans {
         &self.backlog
     }
 
-    pub fn prices(&self) -> &Prices {
-        &self.prices
+    pub fn reader(&self) -> SpanReader {
+        SpanReader::new(
+            self.clickhouse.clone(),
+            self.backlog().clone(),
+            self.prices.clone(),
+        )
     }
 
     pub fn journal(&self) -> &Journal {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::signals::spans::{Spans, StoredSpan};
+use crate::signals::spans::{SpanReader, StoredSpan};
 use crate::support::tree::{self, Node};
 use crate::ui::format;
 
@@ -15,7 +15,7 @@ pub type Stretch = (u64, u64);
 /// A place is a span's position in this order.
 pub struct Outline<'a> {
     spans: &'a [StoredSpan],
-    store: &'a Spans,
+    store: &'a SpanReader,
     pub nodes: Vec<Node>,
     /// The place after each span's last descendant.
     ends: Vec<usize>,
@@ -31,7 +31,7 @@ pub fn stretch(span: &StoredSpan) -> Stretch {
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(spans: &'a [StoredSpan], store: &'a Spans) -> Self {
+    pub fn new(spans: &'a [StoredSpan], store: &'a SpanReader) -> Self {
         let links = spans.iter().map(|stored| &stored.span);
         let links = links.map(|span| (&span.span_id, Some(&span.parent_span_id)));
         let nodes = tree::order(&Vec::from_iter(links));

@@ -121,7 +121,7 @@ impl Spans {
         self.backlog
             .wait_for_traces(trace_ids.iter().map(|id| id.0))
             .await?;
-        Ok(MastraRow::winners(self.rows_of(trace_ids).await?))
+        Ok(MastraRow::winners(self.reader().rows_of(trace_ids).await?))
     }
 
     pub async fn delete_mastra_traces(&self, ids: &[&str]) -> Result<Outcome> {

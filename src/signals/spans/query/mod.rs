@@ -14,8 +14,6 @@ pub use statistics::{Dependency, Measures, Operation, StatsKey};
 pub use summary::Summary;
 pub use usage::{TokenTotals, UsageFilter, UsageKey};
 
-use super::{Error, Spans};
-
 /// Hides deleted traces from a query of `span_rows`.
 const NOT_DELETED: &str = "trace_id NOT IN (SELECT trace_id FROM deleted_traces)";
 
@@ -46,12 +44,5 @@ impl Paging {
         let has_more = items.len() > self.per_page as usize;
         items.truncate(self.per_page as usize);
         Page { items, has_more }
-    }
-}
-
-impl Spans {
-    /// Any acknowledged span may change the answer to these questions.
-    async fn wait_for_all(&self) -> Result<(), Error> {
-        Ok(self.backlog().wait_for_all().await?)
     }
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::super::block::BUCKET_SECONDS;
-use super::super::{Error, Spans, TraceId};
+use super::super::{Error, SpanReader, TraceId};
 use super::cursor::MAX_CARRIED;
 use super::filter::Conditions;
 use super::{Cursor, Filter, Summary, TimeRange};
@@ -46,7 +46,7 @@ struct Match {
 }
 
 struct Search<'a> {
-    spans: &'a Spans,
+    spans: &'a SpanReader,
     conditions: Conditions,
     /// What is left to scan.
     from: u64,
@@ -61,14 +61,14 @@ struct Search<'a> {
     after: Option<(u64, TraceId)>,
 }
 
-impl Spans {
+impl SpanReader {
     pub async fn search(
         &self,
         filter: &Filter,
         limit: usize,
         cursor: Option<Cursor>,
     ) -> Result<Found, Error> {
-        self.wait_for_all().await?;
+        self.backlog.wait_for_all().await?;
         let (from, to) = filter.range.bounds();
         let search = Search {
             spans: self,

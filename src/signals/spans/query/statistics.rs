@@ -3,7 +3,7 @@
 use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
-use super::super::{Error, Spans};
+use super::super::{Error, SpanReader};
 use super::filter::Conditions;
 use super::{Filter, NOT_DELETED, Page, Paging, TimeRange};
 use crate::support::clock::NANOS_PER_SECOND;
@@ -69,7 +69,7 @@ pub struct Statistics {
     pub groups: Page<Measures>,
 }
 
-impl Spans {
+impl SpanReader {
     pub async fn services(&self, range: TimeRange, paging: Paging) -> Result<Page<String>, Error> {
         self.names("service", Conditions::default(), range, paging)
             .await
@@ -94,7 +94,7 @@ impl Spans {
         range: TimeRange,
         paging: Paging,
     ) -> Result<Page<Names>, Error> {
-        self.wait_for_all().await?;
+        self.backlog.wait_for_all().await?;
         let (range, matching, page) = (range.sql(), conditions.sql(), paging.sql());
         let query = self.clickhouse.select(&format!(
             "SELECT {columns} FROM span_rows WHERE {range} AND {matching} AND {NOT_DELETED}
@@ -111,7 +111,7 @@ impl Spans {
         step_seconds: Option<u64>,
         paging: Paging,
     ) -> Result<Statistics, Error> {
-        self.wait_for_all().await?;
+        self.backlog.wait_for_all().await?;
         let total = self
             .measure(filter, &[], 1, "")
             .await?
@@ -178,7 +178,7 @@ impl Spans {
         range: TimeRange,
         paging: Paging,
     ) -> Result<Page<Dependency>, Error> {
-        self.wait_for_all().await?;
+        self.backlog.wait_for_all().await?;
         let around = TimeRange {
             from: range.from.map(|from| from.saturating_sub(CALLER_SLACK)),
             to: range.to.map(|to| to.saturating_add(CALLER_SLACK)),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Deserialize;
 
-use super::super::{Error, Spans, TraceId};
+use super::super::{Error, SpanReader, TraceId};
 
 type SpanId = [u8; 8];
 const NO_PARENT: SpanId = [0; 8];
@@ -52,7 +52,7 @@ struct Row {
     version: u64,
 }
 
-impl Spans {
+impl SpanReader {
     /// Of those of the traces that exist, in no order.
     pub(super) async fn summaries(&self, trace_ids: &[TraceId]) -> Result<Vec<Summary>, Error> {
         let mut rows: Vec<Row> = self.rows_of(trace_ids).await?;

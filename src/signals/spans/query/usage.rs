@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::super::{Error, Spans};
+use super::super::{Error, SpanReader};
 use super::filter::Conditions;
 use super::statistics::time_key;
 use super::{Page, Paging, TimeRange};
@@ -76,7 +76,7 @@ impl TokenTotals {
     }
 }
 
-impl Spans {
+impl SpanReader {
     /// The total, and the groups: by time, and within that the one with the most tokens first.
     pub async fn usage(
         &self,
@@ -85,7 +85,7 @@ impl Spans {
         step_seconds: u64,
         paging: Paging,
     ) -> Result<(TokenTotals, Page<TokenTotals>), Error> {
-        self.wait_for_all().await?;
+        self.backlog.wait_for_all().await?;
         let groups = self
             .add_up(filter, keys, step_seconds, &paging.sql())
             .await?;

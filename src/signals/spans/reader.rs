@@ -1,0 +1,27 @@
+//! The read side of spans. Its queries are in `lookup` and `query`.
+
+use crate::clickhouse::ClickHouse;
+use crate::genai::Prices;
+use crate::ingest::Backlog;
+
+/// Every answer includes the writes that were acknowledged before the question.
+#[derive(Clone)]
+pub struct SpanReader {
+    pub(super) clickhouse: ClickHouse,
+    pub(super) backlog: Backlog,
+    pub(super) prices: Prices,
+}
+
+impl SpanReader {
+    pub fn new(clickhouse: ClickHouse, backlog: Backlog, prices: Prices) -> Self {
+        Self {
+            clickhouse,
+            backlog,
+            prices,
+        }
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.prices
+    }
+}
