@@ -1,15 +1,22 @@
 //! The one way to ClickHouse, embedded or external: bounded reads, retried inserts and the
 //! schema's migrations. It knows no domain's SQL.
 
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "until every query is built with `sql!`"
+)]
+
 mod cluster;
 mod error;
 mod migrate;
 pub mod native;
+mod query;
 mod servers;
+mod sql;
 mod storage;
 mod tokens;
 
-use std::fmt::Write;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -24,8 +31,11 @@ use crate::config::{Address, Location};
 pub use cluster::{replicated_settings, replicated_statements};
 pub use error::Error;
 pub use migrate::create_database;
+pub use query::{Lane, Query};
 use servers::Servers;
-pub use servers::{Query, first_to_answer};
+pub use servers::first_to_answer;
+pub(crate) use sql::sql;
+pub use sql::{Bind, Sql};
 
 use crate::support::backoff::Backoff;
 use crate::support::outgoing;
@@ -36,6 +46,8 @@ const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const INSERT_PIECE_BYTES: usize = 1 << 20;
 /// Which is also the most spans that one trace can have and still be read.
 const MAX_RESULT_ROWS: &str = "2000000";
+/// Room for long lists of ids.
+const MAX_QUERY_BYTES: &str = "16777216";
 const MAX_CONCURRENT_READS: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -78,14 +90,19 @@ pub struct Insert {
 
 /// `text` as an SQL string, in which only letters and digits stand for themselves.
 pub fn literal(text: &str) -> String {
-    let mut sql = String::from("'");
-    for byte in text.bytes() {
-        match byte.is_ascii_alphanumeric() || byte == b'-' {
-            true => sql.push(char::from(byte)),
-            false => write!(sql, "\\x{byte:02x}").unwrap_or_default(),
-        }
+    sql!("{text}", text).to_string()
+}
+
+impl From<&str> for Sql {
+    fn from(text: &str) -> Self {
+        Self::trusted(text)
     }
-    sql + "'"
+}
+
+impl From<&String> for Sql {
+    fn from(text: &String) -> Self {
+        Self::trusted(text)
+    }
 }
 
 /// A client with no settings of ours, for SQL that a user wrote.
@@ -144,8 +161,8 @@ impl ClickHouse {
     }
 
     /// A read with bounded time, memory and result, which ends when its caller leaves.
-    /// Bind values with `param`, as `{name:Type}`, and run it with [`Self::fetch`].
-    pub fn select(&self, sql: &str) -> Query {
+    /// Run it with [`Self::fetch`].
+    pub fn select(&self, sql: impl Into<Sql>) -> Query {
         let limits = self.0.limits;
         let seconds = limits.query_timeout.as_secs_f64().ceil();
         self.statement(sql)
@@ -162,14 +179,14 @@ impl ClickHouse {
     }
 
     pub async fn fetch<Row: RowOwned + RowRead>(&self, query: Query) -> Result<Vec<Row>, Error> {
-        let rows = |server| query.for_server(server).fetch_all();
+        let rows = |server| self.0.servers.prepare(server, &query).fetch_all();
         self.read(self.0.servers.ask(rows)).await
     }
 
     /// Like [`Self::fetch`], for rows whose columns are known only at run time.
     pub async fn fetch_row_binary(&self, query: Query) -> Result<Bytes, Error> {
         let bytes = |server| {
-            let query = query.for_server(server);
+            let query = self.0.servers.prepare(server, &query);
             async { query.fetch_bytes("RowBinary")?.collect().await }
         };
         self.read(self.0.servers.ask(bytes)).await
@@ -184,7 +201,7 @@ impl ClickHouse {
     ) -> Result<(), Error> {
         let (query, each) = (&query, &each);
         let show = |server| async move {
-            let mut rows = query.for_server(server).fetch::<Row>()?;
+            let mut rows = self.0.servers.prepare(server, query).fetch::<Row>()?;
             while let Some(row) = rows.next().await? {
                 each(row);
                 tokio::task::consume_budget().await;
@@ -210,12 +227,12 @@ impl ClickHouse {
     }
 
     /// A statement that changes something, and is safe to repeat. Run it with [`Self::execute`].
-    pub fn statement(&self, sql: &str) -> Query {
-        self.0.servers.query(sql)
+    pub fn statement(&self, sql: impl Into<Sql>) -> Query {
+        Query::new(sql.into()).with_setting("max_query_size", MAX_QUERY_BYTES)
     }
 
     pub async fn execute(&self, statement: Query) -> Result<(), Error> {
-        let run = |server| statement.for_server(server).execute();
+        let run = |server| self.0.servers.prepare(server, &statement).execute();
         let done = timeout(self.0.limits.insert_timeout, self.0.servers.ask(run)).await;
         done.unwrap_or(Err(Error::TimedOut))
     }
@@ -342,13 +359,5 @@ impl ClickHouse {
                 }
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_literal_holds_nothing_that_sql_could_read_as_syntax() {
-        assert_eq!(super::literal("a-1'\\{é"), r"'a-1\x27\x5c\x7b\xc3\xa9'");
     }
 }

@@ -4,11 +4,10 @@ use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use clickhouse::Client;
-use serde::Serialize;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{Error, cluster, plain_client};
+use super::{Error, Query, cluster, plain_client};
 use crate::config::{Address, Location};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
@@ -21,30 +20,6 @@ pub struct Servers {
     clients: RwLock<Vec<Client>>,
     /// It is asked first for as long as it answers.
     current: watch::Sender<usize>,
-}
-
-/// SQL with its settings and parameters, ready for whichever server is asked.
-#[derive(Clone)]
-pub struct Query(Vec<clickhouse::query::Query>);
-
-impl Query {
-    pub fn with_setting(self, name: &str, value: impl Into<String>) -> Self {
-        let value = value.into();
-        self.map(|query| query.with_setting(name, &value))
-    }
-
-    /// Binds `{name:Type}`.
-    pub fn param(self, name: &str, value: impl Serialize) -> Self {
-        self.map(|query| query.param(name, &value))
-    }
-
-    fn map(self, change: impl Fn(clickhouse::query::Query) -> clickhouse::query::Query) -> Self {
-        Self(self.0.into_iter().map(change).collect())
-    }
-
-    pub(super) fn for_server(&self, server: usize) -> clickhouse::query::Query {
-        self.0[server].clone()
-    }
 }
 
 fn connect(location: &Location) -> Vec<Client> {
@@ -89,10 +64,15 @@ impl Servers {
         self.client(server).with_database("system")
     }
 
-    pub fn query(&self, sql: &str) -> Query {
-        let clients = self.clients.read();
-        let clients = clients.unwrap_or_else(PoisonError::into_inner);
-        Query(clients.iter().map(|client| client.query_raw(sql)).collect())
+    pub fn prepare(&self, server: usize, query: &Query) -> clickhouse::query::Query {
+        let mut prepared = self.client(server).query_raw(query.sql.as_str());
+        for (name, value) in &query.settings {
+            prepared = prepared.with_setting(*name, value);
+        }
+        for (name, value) in &query.params {
+            prepared = prepared.param(name, value);
+        }
+        prepared
     }
 
     pub fn disconnect(&self) {

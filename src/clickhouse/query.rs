@@ -1,0 +1,55 @@
+//! A statement with its settings, ready for whichever server is asked.
+
+use serde::Serialize;
+
+use super::sql::Sql;
+
+/// The queue in which a read waits for its turn. Each has its own share of ClickHouse, so that
+/// slow reads of one kind never hold up another kind.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lane {
+    /// Scans of spans, and whatever names no other lane.
+    Search,
+    /// Spans by trace id.
+    Lookup,
+    /// Scans of a state table.
+    StateList,
+    /// State by key or by group, and the writer's claim. Writes wait for these.
+    StateKey,
+}
+
+#[derive(Clone)]
+pub struct Query {
+    pub(super) sql: Sql,
+    pub(super) settings: Vec<(&'static str, String)>,
+    pub(super) params: Vec<(String, serde_json::Value)>,
+    pub(super) lane: Lane,
+}
+
+impl Query {
+    pub fn new(sql: Sql) -> Self {
+        Self {
+            sql,
+            settings: Vec::new(),
+            params: Vec::new(),
+            lane: Lane::Search,
+        }
+    }
+
+    /// A setting that a server is too old for is left out there: `version.rs` lists those.
+    pub fn with_setting(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.settings.push((name, value.into()));
+        self
+    }
+
+    pub fn in_lane(self, lane: Lane) -> Self {
+        Self { lane, ..self }
+    }
+
+    /// Binds `{name:Type}`.
+    pub fn param(mut self, name: &str, value: impl Serialize) -> Self {
+        let value = serde_json::to_value(value).unwrap_or_default();
+        self.params.push((name.to_owned(), value));
+        self
+    }
+}
