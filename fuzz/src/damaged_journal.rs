@@ -4,11 +4,12 @@
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::journal::{BatchPolicy, Journal};
@@ -97,7 +98,7 @@ async fn write(dir: &Path, segments: &[Vec<Vec<u8>>]) -> (Vec<PathBuf>, Vec<Writ
         .take(4)
         .enumerate()
     {
-        journal.trim().await;
+        journal.trim().await.unwrap();
         let mut end = FILE_HEADER_LEN;
         for payload in payloads.iter().take(16).cloned().map(Bytes::from) {
             journal.append(vec![payload.clone()]).await.unwrap();
@@ -129,7 +130,7 @@ async fn read(dir: &Path, max_bytes: u64) -> Option<Vec<Bytes>> {
     let sink = read.clone();
     let draining = drain.run(policy, move |batch| {
         let payloads = batch.records.into_iter().map(|record| record.payload);
-        sink.lock().unwrap().extend(payloads);
+        sink.lock().extend(payloads);
         async {}
     });
     // Not `wait_stored`, which would bring in the pause between hurried batches.
@@ -142,5 +143,5 @@ async fn read(dir: &Path, max_bytes: u64) -> Option<Vec<Bytes>> {
         panic = draining => panic!("{panic}"),
         stored = tokio::time::timeout(PATIENCE, stored) => stored.expect("the journal drains"),
     }
-    Some(read.lock().unwrap().clone())
+    Some(read.lock().clone())
 }

@@ -1,29 +1,42 @@
-//! The thread that writes records: all that queue up during one fsync share the next.
+//! The thread that writes records: a group commit of all that queued up during the last fsync.
 
-use std::fs::File;
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use super::segment::{self, FILE_HEADER_LEN};
-use super::{AppendError, Segment, Seq, Shared, recover};
+use super::disk::DiskFile;
+use super::segment::{self, FILE_HEADER_LEN, Seq};
+use super::shared::{Segment, Shared};
+use super::trim;
 use crate::support::clock;
 
 /// Deleting a segment can hold up every sync on its disk, for longer the larger it is.
 const MAX_SEGMENT_BYTES: u64 = 8 << 20;
 /// Under a trickle, stored records would otherwise stay on disk for hours.
 const MAX_SEGMENT_AGE: Duration = Duration::from_secs(60);
-/// A sync costs more CPU than a small record does, so patient ones share one for this long.
+/// A sync costs more CPU than a small record does, so a group of small ones is committed at most this often.
 const SYNC_GAP: Duration = Duration::from_millis(10);
 const SMALL_RECORD_BYTES: u64 = 32 << 10;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum AppendError {
+    #[error("the journal is full, because ClickHouse is away or behind")]
+    Full,
+    #[error("the journal's disk is not keeping up")]
+    Busy,
+    #[error("the journal cannot be written: {0}")]
+    Disk(String),
+    #[error("the server is shutting down")]
+    Closed,
+}
 
 pub enum Command {
     Append(Entry),
     /// Start a new segment, then trim.
-    Roll(oneshot::Sender<()>),
+    Trim(oneshot::Sender<Result<(), AppendError>>),
 }
 
 pub struct Entry {
@@ -35,14 +48,16 @@ pub struct Entry {
     pub done: oneshot::Sender<Result<Seq, AppendError>>,
 }
 
-struct Appender {
+pub struct Appender {
     shared: Arc<Shared>,
-    file: File,
+    file: Box<dyn DiskFile>,
     opened: Instant,
     /// The file may end in a part of a failed write.
     torn: bool,
     /// The file may end in the records of its earlier use.
     reused: bool,
+    /// A roll failed. The next segment may exist all the same, so this file takes no more records.
+    rolling: bool,
 }
 
 /// Where the next segment goes.
@@ -53,21 +68,25 @@ enum Room {
     New,
 }
 
-pub fn spawn(shared: Arc<Shared>, file: File) -> io::Result<mpsc::Sender<Command>> {
-    let (sender, commands) = mpsc::channel();
-    let mut appender = Appender {
-        shared,
-        file,
-        opened: Instant::now(),
-        torn: false,
-        reused: false,
-    };
-    let thread = std::thread::Builder::new().name("journal".into());
-    thread.spawn(move || appender.run(&commands))?;
-    Ok(sender)
-}
-
 impl Appender {
+    pub fn new(shared: Arc<Shared>, file: Box<dyn DiskFile>) -> Self {
+        Self {
+            shared,
+            file,
+            opened: Instant::now(),
+            torn: false,
+            reused: false,
+            rolling: false,
+        }
+    }
+
+    pub fn spawn(mut self) -> io::Result<mpsc::Sender<Command>> {
+        let (sender, commands) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("journal".into());
+        thread.spawn(move || self.run(&commands))?;
+        Ok(sender)
+    }
+
     fn run(&mut self, commands: &mpsc::Receiver<Command>) {
         let mut last_sync = Instant::now();
         while let Ok(first) = commands.recv() {
@@ -78,24 +97,35 @@ impl Appender {
                 std::thread::sleep(SYNC_GAP.saturating_sub(last_sync.elapsed()));
             }
             last_sync = Instant::now();
-            let (mut group, mut rolls) = (Vec::new(), Vec::new());
-            for command in std::iter::once(first).chain(commands.try_iter()) {
-                match command {
-                    Command::Append(entry) => group.push(entry),
-                    Command::Roll(done) => rolls.push(done),
-                }
-            }
-            if !group.is_empty() {
-                self.commit(group);
-            }
-            for done in rolls {
-                if let Err(error) = self.roll(Room::New) {
-                    tracing::warn!(%error, "cannot start a new journal segment");
-                }
-                recover::trim(&self.shared, 0);
-                done.send(()).ok();
+            self.carry_out(std::iter::once(first).chain(commands.try_iter()));
+        }
+    }
+
+    /// Commits the records as one group, and then trims.
+    pub fn carry_out(&mut self, commands: impl Iterator<Item = Command>) {
+        let (mut group, mut trims) = (Vec::new(), Vec::new());
+        for command in commands {
+            match command {
+                Command::Append(entry) => group.push(entry),
+                Command::Trim(done) => trims.push(done),
             }
         }
+        if !group.is_empty() {
+            self.commit(group);
+        }
+        for done in trims {
+            done.send(self.trim()).ok();
+        }
+    }
+
+    fn trim(&mut self) -> Result<(), AppendError> {
+        let rolled = self.roll(Room::New);
+        // Also after a failed roll, since a full disk needs the room.
+        let trimmed = trim::trim(&self.shared, 0);
+        rolled.and(trimmed).map_err(|error| {
+            tracing::warn!(%error, "cannot trim the journal");
+            AppendError::Disk(error.to_string())
+        })
     }
 
     fn commit(&mut self, group: Vec<Entry>) {
@@ -138,7 +168,11 @@ impl Appender {
         self.mend()?;
         // Small segments for a small budget, since only whole ones can be given back.
         let limit = MAX_SEGMENT_BYTES.min(self.shared.budget / 8);
-        if self.active_len() >= limit || self.opened.elapsed() >= MAX_SEGMENT_AGE {
+        if self.rolling {
+            // The failed roll may have renamed a spare, and the disk may need the room.
+            trim::trim(&self.shared, 0).ok();
+            self.roll(Room::New)?;
+        } else if self.active_len() >= limit || self.opened.elapsed() >= MAX_SEGMENT_AGE {
             self.roll(Room::Spare)?;
         }
         let now = clock::now_micros();
@@ -161,7 +195,7 @@ impl Appender {
                 Err(error) => return Err(error),
             }
         }
-        self.file.sync_data()
+        self.file.sync()
     }
 
     /// Takes back a failed write, so that records which were refused are never replayed.
@@ -175,7 +209,7 @@ impl Appender {
     /// Leaves nothing in the file but the acknowledged records.
     fn cut(&mut self) -> io::Result<()> {
         let len = self.active_len();
-        segment::cut(&mut self.file, len)?;
+        segment::cut(&mut *self.file, len)?;
         (self.torn, self.reused) = (false, false);
         Ok(())
     }
@@ -185,18 +219,18 @@ impl Appender {
             self.cut()?;
         }
         if self.active_len() > FILE_HEADER_LEN {
-            let (dir, first_seq) = (&self.shared.dir, self.shared.state().acknowledged + 1);
+            let first_seq = self.shared.state().acknowledged + 1;
+            self.rolling = true;
             let spare = match room {
-                Room::Spare => self.shared.state().spares.pop_front(),
+                Room::Spare => trim::reuse_spare(&self.shared, first_seq)?,
                 Room::New => None,
             };
-            self.file = match spare {
-                Some(spare) => {
-                    segment::reuse(&segment::path(dir, spare.first_seq), dir, first_seq)?
-                }
-                None => segment::create(dir, self.shared.id, first_seq)?,
+            let Shared { disk, dir, id, .. } = &*self.shared;
+            (self.file, self.reused) = match spare {
+                Some(file) => (file, true),
+                None => (segment::create(&**disk, dir, *id, first_seq)?, false),
             };
-            self.reused = spare.is_some();
+            self.rolling = false;
             let len = FILE_HEADER_LEN;
             let mut state = self.shared.state();
             state.segments.push_back(Segment { first_seq, len });

@@ -10,8 +10,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::handle::Journal;
 use super::reader::{Batch, Reader};
-use super::{Journal, Seq, recover};
+use super::segment::Seq;
+use super::trim;
 
 /// Readers that wait hurry a batch; this keeps them from making a part for every record.
 const MIN_BATCH_GAP: Duration = Duration::from_millis(20);
@@ -24,7 +26,7 @@ const READ_RETRY: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy)]
 pub struct BatchPolicy {
     pub max_bytes: u64,
-    /// How long a record waits for others when nobody waits for it.
+    /// How long a batch gathers records, unless a caller waits for one of them.
     pub interval: Duration,
     /// With more than one, batches may be stored out of order.
     pub in_flight: usize,
@@ -100,8 +102,11 @@ impl Drain {
                 step = next, if has_room => step,
             };
             if let Step::Trim = step {
-                self.needs_trim = false;
-                self.journal.trim().await;
+                self.needs_trim = self.journal.trim().await.is_err();
+                if self.needs_trim {
+                    // Spaces out the attempts.
+                    self.last_batch = Instant::now();
+                }
                 continue;
             }
             let batch = self.read(policy.max_bytes).await;
@@ -179,7 +184,7 @@ impl Drain {
         }
     }
 
-    fn mark_stored(&self, seq: Seq, written_micros: Option<u64>) {
+    pub(super) fn mark_stored(&self, seq: Seq, written_micros: Option<u64>) {
         let shared = &self.journal.shared;
         {
             let mut state = shared.state();
@@ -188,6 +193,8 @@ impl Drain {
             state.full &= seq < state.acknowledged;
         }
         shared.stored.send_replace(seq);
-        recover::trim(shared, SPARE_BYTES);
+        if let Err(error) = trim::trim(shared, SPARE_BYTES) {
+            tracing::warn!(%error, "cannot trim the journal");
+        }
     }
 }

@@ -1,28 +1,29 @@
 //! Reading acknowledged records back from the segment files, in batches.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, Write};
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use uuid::Uuid;
 
-use super::segment::{self, FILE_HEADER_LEN, Parsed, RECORD_HEADER_LEN, Record};
-use super::{Segment, Seq, Shared};
+use super::disk::Disk;
+use super::segment::{self, FILE_HEADER_LEN, JournalRecord, Parsed, RECORD_HEADER_LEN, Seq};
+use super::shared::{Segment, Shared};
 
 /// Buffers of one modest size are easy for the allocator to use again.
 const PIECE_BYTES: u64 = 2 << 20;
 
 pub struct Batch {
-    pub records: Vec<Record>,
+    pub records: Vec<JournalRecord>,
     pub origin: Origin,
 }
 
 /// Where a batch lies in the journal, so that its bytes need not stay in memory.
 #[derive(Clone)]
 pub struct Origin {
+    disk: Arc<dyn Disk>,
     id: Uuid,
     pub seqs: RangeInclusive<Seq>,
     checksum: u32,
@@ -41,7 +42,7 @@ impl Origin {
     pub fn copy_to(&self, out: &mut File) -> io::Result<()> {
         out.write_all(&segment::file_header(self.id))?;
         for (path, range) in &self.extents {
-            out.write_all(&read_range(path, range.clone())?)?;
+            out.write_all(&self.disk.read(path, range.clone())?)?;
         }
         Ok(())
     }
@@ -122,6 +123,7 @@ impl Reader {
             checksum.update(&record.checksum.to_le_bytes());
         }
         let origin = Origin {
+            disk: self.shared.disk.clone(),
             id: self.shared.id,
             seqs: first..=self.position,
             checksum: checksum.finalize(),
@@ -136,11 +138,11 @@ impl Reader {
         path: &Path,
         segment: Segment,
         max_bytes: u64,
-        records: &mut Vec<Record>,
+        records: &mut Vec<JournalRecord>,
     ) -> io::Result<()> {
         let mut end = segment.len.min(self.offset + max_bytes);
         loop {
-            let chunk = read_range(path, self.offset..end)?;
+            let chunk = self.shared.disk.read(path, self.offset..end)?;
             let mut at = 0;
             let stop = loop {
                 match segment::parse(self.shared.id, &chunk, at) {
@@ -170,11 +172,15 @@ impl Reader {
         &mut self,
         path: &Path,
         segment: Segment,
-        records: &mut Vec<Record>,
+        records: &mut Vec<JournalRecord>,
     ) -> io::Result<()> {
-        let rest = read_range(path, self.offset..segment.len)?;
+        let rest = self.shared.disk.read(path, self.offset..segment.len)?;
         let copy = path.with_extension(format!("{}.damaged", self.offset));
-        fs::write(&copy, &rest)?;
+        // On a full disk, waiting for room would stop the very trimming that makes it.
+        let file = self.shared.disk.open_or_create(&copy);
+        if let Err(error) = file.and_then(|mut file| file.write_all(&rest)) {
+            tracing::warn!(%error, "cannot keep a copy of the journal's damaged bytes");
+        }
         tracing::error!(
             copy = %copy.display(),
             "the journal is damaged: the records there are lost, and the rest go on"
@@ -184,15 +190,4 @@ impl Reader {
         self.offset = segment.len;
         Ok(())
     }
-}
-
-fn read_range(path: &Path, range: Range<u64>) -> io::Result<Bytes> {
-    let len = range.end - range.start;
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(range.start))?;
-    let mut bytes = Vec::with_capacity(len as usize);
-    if file.take(len).read_to_end(&mut bytes)? < len as usize {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    Ok(bytes.into())
 }

@@ -1,13 +1,15 @@
 //! The journal's file format. `docs/storage.md` describes it; a change needs a new `VERSION`.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut, Bytes};
 use uuid::Uuid;
 
-use super::Seq;
+use super::disk::{Disk, DiskFile, SystemDisk};
+
+/// A record's place in its journal, from 1.
+pub type Seq = u64;
 
 const MAGIC: &[u8; 8] = b"SPANJRNL";
 const VERSION: u32 = 1;
@@ -37,7 +39,7 @@ impl FormatError {
 }
 
 #[derive(Debug, Clone)]
-pub struct Record {
+pub struct JournalRecord {
     pub seq: Seq,
     pub written_micros: u64,
     pub checksum: u32,
@@ -49,10 +51,9 @@ pub fn path(dir: &Path, first_seq: Seq) -> PathBuf {
 }
 
 /// The first sequence number of each segment in `dir`, ascending.
-pub fn list(dir: &Path) -> io::Result<Vec<Seq>> {
+pub fn list(disk: &dyn Disk, dir: &Path) -> io::Result<Vec<Seq>> {
     let mut firsts = Vec::new();
-    for entry in fs::read_dir(dir)? {
-        let name = entry?.file_name();
+    for name in disk.list(dir)? {
         let stem = name.to_str().and_then(|name| name.strip_suffix(".journal"));
         firsts.extend(stem.and_then(|stem| stem.parse::<Seq>().ok()));
     }
@@ -69,46 +70,51 @@ pub fn file_header(id: Uuid) -> Vec<u8> {
 }
 
 /// Makes an empty segment. The rename means that a segment never exists without its header.
-pub fn create(dir: &Path, id: Uuid, first_seq: Seq) -> io::Result<File> {
+pub fn create(
+    disk: &dyn Disk,
+    dir: &Path,
+    id: Uuid,
+    first_seq: Seq,
+) -> io::Result<Box<dyn DiskFile>> {
     let draft = dir.join("segment.draft");
-    let mut file = File::create(&draft)?;
+    let mut file = disk.open_or_create(&draft)?;
     file.write_all(&file_header(id))?;
-    file.sync_data()?;
-    reuse(&draft, dir, first_seq)
+    cut(&mut *file, FILE_HEADER_LEN)?;
+    reuse(disk, &draft, dir, first_seq)
 }
 
 /// Makes `spare`, which has this journal's header, the segment that starts at `first_seq`. Its old
-/// records are numbered below that, so they do not count.
-pub fn reuse(spare: &Path, dir: &Path, first_seq: Seq) -> io::Result<File> {
-    let file = open_at(spare, FILE_HEADER_LEN)?;
-    fs::rename(spare, path(dir, first_seq))?;
-    File::open(dir)?.sync_all()?;
+/// records are numbered below that, so they do not count. After an error, the file may have either
+/// name.
+pub fn reuse(
+    disk: &dyn Disk,
+    spare: &Path,
+    dir: &Path,
+    first_seq: Seq,
+) -> io::Result<Box<dyn DiskFile>> {
+    let mut file = disk.open(spare)?;
+    file.seek(SeekFrom::Start(FILE_HEADER_LEN))?;
+    disk.rename(spare, &path(dir, first_seq))?;
+    disk.sync_dir(dir)?;
     Ok(file)
 }
 
-pub fn open_at(path: &Path, offset: u64) -> io::Result<File> {
-    let mut file = OpenOptions::new().write(true).open(path)?;
-    file.seek(SeekFrom::Start(offset))?;
-    Ok(file)
-}
-
-/// Ends the file at `len` for good, and writes on from there.
-pub fn cut(file: &mut File, len: u64) -> io::Result<()> {
+/// Truncates the file to `len` durably, and moves its cursor there.
+pub fn cut(file: &mut dyn DiskFile, len: u64) -> io::Result<()> {
     file.set_len(len)?;
     file.seek(SeekFrom::Start(len))?;
-    file.sync_all()
+    file.sync()
 }
 
 /// Reads the id of the journal that a file belongs to.
-pub fn read_id(path: &Path) -> Result<Uuid, FormatError> {
+pub fn read_id(disk: &dyn Disk, path: &Path) -> Result<Uuid, FormatError> {
     let foreign = || FormatError::Foreign {
         path: path.to_owned(),
     };
-    let mut header = [0; FILE_HEADER_LEN as usize];
-    match File::open(path).and_then(|mut file| file.read_exact(&mut header)) {
+    let header = match disk.read(path, 0..FILE_HEADER_LEN) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Err(foreign()),
         other => other.map_err(FormatError::io(path))?,
-    }
+    };
     let mut rest = header.strip_prefix(MAGIC).ok_or_else(foreign)?;
     let found = rest.get_u32_le();
     if found > VERSION {
@@ -151,7 +157,7 @@ pub fn record_header(
 
 /// What the bytes at some place in a segment are.
 pub enum Parsed {
-    Record(Record),
+    Record(JournalRecord),
     /// A record of this whole length may start here, but the bytes end before it does.
     Short(usize),
     Damaged,
@@ -175,7 +181,7 @@ pub fn parse(id: Uuid, bytes: &Bytes, at: usize) -> Parsed {
     if crc32fast::hash(&payload) != checksum {
         return Parsed::Damaged;
     }
-    Parsed::Record(Record {
+    Parsed::Record(JournalRecord {
         seq,
         written_micros,
         checksum,
@@ -185,7 +191,7 @@ pub fn parse(id: Uuid, bytes: &Bytes, at: usize) -> Parsed {
 
 /// Every sound record in `bytes` from `first_seq` on, stepping over damage, and the offset just past
 /// the last one.
-pub fn salvage(id: Uuid, bytes: &Bytes, first_seq: Seq) -> (Vec<Record>, usize) {
+pub fn salvage(id: Uuid, bytes: &Bytes, first_seq: Seq) -> (Vec<JournalRecord>, usize) {
     let (mut records, mut at, mut end) = (Vec::new(), 0, 0);
     while at < bytes.len() {
         let Parsed::Record(record) = parse(id, bytes, at) else {
@@ -202,9 +208,17 @@ pub fn salvage(id: Uuid, bytes: &Bytes, first_seq: Seq) -> (Vec<Record>, usize) 
 }
 
 /// The sound records of a whole file from `first_seq` on, and the length that just holds them.
-pub fn read_file(path: &Path, first_seq: Seq) -> Result<(Vec<Record>, u64), FormatError> {
-    let id = read_id(path)?;
-    let bytes = Bytes::from(fs::read(path).map_err(FormatError::io(path))?);
+pub fn read_file(path: &Path, first_seq: Seq) -> Result<(Vec<JournalRecord>, u64), FormatError> {
+    read_records(&SystemDisk, path, first_seq)
+}
+
+pub fn read_records(
+    disk: &dyn Disk,
+    path: &Path,
+    first_seq: Seq,
+) -> Result<(Vec<JournalRecord>, u64), FormatError> {
+    let id = read_id(disk, path)?;
+    let bytes = disk.read_all(path).map_err(FormatError::io(path))?;
     let (records, end) = salvage(id, &bytes.slice(FILE_HEADER_LEN as usize..), first_seq);
     Ok((records, FILE_HEADER_LEN + end as u64))
 }

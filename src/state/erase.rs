@@ -22,9 +22,9 @@ type Places<'a> = &'a [(&'static Table, &'static str)];
 impl Store {
     /// Returns once no journal file holds a record that was acknowledged before the call.
     pub async fn erase_journal(&self) -> Result<()> {
-        self.journal.trim().await;
+        self.journal.trim().await?;
         self.wait_stored(self.journal.acknowledged()).await?;
-        self.journal.trim().await;
+        self.journal.trim().await?;
         Ok(())
     }
 

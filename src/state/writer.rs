@@ -199,7 +199,7 @@ impl Store {
         if let Some(claim) = taken.filter(|claim| forced.as_ref() != Some(&claim.writer)) {
             return Err(self.refusal(claim));
         }
-        self.journal.trim().await;
+        self.journal.trim().await?;
         let mut epoch = current.as_ref().map_or(1, |claim| claim.epoch + 1);
         let id = self.writer.renew_id(current.as_ref()).await?;
         self.insert_claim(epoch, &id).await?;

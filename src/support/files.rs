@@ -24,6 +24,11 @@ pub fn fill_atomically(
     fill(draft.as_file_mut())?;
     draft.as_file().sync_all()?;
     draft.persist(path)?;
+    sync_dir(dir)
+}
+
+/// Makes the creations, renames and removals in `dir` durable.
+pub fn sync_dir(dir: &Path) -> io::Result<()> {
     File::open(dir)?.sync_all()
 }
 
@@ -44,10 +49,19 @@ pub async fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
 
 /// Makes a folder that only its owner can enter, and syncs its parents so that a power cut keeps it.
 pub fn create_dir_durably(dir: &Path) -> io::Result<()> {
-    let Some(parent) = dir.parent().filter(|_| !dir.exists()) else {
+    let Some(parent) = dir.parent() else {
         return Ok(());
     };
+    if dir.exists() {
+        // An earlier call may have made it and then failed to sync, or been killed. A parent that
+        // we cannot sync at all is not one in which we made it.
+        use io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, ReadOnlyFilesystem};
+        return sync_dir(parent).or_else(|error| match error.kind() {
+            InvalidInput | NotFound | PermissionDenied | ReadOnlyFilesystem => Ok(()),
+            _ => Err(error),
+        });
+    }
     create_dir_durably(parent)?;
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    File::open(parent)?.sync_all()
+    sync_dir(parent)
 }

@@ -126,7 +126,7 @@ impl Spans {
         for SetAsideBatch { path, .. } in &batches {
             let file = path.clone();
             let (records, _) = blocking(move || Ok(journal::read_file(&file, 0)?)).await?;
-            let append = |record: journal::Record| self.journal.append(vec![record.payload]);
+            let append = |record: journal::JournalRecord| self.journal.append(vec![record.payload]);
             let mut last = 0;
             for appended in Vec::from_iter(records.into_iter().map(append)) {
                 last = appended.await?;

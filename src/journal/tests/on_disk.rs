@@ -1,11 +1,14 @@
+//! The journal on a real disk.
+
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::reader::Reader;
-use super::*;
+use crate::journal::disk::SystemDisk;
+use crate::journal::reader::Reader;
+use crate::journal::*;
 
 const BUDGET: u64 = 1 << 20;
 const SMALL_BUDGET: u64 = 16_000;
@@ -47,7 +50,7 @@ async fn records_come_back_across_segments_at_any_batch_size() {
     for n in 6..=20 {
         journal.append(vec![payload(n)]).await.unwrap();
         if n % 4 == 0 {
-            journal.trim().await;
+            journal.trim().await.unwrap();
         }
     }
     for batch_bytes in [1, 27, 28, 29, 100, 1 << 20] {
@@ -98,9 +101,9 @@ async fn reusing(dir: &Path) -> Journal {
         journal.append(vec![numbered(n)]).await.unwrap();
     }
     journal.shared.stored.send_replace(6);
-    recover::trim(&journal.shared, SMALL_BUDGET);
+    trim::trim(&journal.shared, SMALL_BUDGET).unwrap();
     journal.append(vec![payload(7)]).await.unwrap();
-    assert_eq!(segment::list(dir).unwrap(), [3, 5, 7]);
+    assert_eq!(segment::list(&SystemDisk, dir).unwrap(), [3, 5, 7]);
     assert!(is_on_disk(dir, &numbered(2)));
     journal
 }
@@ -135,7 +138,7 @@ async fn the_old_records_of_a_reused_file_do_not_count_after_a_crash_at_any_byte
 async fn a_trim_leaves_no_old_record_in_a_spare_or_a_reused_file() {
     let dir = tempfile::tempdir().unwrap();
     let journal = reusing(dir.path()).await;
-    journal.trim().await;
+    journal.trim().await.unwrap();
     for n in 1..=6 {
         assert!(!is_on_disk(dir.path(), &numbered(n)[..10]), "{n}");
     }
@@ -150,7 +153,7 @@ async fn a_batch_that_was_read_past_stored_segments_is_copied_once_they_are_gone
     reusing(dir.path()).await;
     let (journal, _) = Journal::open(dir.path(), BUDGET).unwrap();
     let batch = Reader::new(journal.shared.clone()).read(BUDGET).unwrap();
-    journal.trim().await;
+    journal.trim().await.unwrap();
     let mut copy = tempfile::NamedTempFile::new().unwrap();
     batch.origin.copy_to(copy.as_file_mut()).unwrap();
     let (records, _) = read_file(copy.path(), 0).unwrap();

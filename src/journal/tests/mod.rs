@@ -1,0 +1,3 @@
+mod faults;
+mod on_disk;
+mod simulated_disk;
