@@ -1,5 +1,5 @@
-#!/bin/sh
-# Lints, type-checks and tests the package. Needs Node 22, and a built spanhouse:
+#!/usr/bin/env bash
+# Lints, type-checks and tests the package. Needs a built spanhouse:
 # target/debug/spanhouse of this checkout, or the one that SPANHOUSE_BIN names.
 set -eu
 if [ -n "${SPANHOUSE_BIN:-}" ]; then
@@ -9,7 +9,7 @@ fi
 cd "$(dirname "$0")"
 export MASTRA_TELEMETRY_DISABLED=1
 
-node -e 'if (parseInt(process.versions.node) < 22) throw `Node 22 is needed, and this is ${process.version}`'
+. ../../tests/tools/env.sh
 if grep -q '"resolved"' package-lock.json; then
     echo "package-lock.json must not name a registry: write it with this folder's .npmrc" >&2
     exit 1

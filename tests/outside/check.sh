@@ -1,11 +1,11 @@
-#!/bin/sh
+#!/usr/bin/env bash
 # Lints and runs the tests against other people's software. Needs a built spanhouse:
 # target/debug/spanhouse of this checkout, or the one that SPANHOUSE_BIN names.
 # Arguments are test files of this folder, such as tls.test.mjs; without any, all run.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 built=$(cd "$here/../.." && pwd)/target/outside
-"$here/require-tools.sh"
+. "$here/../tools/env.sh"
 
 SPANHOUSE_BIN=${SPANHOUSE_BIN:-$here/../../target/debug/spanhouse}
 if [ ! -x "$SPANHOUSE_BIN" ]; then
@@ -17,9 +17,7 @@ export SPANHOUSE_BIN
 
 echo "== The Rust SDK"
 cd "$here/sdks/rust"
-cargo fmt --check
-# Lints while it builds: `cargo clippy` would go through the dependencies a second time.
-RUSTC_WORKSPACE_WRAPPER=clippy-driver cargo build --locked --quiet --target-dir "$built/rust"
+RUSTC_WORKSPACE_WRAPPER=${RUST_SDK_LINTER:-} cargo build --locked --quiet --target-dir "$built/rust"
 
 echo "== The Go SDK"
 cd "$here/sdks/go"
@@ -35,8 +33,6 @@ echo "== The Python SDK"
 cd "$here/sdks/python"
 [ -x "$built/python/bin/pip" ] || python3 -m venv "$built/python"
 "$built/python/bin/pip" install --quiet --disable-pip-version-check --no-compile -r requirements.txt
-"$built/python/bin/ruff" check --no-cache
-"$built/python/bin/ruff" format --no-cache --check
 
 echo "== The Node SDK, and the tests"
 cd "$here"

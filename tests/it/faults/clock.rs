@@ -10,7 +10,7 @@ use super::load::Load;
 use crate::harness::otlp::{Span, export, span, trace_id};
 use crate::harness::{Server, Setup};
 
-/// The dynamic linker fills `$LIB` in.
+/// Unless `FAKETIME_LIBRARY` names another. The dynamic linker fills `$LIB` in.
 const LIBRARY: &str = "/usr/$LIB/faketime/libfaketimeMT.so.1";
 
 pub struct Clock(PathBuf);
@@ -20,8 +20,9 @@ impl Clock {
     pub fn install(setup: Setup) -> (Self, Setup) {
         let file = setup.data_dir().with_extension("clock");
         fs::write(&file, "+0").unwrap();
+        let library = std::env::var("FAKETIME_LIBRARY").unwrap_or(LIBRARY.into());
         let setup = setup
-            .env("LD_PRELOAD", LIBRARY)
+            .env("LD_PRELOAD", library)
             .env("FAKETIME_TIMESTAMP_FILE", file.display())
             .env("FAKETIME_NO_CACHE", 1)
             .env("FAKETIME_DONT_FAKE_MONOTONIC", 1);
