@@ -64,4 +64,5 @@ mod signals {
 mod support {
     pub mod clock;
     pub mod files;
+    pub mod partial;
 }

@@ -66,7 +66,7 @@ pub fn unpack(input: impl Read, dir: &Path) -> Result<Manifest> {
             file.write_all(&buffer[..len]).with_context(cannot)?;
         }
         file.sync_all().with_context(cannot)?;
-        File::open(parent)?.sync_all().with_context(cannot)
+        files::sync_dir(parent).with_context(cannot)
     })
 }
 

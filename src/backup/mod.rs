@@ -12,7 +12,7 @@ use anyhow::Context;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::{block_in_place, spawn_blocking};
 
-pub use restore::restore;
+pub use restore::{check_not_half_restored, restore};
 
 use crate::clickhouse;
 use crate::signals::spans::Spans;

@@ -1,7 +1,7 @@
 //! Making a data folder from a backup.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -9,30 +9,71 @@ use anyhow::{Result, ensure};
 use super::archive::{self, Manifest};
 use crate::engine;
 use crate::signals::spans::SET_ASIDE_DIR;
+use crate::support::files;
+use crate::support::partial::Partial;
 
-/// Inside the data folder, which may be a file system of its own.
-const DRAFT: &str = "restoring";
+/// Marks a restore that has begun, and holds what it unpacks. It lies inside the data folder, which
+/// may be a file system of its own.
+const MARK: &str = "restoring";
 /// What a folder may have and still be new.
-const NO_DATA: [&str; 3] = ["lock", "lost+found", DRAFT];
+const NO_DATA: [&str; 3] = ["lock", "lost+found", MARK];
 
-/// The caller has the folder's lock. After a failure, the folder is as it was.
+/// The caller has the folder's lock. After a failure, the folder is as it was. After a signal or a
+/// kill, it keeps the mark.
 pub fn restore(input: impl Read, data_dir: &Path) -> Result<Manifest> {
+    let is_retry = is_unfinished(data_dir);
     for entry in fs::read_dir(data_dir)? {
         let name = entry?.file_name();
         ensure!(
-            NO_DATA.iter().any(|harmless| name == *harmless),
+            NO_DATA.iter().any(|harmless| name == *harmless) || is_retry && name == SET_ASIDE_DIR,
             "{} is not empty: choose a new --data-dir, or move that folder away",
             data_dir.display()
         );
     }
-    let draft = data_dir.join(DRAFT);
-    fs::remove_dir_all(&draft).ok();
-    let restored = archive::unpack(input, &draft).and_then(|manifest| {
-        move_in(&draft, data_dir)?;
-        Ok(manifest)
-    });
-    fs::remove_dir_all(&draft).ok();
+    let mark = data_dir.join(MARK);
+    files::create_dir_durably(&mark)?;
+    let restored = unpack_and_move_in(input, data_dir);
+    if restored.is_ok() || !is_retry && !data_dir.join(SET_ASIDE_DIR).exists() {
+        fs::remove_dir_all(&mark).ok();
+    }
     restored
+}
+
+/// Refuses a folder whose restore was interrupted, which would otherwise pass for an empty store.
+pub fn check_not_half_restored(data_dir: &Path) -> Result<()> {
+    let shown = data_dir.display();
+    ensure!(
+        !is_unfinished(data_dir),
+        "a restore into {shown} did not finish: restore again, with `spanhouse restore FILE \
+         --data-dir {shown}`, or delete that folder to start empty"
+    );
+    // A restore that was killed after its last rename leaves this.
+    fs::remove_dir_all(data_dir.join(MARK)).ok();
+    Ok(())
+}
+
+/// A folder with a database or a journal is in use, whatever else lies in it.
+fn is_unfinished(data_dir: &Path) -> bool {
+    let has = |name| data_dir.join(name).exists();
+    has(MARK) && !has(engine::DIR) && !has("journal")
+}
+
+fn unpack_and_move_in(input: impl Read, data_dir: &Path) -> Result<Manifest> {
+    remove_dir(&data_dir.join(SET_ASIDE_DIR))?;
+    for leftover in fs::read_dir(data_dir.join(MARK))? {
+        remove_dir(&leftover?.path())?;
+    }
+    let draft = Partial::new(data_dir.join(MARK).join("files"));
+    let manifest = archive::unpack(input, draft.path())?;
+    draft.finish(|draft| move_in(draft, data_dir))?;
+    Ok(manifest)
+}
+
+fn remove_dir(dir: &Path) -> io::Result<()> {
+    match dir.exists() {
+        true => fs::remove_dir_all(dir),
+        false => Ok(()),
+    }
 }
 
 fn move_in(draft: &Path, data_dir: &Path) -> Result<()> {
@@ -41,7 +82,8 @@ fn move_in(draft: &Path, data_dir: &Path) -> Result<()> {
     for name in [SET_ASIDE_DIR, engine::DIR] {
         if draft.join(name).exists() {
             fs::rename(draft.join(name), data_dir.join(name))?;
+            files::sync_dir(data_dir)?;
         }
     }
-    Ok(File::open(data_dir)?.sync_all()?)
+    Ok(())
 }

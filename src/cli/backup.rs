@@ -8,13 +8,13 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use clap::Args;
 use reqwest::Method;
-use tempfile::NamedTempFile;
 
 use super::client::{Client, ServerArgs};
 use super::{Common, terminal};
 use crate::backup::{self, archive};
 use crate::server::DataDir;
-use crate::support::progress;
+use crate::support::partial::Draft;
+use crate::support::{files, progress};
 
 #[derive(Args)]
 pub struct BackupArgs {
@@ -37,22 +37,21 @@ pub async fn backup(common: &Common, BackupArgs { file, server }: BackupArgs) ->
     let cannot = || format!("cannot write {shown}");
     let path = std::path::absolute(&file).with_context(cannot)?;
     let dir = path.parent().with_context(cannot)?;
-    let mut draft = NamedTempFile::with_suffix_in(".partial", dir).with_context(cannot)?;
+    let mut draft = Draft::new_in(dir, 0o600).with_context(cannot)?;
 
     let mut answer = client.send(client.request(Method::POST, "/backup")).await?;
     let bar = progress::bytes(format!("Writing {shown}"), None);
     while let Some(piece) = answer.chunk().await.context("the backup broke off")? {
-        draft.write_all(&piece).with_context(cannot)?;
+        draft.file().write_all(&piece).with_context(cannot)?;
         bar.inc(piece.len() as u64);
     }
     bar.finish_and_clear();
-    draft.as_file().sync_all().with_context(cannot)?;
     let checked = archive::verify(open(draft.path(), "Checking it")?);
     checked.context("what the server sent cannot be restored")?;
 
-    let size = ByteSize(draft.as_file().metadata()?.len());
-    draft.persist_noclobber(&path).with_context(cannot)?;
-    File::open(dir)?.sync_all().with_context(cannot)?;
+    let size = ByteSize(draft.file().metadata()?.len());
+    draft.name_new(&path).with_context(cannot)?;
+    files::sync_dir(dir).with_context(cannot)?;
     writeln!(io::stdout(), "Wrote {shown}, {size}.")?;
     Ok(())
 }
@@ -60,7 +59,7 @@ pub async fn backup(common: &Common, BackupArgs { file, server }: BackupArgs) ->
 pub async fn restore(common: &Common, RestoreArgs { file }: RestoreArgs) -> Result<()> {
     let settings = common.settings(Vec::new())?;
     let input = open(&file, &format!("Reading {}", file.display()))?;
-    let data_dir = DataDir::open(&settings).await?;
+    let data_dir = DataDir::open_for_restore(&settings).await?;
     let manifest = backup::restore(input, data_dir.path())
         .with_context(|| format!("cannot restore {}", file.display()))?;
     let (taken, dir) = (manifest.created_at, data_dir.path().display());

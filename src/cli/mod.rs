@@ -21,10 +21,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::routing::MAX_BACKENDS;
 use crate::config::settings::{self, Settings};
 use crate::engine;
+use crate::support::partial;
 
 /// Each journal keeps one. The rest decode, so many more than there are cores would only take memory.
 const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;
@@ -96,6 +98,9 @@ impl Common {
         let settings = Settings::load(self.config.as_deref(), &flags)?;
         logging::start(settings.log_format);
         settings::warn_of_unknown_variables();
+        for doubt in settings.doubts() {
+            tracing::warn!("{doubt}");
+        }
         Ok(settings)
     }
 }
@@ -127,13 +132,13 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Trace(args) => block_on(trace::run(&common, args)),
         Command::Search(args) => block_on(search::search(&common, args)),
         Command::Import(args) => block_on(import::run(&common, args)),
-        Command::Export(args) => block_on(search::export(&common, args)),
+        Command::Export(args) => block_on(tidily(search::export(&common, args))),
         Command::Demo(args) => block_on(demo::run(&common, args)),
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
         Command::Completions { shell } => print_completions(shell),
-        Command::Backup(args) => block_on(backup::backup(&common, args)),
-        Command::Restore(args) => block_on(backup::restore(&common, args)),
+        Command::Backup(args) => block_on(tidily(backup::backup(&common, args))),
+        Command::Restore(args) => block_on(tidily(backup::restore(&common, args))),
         Command::EngineChild {
             library,
             dir,
@@ -157,6 +162,19 @@ fn print_completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut cli, "spanhouse", &mut script);
     Ok(io::stdout().write_all(&script)?)
+}
+
+/// Runs a command that writes files. Ctrl-C or SIGTERM removes those that are not whole, even while
+/// the command blocks its thread.
+async fn tidily(command: impl Future<Output = Result<()>>) -> Result<()> {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let mut signal = signal(kind)?;
+        tokio::spawn(async move {
+            signal.recv().await;
+            partial::remove_all_and_exit(128 + kind.as_raw_value())
+        });
+    }
+    command.await
 }
 
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -14,6 +15,7 @@ use super::client::{self, Client, ServerArgs};
 use super::{Common, terminal};
 use crate::api::search::{MAX_LIMIT, NEXT_CURSOR_HEADER, TraceList, TraceSummary};
 use crate::support::clock;
+use crate::support::partial::Draft;
 use crate::support::progress;
 
 const EXPORT_PAGE: u32 = 250;
@@ -189,13 +191,38 @@ pub async fn export(common: &Common, args: ExportArgs) -> Result<()> {
     let Some(path) = args.output.filter(|path| path.as_os_str() != "-") else {
         return write_traces(&client, filters, limit, &mut io::stdout()).await;
     };
-    let mut file =
-        File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+    let cannot = || format!("cannot create {}", path.display());
+    let Some(mut draft) = draft_for(&path) else {
+        let mut file = File::create(&path).with_context(cannot)?;
+        return write_file(&client, filters, limit, &path, &mut file).await;
+    };
+    write_file(&client, filters, limit, &path, draft.file()).await?;
+    draft.replace(&path).with_context(cannot)
+}
+
+/// `None` where the export must be written in place: to a device, a pipe or a link, or in a folder
+/// that takes no new file.
+fn draft_for(path: &Path) -> Option<Draft> {
+    let mode = match path.symlink_metadata() {
+        Ok(old) if old.is_file() => old.permissions().mode(),
+        Ok(_) => return None,
+        Err(_) => 0o666,
+    };
+    Draft::new_in(std::path::absolute(path).ok()?.parent()?, mode).ok()
+}
+
+async fn write_file(
+    client: &Client,
+    filters: &Filters,
+    limit: u32,
+    path: &Path,
+    file: &mut File,
+) -> Result<()> {
     if path.extension().is_none_or(|extension| extension != "gz") {
-        return write_traces(&client, filters, limit, &mut file).await;
+        return write_traces(client, filters, limit, file).await;
     }
     let mut gzip = GzEncoder::new(file, flate2::Compression::fast());
-    write_traces(&client, filters, limit, &mut gzip).await?;
+    write_traces(client, filters, limit, &mut gzip).await?;
     Ok(gzip.try_finish()?)
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::endpoints;
+use crate::backup;
 use crate::config::settings::Settings;
 use crate::support::files;
 
@@ -20,6 +21,12 @@ pub struct DataDir {
 
 impl DataDir {
     pub async fn open(settings: &Settings) -> Result<Self> {
+        let data_dir = Self::open_for_restore(settings).await?;
+        backup::check_not_half_restored(&data_dir.path)?;
+        Ok(data_dir)
+    }
+
+    pub async fn open_for_restore(settings: &Settings) -> Result<Self> {
         let path = settings.data_dir()?;
         let shown = path.display();
         files::create_dir_durably(&path)

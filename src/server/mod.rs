@@ -208,7 +208,7 @@ fn stop_on_signal() -> Result<CancellationToken> {
                 _ = interrupt.recv() => {}
             }
             if trigger.is_cancelled() {
-                std::process::exit(130);
+                crate::support::partial::remove_all_and_exit(130);
             }
             trigger.cancel();
         }

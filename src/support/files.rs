@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::partial::Draft;
+
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
 /// A reader, or a crash, sees all of the file or none. It gets mode 0600.
@@ -20,10 +22,9 @@ pub fn fill_atomically(
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
     let dir = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut draft = tempfile::NamedTempFile::new_in(dir)?;
-    fill(draft.as_file_mut())?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
+    let mut draft = Draft::new_in(dir, 0o600)?;
+    fill(draft.file())?;
+    draft.replace(path)?;
     sync_dir(dir)
 }
 

@@ -4,6 +4,7 @@ pub mod backoff;
 pub mod clock;
 pub mod files;
 pub mod outgoing;
+pub mod partial;
 pub mod progress;
 pub mod tree;
 pub mod work;

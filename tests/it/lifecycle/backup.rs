@@ -12,7 +12,7 @@ use crate::harness::otlp::{Span, export, span};
 use crate::harness::{Engine, Server, Setup, command, run, scratch_dir};
 
 /// The error is what it printed.
-async fn spanhouse(verb: &str, file: &Path, setup: &Setup) -> Result<(), String> {
+pub async fn spanhouse(verb: &str, file: &Path, setup: &Setup) -> Result<(), String> {
     let mut command = command(&setup.data_dir());
     command.arg(verb).arg(file);
     let output = run(command).await;
@@ -26,7 +26,7 @@ async fn restored(file: &Path) -> Server {
     setup.start().await
 }
 
-fn names_in(dir: &Path) -> Vec<String> {
+pub fn names_in(dir: &Path) -> Vec<String> {
     let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
     Vec::from_iter(entries.map(|entry| entry.file_name().into_string().unwrap()))
 }

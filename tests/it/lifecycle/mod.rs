@@ -2,4 +2,5 @@
 
 mod backup;
 mod format_1;
+mod interrupted;
 mod retention;
