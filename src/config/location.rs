@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, de};
 
 use super::address::Address;
+use super::spelling;
 
 const MAX_URLS: usize = 64;
 
@@ -28,6 +29,9 @@ impl Location {
     fn of<'a>(urls: impl Iterator<Item = &'a str>) -> Result<Self, String> {
         let (mut addresses, mut clusters) = (Vec::<Address>::new(), Vec::new());
         for url in urls {
+            if url.ends_with(',') {
+                return Err("a ClickHouse URL ends in a comma: remove it, or write %2C if it is part of the database's name".into());
+            }
             let (url, options) = url.split_once('?').unwrap_or((url, ""));
             clusters.extend(cluster(options)?);
             addresses.push(url.parse().map_err(|bad| format!("{bad}"))?);
@@ -95,20 +99,26 @@ impl From<Address> for Location {
 }
 
 /// Several URLs are separated by commas. A comma that no scheme follows is part of a password.
+fn split(text: &str) -> impl Iterator<Item = &str> {
+    let (mut urls, mut start) = (Vec::new(), 0);
+    for (comma, _) in text.match_indices(',') {
+        let scheme = text[comma + 1..].trim_start().split_once("://");
+        if scheme.is_some_and(|(scheme, _)| scheme.chars().all(char::is_alphabetic)) {
+            urls.push(&text[start..comma]);
+            start = comma + 1;
+        }
+    }
+    urls.push(&text[start..]);
+    urls.into_iter()
+        .map(spelling::trim)
+        .filter(|url| !url.is_empty())
+}
+
 impl FromStr for Location {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (mut urls, mut start) = (Vec::new(), 0);
-        for (comma, _) in text.match_indices(',') {
-            let scheme = text[comma + 1..].trim_start().split_once("://");
-            if scheme.is_some_and(|(scheme, _)| scheme.chars().all(char::is_alphabetic)) {
-                urls.push(&text[start..comma]);
-                start = comma + 1;
-            }
-        }
-        urls.push(&text[start..]);
-        Self::of(urls.into_iter().map(str::trim))
+        Self::of(split(text))
     }
 }
 
@@ -122,7 +132,7 @@ impl<'de> Deserialize<'de> for Location {
         }
         match Written::deserialize(input)? {
             Written::Text(text) => text.parse(),
-            Written::List(urls) => Self::of(urls.iter().map(String::as_str)),
+            Written::List(urls) => Self::of(urls.iter().flat_map(|entry| split(entry))),
         }
         .map_err(de::Error::custom)
     }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::location::Location;
+use super::spelling;
 
 pub const DEFAULT_BACKEND: &str = "default";
 pub const OBSERVABILITY: &str = "observability";
@@ -23,7 +24,31 @@ pub const DOMAINS: [&str; 7] = [
 ];
 
 #[derive(Clone, Deserialize)]
+#[serde(try_from = "BTreeMap<String, String>")]
 pub struct Routing(BTreeMap<String, String>);
+
+/// Takes `Memory = "OFF"` and `workflow_definitions` too.
+impl TryFrom<BTreeMap<String, String>> for Routing {
+    type Error = String;
+
+    fn try_from(written: BTreeMap<String, String>) -> Result<Self, String> {
+        // The defaults name every domain, so another spelling of it has to come later and win.
+        let (exact, others): (Vec<_>, Vec<_>) = written
+            .iter()
+            .partition(|(name, _)| DOMAINS.contains(&name.as_str()));
+        let mut routes = BTreeMap::new();
+        for (name, backend) in exact.into_iter().chain(others) {
+            let letters = spelling::trim(name).replace(['_', '-'], "");
+            let domain = DOMAINS.iter().find(|it| it.eq_ignore_ascii_case(&letters));
+            let domain = domain.map_or(name.as_str(), |domain| domain);
+            let earlier = routes.insert(domain.to_owned(), spelling::trim(backend).to_lowercase());
+            if earlier.is_some_and(|earlier| earlier != DEFAULT_BACKEND) {
+                return Err(format!("domains.{domain} is set twice, once as {name}"));
+            }
+        }
+        Ok(Self(routes))
+    }
+}
 
 /// Twice the number of domains leaves room for those whose journals are still being stored.
 pub const MAX_BACKENDS: usize = 14;

@@ -5,15 +5,18 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
-use config::{Config, Environment, File, FileFormat};
+use config::{Config, Environment, File, FileFormat, Value, ValueKind};
 use directories::ProjectDirs;
-use serde::Deserialize;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Deserializer};
 
 use super::location::Location;
-use crate::config::routing::Routing;
+use super::routing::Routing;
+use super::spelling;
 
 /// The documented file is the only place where a default is written down.
 const DEFAULTS: &str = include_str!("../../config/spanhouse.toml");
@@ -22,13 +25,8 @@ const LONGEST_TIMEOUT: Duration = Duration::from_hours(366 * 24);
 const ENV_PREFIX: &str = "SPANHOUSE_";
 /// Variables that the command line reads itself.
 const CLI_VARIABLES: &[&str] = &["config", "url", "log"];
-/// Settings whose variables are lists with commas.
-const LISTS: &[&str] = &[
-    "allowed_hosts",
-    "cors_origins",
-    "drop_attributes",
-    "mask_attributes",
-];
+/// Settings whose white space counts, since a file's name may end in some.
+const PATHS: &[&str] = &["data_dir", "cache_dir", "engine_lib", "tls_cert", "tls_key"];
 
 /// `config/spanhouse.toml` explains each.
 #[derive(Clone, Deserialize)]
@@ -47,8 +45,11 @@ pub struct Settings {
     pub tls_cert: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
     pub allow_unauthenticated: bool,
+    #[serde(deserialize_with = "spelling::names")]
     pub allowed_hosts: Vec<String>,
+    #[serde(deserialize_with = "spelling::keys")]
     pub drop_attributes: Vec<String>,
+    #[serde(deserialize_with = "spelling::keys")]
     pub mask_attributes: Vec<String>,
 
     pub ack: Ack,
@@ -59,6 +60,7 @@ pub struct Settings {
     pub client_timeout: Duration,
     #[serde(with = "humantime_serde")]
     pub idle_timeout: Duration,
+    #[serde(deserialize_with = "spelling::origins")]
     pub cors_origins: Vec<String>,
 
     pub journal_budget: ByteSize,
@@ -97,18 +99,31 @@ pub struct Settings {
     pub domains: Routing,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Ack {
     Journal,
     Stored,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+impl<'de> Deserialize<'de> for Ack {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        spelling::choice(
+            input,
+            &[("journal", Self::Journal), ("stored", Self::Stored)],
+        )
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum LogFormat {
     Text,
     Json,
+}
+
+impl<'de> Deserialize<'de> for LogFormat {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        spelling::choice(input, &[("text", Self::Text), ("json", Self::Json)])
+    }
 }
 
 /// For a million tokens.
@@ -128,33 +143,50 @@ impl Settings {
     pub fn load(file: Option<&Path>, flags: &[(&str, Option<String>)]) -> Result<Self> {
         let mut layers = Config::builder().add_source(File::from_str(DEFAULTS, FileFormat::Toml));
         if let Some(path) = file {
-            let text = std::fs::read_to_string(path)
+            let text = read_text(path)
                 .with_context(|| format!("cannot read the settings file {}", path.display()))?;
-            let text = text.trim_start_matches('\u{feff}');
-            layers = layers.add_source(File::from_str(text, FileFormat::Toml));
+            layers = layers.add_source(File::from_str(&text, FileFormat::Toml));
         }
-        let mut variables: config::Map<_, _> =
-            variables().filter(|(key, _)| is_setting(key)).collect();
-        for name in LISTS {
-            if let Some(list) = variables.remove(*name) {
-                let items = list.split(',').map(str::trim).filter(|i| !i.is_empty());
-                layers = layers.set_override(*name, Vec::from_iter(items))?;
-            }
-        }
+        let variables = variables().filter(|(key, _)| is_setting(key)).collect();
         layers = layers.add_source(Environment::default().source(Some(variables)));
         for (name, value) in flags {
             layers = layers.set_override_option(*name, value.clone())?;
         }
-        let settings: Self = layers
+        let mut settings: Self = layers
             .build()
-            .and_then(Config::try_deserialize)
+            .and_then(|config| trimmed(config)?.try_deserialize())
             .map_err(without_excerpt)
             .with_context(|| match file {
                 Some(path) => format!("bad settings, in {} or a variable", path.display()),
                 None => "bad settings".to_owned(),
             })?;
+        for price in &mut settings.prices {
+            price.model = spelling::trim(&price.model).to_owned();
+        }
         settings.check()?;
         Ok(settings)
+    }
+
+    /// Warnings about entries that are allowed, but can hardly do what was meant.
+    pub fn doubts(&self) -> Vec<String> {
+        let mut doubts = Vec::new();
+        for (name, keys) in [
+            ("mask_attributes", &self.mask_attributes),
+            ("drop_attributes", &self.drop_attributes),
+        ] {
+            for key in keys {
+                if key.trim().contains([' ', '\t']) && !key.contains([',', ';', '\n']) {
+                    doubts.push(format!("{name} has {key:?}, which is one key with a space in it: put commas between keys"));
+                }
+            }
+        }
+        for origin in &self.cors_origins {
+            let host = origin.split_once("://").map_or("", |(_, host)| host);
+            if host.trim_end_matches('/').contains(['*', '/', ' ']) {
+                doubts.push(format!("cors_origins has {origin:?}, which fits no page: an origin has no path, space or *"));
+            }
+        }
+        doubts
     }
 
     fn check(&self) -> Result<()> {
@@ -220,6 +252,30 @@ impl Settings {
     pub fn cache_dir(&self) -> Result<PathBuf> {
         folder(&self.cache_dir, "cache_dir", ProjectDirs::cache_dir)
     }
+}
+
+/// UTF-8, or what a byte order mark says.
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    io::read_to_string(
+        decoder
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(fs::File::open(path)?),
+    )
+}
+
+/// Takes the white space off the ends of each setting that is a string.
+fn trimmed(config: Config) -> Result<Value, config::ConfigError> {
+    let mut table = config.cache.into_table()?;
+    for (name, value) in &mut table {
+        if let ValueKind::String(text) = &mut value.kind
+            && !PATHS.contains(&name.as_str())
+        {
+            *text = spelling::trim(text).to_owned();
+        }
+    }
+    Ok(table.into())
 }
 
 fn folder(

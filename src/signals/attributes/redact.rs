@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use bytes::Bytes;
 use memchr::memmem::Finder;
 
+use super::key_pattern::KeyPattern;
 use crate::config::settings::Settings;
 use crate::support::work::sized_work;
 use crate::wire::schema::{KEY_VALUE, Kind, Message, REQUEST, any_value, key_value};
@@ -19,32 +20,6 @@ pub struct Redactor {
     tokens: Vec<Finder<'static>>,
     drop: Vec<KeyPattern>,
     mask: Vec<KeyPattern>,
-}
-
-/// A key, in which a `*` at either end fits anything.
-struct KeyPattern {
-    text: Finder<'static>,
-    any_start: bool,
-    any_end: bool,
-}
-
-impl KeyPattern {
-    fn new(pattern: &str) -> Self {
-        Self {
-            text: Finder::new(pattern.trim_matches('*')).into_owned(),
-            any_start: pattern.starts_with('*'),
-            any_end: pattern.ends_with('*'),
-        }
-    }
-
-    fn fits(&self, key: &[u8]) -> bool {
-        match (self.any_start, self.any_end) {
-            (false, false) => key == self.text.needle(),
-            (false, true) => key.starts_with(self.text.needle()),
-            (true, false) => key.ends_with(self.text.needle()),
-            (true, true) => self.text.find(key).is_some(),
-        }
-    }
 }
 
 impl Redactor {
@@ -74,7 +49,7 @@ impl Redactor {
     }
 
     fn may_concern(&self, bytes: &[u8]) -> bool {
-        let keys = self.drop.iter().chain(&self.mask).map(|key| &key.text);
+        let keys = self.drop.iter().chain(&self.mask).map(KeyPattern::clue);
         let mut needles = self.tokens.iter().chain(keys);
         needles.any(|needle| needle.find(bytes).is_some())
     }

@@ -133,3 +133,23 @@ async fn named_attributes_are_dropped_or_masked_in_every_place() {
     assert_eq!(read["spans"][0]["input"], "kept");
     assert_eq!(read["spans"][0]["output"], MASKED);
 }
+
+#[tokio::test]
+async fn keys_are_masked_as_people_type_them() {
+    let file = "ack = 'STORED'\nmask_attributes = ['user.email ', 'a.*.z, *password*']";
+    let setup = Setup::shared().await.config(file);
+    let server = setup
+        .set("drop_attributes", "['gone', 'too']\r")
+        .start()
+        .await;
+    let with = |keys: &[&str], value| Vec::from_iter(keys.iter().map(|key| text(key, value)));
+    let masked = ["user.email", "a.b.z", "db.password"];
+    let sent = [
+        with(&masked, "secret"),
+        with(&["kept", "gone", "too"], "plain"),
+    ]
+    .concat();
+    server.send(&everywhere(1, &sent, "remark")).await;
+    let stored = [with(&masked, MASKED), with(&["kept"], "plain")].concat();
+    assert_stored_as(&server, 1, everywhere(1, &stored, "remark")).await;
+}
