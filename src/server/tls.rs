@@ -2,10 +2,11 @@
 //! a renewal needs no restart.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::RwLock;
 use rustls::ServerConfig;
 use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
@@ -71,7 +72,7 @@ struct Current(RwLock<Arc<CertifiedKey>>);
 
 impl ResolvesServerCert for Current {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
-        let current = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let current = self.0.read();
         Some(current.clone())
     }
 }
@@ -84,7 +85,7 @@ async fn follow(files: Files, current: Arc<Current>) {
         let loaded = tokio::task::block_in_place(|| files.load());
         match &loaded {
             Ok(new) => {
-                let mut old = current.0.write().unwrap_or_else(PoisonError::into_inner);
+                let mut old = current.0.write();
                 if old.cert != new.cert {
                     *old = new.clone();
                     tracing::info!("the TLS certificate has changed");

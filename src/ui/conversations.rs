@@ -8,7 +8,7 @@ use super::exchange::{self, Message};
 use super::format::{self, Moment};
 use super::models;
 use super::page::{Notice, Page, Visit};
-use super::record::Record;
+use super::record::RecordView;
 use super::scores::{self, Score};
 use super::search::{self, TraceRow};
 use crate::api::problem::Problem;
@@ -23,14 +23,14 @@ const MAX_TRACES: usize = 400;
 #[template(path = "conversations.html")]
 struct List<'a> {
     address: &'a Address,
-    threads: Vec<(Record, Address)>,
+    threads: Vec<(RecordView, Address)>,
     pager: Pager,
 }
 
 pub async fn list(visit: Visit) -> Result<Page, Problem> {
     let order = [("orderBy", "updatedAt"), ("perPage", "50")];
     let criteria = visit.criteria(&["resourceId", "page"], &order)?;
-    let found = Record::from(visit.state().memory()?.list_threads(&criteria).await?);
+    let found = RecordView::from(visit.state().memory()?.list_threads(&criteria).await?);
     let threads = found.list("threads").into_iter().map(|thread| {
         let link = Address::conversation(&thread.text("id"));
         (thread, link)
@@ -70,10 +70,10 @@ struct Turn {
 /// What the memory domain has. A conversation may be known from spans alone.
 #[derive(Default)]
 struct Kept {
-    thread: Record,
-    resource: Record,
+    thread: RecordView,
+    resource: RecordView,
     /// Oldest first.
-    messages: Vec<Record>,
+    messages: Vec<RecordView>,
     total: u64,
     has_earlier: bool,
 }
@@ -81,7 +81,7 @@ struct Kept {
 async fn kept(visit: &Visit) -> Result<Kept, Error> {
     let (memory, id) = (visit.state().memory()?, visit.id(0));
     let thread = match memory.thread(id, &Criteria::default()).await {
-        Err(Error::NotFound(_)) => Record::default(),
+        Err(Error::NotFound(_)) => RecordView::default(),
         thread => thread?.into(),
     };
     let resource_id = thread.text("resourceId");
@@ -95,12 +95,12 @@ async fn kept(visit: &Visit) -> Result<Kept, Error> {
         ("perPage", MESSAGES_PER_PAGE),
     ];
     let criteria = visit.criteria(&["page"], &newest)?;
-    let found = Record::from(memory.list_messages(&criteria).await?);
+    let found = RecordView::from(memory.list_messages(&criteria).await?);
     let mut messages = found.list("messages");
     messages.reverse();
     Ok(Kept {
         thread,
-        resource: resource.map_or_else(Record::default, |row| Outcome::from(&*row).into()),
+        resource: resource.map_or_else(RecordView::default, |row| Outcome::from(&*row).into()),
         messages,
         total: found.count("total"),
         has_earlier: found.flag("hasMore"),
@@ -223,9 +223,9 @@ fn memories(kept: &Kept) -> Vec<(&'static str, String)> {
     memories.into_iter().filter(has_any).collect()
 }
 
-fn turns(messages: &[Record]) -> Vec<Turn> {
+fn turns(messages: &[RecordView]) -> Vec<Turn> {
     let turns = messages.chunk_by(|_, next| next.text("role") != "user");
-    let turn = |messages: &[Record]| {
+    let turn = |messages: &[RecordView]| {
         let said = messages.iter().map(|message| {
             let content: Value = message.payload("content");
             Message::new(&message.text("role"), &content)

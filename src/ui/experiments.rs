@@ -7,7 +7,7 @@ use super::address::{Address, Pager};
 use super::exchange::readable;
 use super::format;
 use super::page::{Notice, Page, Visit};
-use super::record::Record;
+use super::record::RecordView;
 use super::status::Status;
 use crate::api::problem::Problem;
 use crate::domains::experiments::average_scores;
@@ -24,20 +24,20 @@ struct List {
 }
 
 struct Line {
-    record: Record,
+    record: RecordView,
     link: Address,
     /// With the experiment before it on the same dataset.
     comparison: Option<Address>,
     averages: Vec<(String, String)>,
 }
 
-fn link(experiment: &Record) -> Address {
+fn link(experiment: &RecordView) -> Address {
     Address::new(&["experiments", &experiment.text("id")])
 }
 
 pub async fn list(visit: Visit) -> Result<Page, Problem> {
     let criteria = visit.criteria(&["datasetId", "page"], &[("perPage", "25")])?;
-    let found = Record::from(visit.state().experiments()?.list(&criteria).await?);
+    let found = RecordView::from(visit.state().experiments()?.list(&criteria).await?);
     let (records, position) = (found.list("experiments"), found.record("pagination"));
     let averages = async {
         let scores = visit.state().scores()?;
@@ -88,10 +88,10 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
 struct Comparison<'a> {
     address: &'a Address,
     title: String,
-    others: Vec<Record>,
+    others: Vec<RecordView>,
     notice: Option<Notice>,
     /// The one that it is held against, if any, comes first.
-    sides: Vec<(Record, Vec<Mark>)>,
+    sides: Vec<(RecordView, Vec<Mark>)>,
     items: Vec<Item>,
     pager: Pager,
 }
@@ -122,8 +122,8 @@ struct Mark {
 impl askama::filters::HtmlSafe for Mark {}
 
 /// `side` is `a` or `b`, as the comparison calls them.
-fn marks(pairs: &[Record], side: &str) -> Vec<Mark> {
-    let mark = |pair: &Record| {
+fn marks(pairs: &[RecordView], side: &str) -> Vec<Mark> {
+    let mark = |pair: &RecordView| {
         let change = pair.number("change");
         let change = change.filter(|change| side == "b" && change.abs() > 1e-9);
         Some(Mark {
@@ -140,7 +140,7 @@ fn marks(pairs: &[Record], side: &str) -> Vec<Mark> {
     pairs.iter().filter_map(mark).collect()
 }
 
-fn cell(result: &Record, name: &str) -> String {
+fn cell(result: &RecordView, name: &str) -> String {
     let value = result.payload(name);
     // An agent's output and an error each have one member that says it all.
     let gist = ["text", "message"].map(|member| &value[member]);
@@ -149,7 +149,7 @@ fn cell(result: &Record, name: &str) -> String {
     format::cut(&readable(gist.unwrap_or(&value)), MAX_CELL_BYTES)
 }
 
-fn item(item: &Record, sides: &[&str]) -> Item {
+fn item(item: &RecordView, sides: &[&str]) -> Item {
     let (any, scores) = (
         item.record(if item.has("b") { "b" } else { "a" }),
         item.list("scores"),
@@ -184,7 +184,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         Err(why) => (None, Some(Notice::new("No scores", why))),
     };
     let criteria = visit.criteria(&["page"], &[("perPage", "50")])?;
-    let found = Record::from(
+    let found = RecordView::from(
         experiments
             .compare([against, id], scores, &criteria)
             .await?,
@@ -196,7 +196,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         .has("datasetId")
         .then_some(("datasetId", dataset.as_str()));
     let others = visit.criteria(&[], same_dataset.as_slice())?;
-    let mut others = Record::from(experiments.list(&others).await?).list("experiments");
+    let mut others = RecordView::from(experiments.list(&others).await?).list("experiments");
     others.retain(|other| other.text("id") != id);
 
     let averages = found.list("averages");

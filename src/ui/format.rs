@@ -1,9 +1,8 @@
 //! Numbers, times and colours as the pages show them.
 
-use std::sync::{Mutex, PoisonError};
-
 use askama::Template;
 use chrono::{DateTime, SecondsFormat, Utc};
+use parking_lot::Mutex;
 
 use crate::support::clock;
 
@@ -112,7 +111,7 @@ pub fn hue(service: &str) -> usize {
     static OWNERS: Mutex<[Option<u32>; HUES]> = Mutex::new([None; HUES]);
     let hash = crc32fast::hash(service.as_bytes());
     let wanted = hash as usize % HUES;
-    let mut owners = OWNERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut owners = OWNERS.lock();
     // Steps of five reach every colour, and avoid its likeliest lookalike.
     let mut choices = (0..HUES).map(|step| (wanted + 5 * step) % HUES);
     let free = choices.find(|hue| *owners[*hue].get_or_insert(hash) == hash);

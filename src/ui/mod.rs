@@ -16,12 +16,12 @@ mod scores;
 mod search;
 mod services;
 mod session;
+mod site;
 mod status;
 mod trace;
 mod workflows;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{MatchedPath, Request, State};
@@ -36,16 +36,7 @@ use crate::config::routing::OBSERVABILITY;
 use crate::config::settings::Settings;
 use address::Address;
 use page::{part, whole};
-
-/// What the pages reach.
-struct Site {
-    app: App,
-    has_spans: bool,
-    has_tls: bool,
-    client_timeout: Duration,
-    /// Where this server takes OTLP over HTTP.
-    otlp_url: String,
-}
+use site::Site;
 
 /// Adds the pages to the API's routes.
 pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -> Router {
@@ -89,6 +80,6 @@ async fn unknown_page(State(site): State<Arc<Site>>, request: Request, next: Nex
         return next.run(request).await;
     }
     let problem = Problem::not_found("there is no page at this address");
-    let signed_in = site.app.access.needs_token() && session::may_read(&site, request.headers());
+    let signed_in = site.app.access.needs_token() && site.may_read(request.headers());
     page::framed(&Address::of(request.uri()), signed_in, Err(problem))
 }

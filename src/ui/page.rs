@@ -10,7 +10,8 @@ use axum::routing::{MethodRouter, get};
 use serde::de::DeserializeOwned;
 
 use super::address::Address;
-use super::{Site, assets, session};
+use super::assets;
+use super::site::Site;
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::unescape_id;
 use crate::config::routing::OBSERVABILITY;
@@ -193,6 +194,21 @@ pub fn framed(address: &Address, signed_in: bool, page: Result<Page, Problem>) -
     (status, HEADERS, render(&frame).map(Html)).into_response()
 }
 
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignIn<'a> {
+    next: &'a str,
+    was_refused: bool,
+}
+
+/// The sign-in form, which leads on to `next`.
+pub fn ask_to_sign_in(next: &str, was_refused: bool) -> Response {
+    let form = SignIn { next, was_refused };
+    let page = Page::with_status(StatusCode::UNAUTHORIZED, "Sign in", &form);
+    let page = framed(&Address::new(&["sign-in"]), false, page);
+    ([(header::WWW_AUTHENTICATE, "Bearer")], page).into_response()
+}
+
 type Ids = Result<Path<Vec<String>>, Problem>;
 
 fn visit(site: Arc<Site>, uri: &Uri, ids: Ids) -> Result<Visit, Problem> {
@@ -211,8 +227,8 @@ where
     get(
         async move |State(site): State<Arc<Site>>, uri: Uri, headers: HeaderMap, ids: Ids| {
             let address = Address::of(&uri);
-            if !session::may_read(&site, &headers) {
-                return session::ask(&address.to_string(), false);
+            if !site.may_read(&headers) {
+                return ask_to_sign_in(&address.to_string(), false);
             }
             let signed_in = site.app.access.needs_token();
             let page = async { show(visit(site, &uri, ids)?).await };
@@ -228,7 +244,7 @@ where
 {
     get(
         async move |State(site): State<Arc<Site>>, uri: Uri, headers: HeaderMap, ids: Ids| {
-            if !session::may_read(&site, &headers) {
+            if !site.may_read(&headers) {
                 return Err(Problem::new(StatusCode::UNAUTHORIZED, "sign in again"));
             }
             Ok((HEADERS, Html(show(visit(site, &uri, ids)?).await?)))

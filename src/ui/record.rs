@@ -12,15 +12,15 @@ const MAX_MENDED_DEPTH: usize = 16;
 
 /// What is missing, or of another type, reads as empty.
 #[derive(Default)]
-pub struct Record(Object);
+pub struct RecordView(Object);
 
-impl From<Outcome> for Record {
+impl From<Outcome> for RecordView {
     fn from(outcome: Outcome) -> Self {
         Self::of(&outcome.body)
     }
 }
 
-impl Record {
+impl RecordView {
     pub fn of(json: &Bytes) -> Self {
         Self(sized_work(json.len(), || Object::or_empty(Some(json))))
     }

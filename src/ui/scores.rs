@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::format;
 use super::page::{Notice, Visit};
-use super::record::Record;
+use super::record::RecordView;
 
 const MAX_SCORES: &str = "1000";
 const MAX_REASON_BYTES: usize = 2000;
@@ -29,7 +29,7 @@ pub async fn find(visit: &Visit, field: &str, ids: &[String]) -> Result<Vec<Scor
     wanted.push(("perPage", MAX_SCORES));
     let found = async { scores.list(&visit.criteria(&[], &wanted)?).await };
     let found = found.await.map_err(|why| Notice::new("No scores", why))?;
-    let records = Record::from(found).list("scores");
+    let records = RecordView::from(found).list("scores");
     let mut scores = Vec::from_iter(records.iter().map(|score| {
         Score {
             trace_id: score.text("traceId"),

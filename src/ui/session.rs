@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use askama::Template;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use serde::Deserialize;
 
-use super::Site;
-use super::address::Address;
-use super::page::{self, Page};
+use super::page;
+use super::site::Site;
 use crate::access::in_flight::{self, BodyLimits};
-use crate::access::{COOKIE, Denied, Right};
+use crate::access::{COOKIE, Denied};
 use crate::api::problem::Problem;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
@@ -26,25 +24,6 @@ pub fn routes() -> Router<Arc<Site>> {
     Router::new()
         .route("/sign-in", post(sign_in).get(home))
         .route("/sign-out", post(sign_out).get(home))
-}
-
-pub fn may_read(site: &Site, headers: &HeaderMap) -> bool {
-    site.app.access.check(headers, Right::Read).is_ok()
-}
-
-#[derive(Template)]
-#[template(path = "sign_in.html")]
-struct SignIn<'a> {
-    next: &'a str,
-    was_refused: bool,
-}
-
-/// The form, which leads on to `next`.
-pub fn ask(next: &str, was_refused: bool) -> Response {
-    let form = SignIn { next, was_refused };
-    let page = Page::with_status(StatusCode::UNAUTHORIZED, "Sign in", &form);
-    let page = page::framed(&Address::new(&["sign-in"]), false, page);
-    ([(header::WWW_AUTHENTICATE, "Bearer")], page).into_response()
 }
 
 #[derive(Default, Deserialize)]
@@ -70,7 +49,7 @@ async fn sign_in(State(site): State<Arc<Site>>, body: Body) -> Response {
     }
     if !site.app.access.may_read(token) {
         Denied::UnknownToken.count();
-        return ask(next, true);
+        return page::ask_to_sign_in(next, true);
     }
     with_cookie(&site, token, COOKIE_SECONDS, next)
 }

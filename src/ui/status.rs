@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::record::Record;
+use super::record::RecordView;
 
 #[derive(Template)]
 #[template(
@@ -14,7 +14,7 @@ pub struct Status(pub String);
 impl askama::filters::HtmlSafe for Status {}
 
 impl Status {
-    pub fn of(record: &Record) -> Self {
+    pub fn of(record: &RecordView) -> Self {
         let status = record.label(&["status"]);
         Self(if status.is_empty() {
             "pending".into()

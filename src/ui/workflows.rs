@@ -7,7 +7,7 @@ use super::address::{Address, Pager};
 use super::exchange::readable;
 use super::format::{self, Moment};
 use super::page::{Page, Visit};
-use super::record::Record;
+use super::record::RecordView;
 use super::status::Status;
 use crate::api::problem::Problem;
 use crate::domains::workflows::{RUN_LIST, RunId};
@@ -55,7 +55,7 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
         }
         found => found,
     };
-    let found = Record::from(found?);
+    let found = RecordView::from(found?);
     let runs = found.list("runs").into_iter().map(|run| {
         let steps = steps(&run.record("snapshot"));
         let shown = steps.iter().take(STEPS_PER_ROW);
@@ -79,7 +79,7 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
 }
 
 /// By id, those that have begun in the order of their start, and then those still to come.
-fn steps(snapshot: &Record) -> IndexMap<String, Record> {
+fn steps(snapshot: &RecordView) -> IndexMap<String, RecordView> {
     let context = snapshot.record("context");
     let begun = context
         .members()
@@ -100,7 +100,7 @@ fn steps(snapshot: &Record) -> IndexMap<String, Record> {
 #[derive(Template)]
 #[template(path = "workflow.html")]
 struct Run {
-    record: Record,
+    record: RecordView,
     status: Status,
     trace: Option<Address>,
     steps: Vec<Step>,
@@ -117,12 +117,12 @@ struct Step {
     payloads: Vec<(&'static str, String)>,
 }
 
-fn payloads(record: &Record, members: &[(&'static str, &str)]) -> Vec<(&'static str, String)> {
+fn payloads(record: &RecordView, members: &[(&'static str, &str)]) -> Vec<(&'static str, String)> {
     let given = members.iter().filter(|(_, name)| record.has(name));
     Vec::from_iter(given.map(|(label, name)| (*label, readable(&record.payload(name)))))
 }
 
-fn stretch(step: &Record) -> Option<(u64, u64)> {
+fn stretch(step: &RecordView) -> Option<(u64, u64)> {
     let start = step.time("startedAt")?.nanos();
     let end = step.time("endedAt").or(step.time("suspendedAt"));
     Some((start, end.map_or(start, |end| end.nanos().max(start))))
@@ -131,7 +131,7 @@ fn stretch(step: &Record) -> Option<(u64, u64)> {
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let (workflow, run) = (visit.id(0), visit.id(1));
     let record = visit.state().workflows()?.run(RunId { workflow, run });
-    let record = Record::from(record.await?);
+    let record = RecordView::from(record.await?);
     let snapshot = record.record("snapshot");
     let steps = steps(&snapshot);
     let stretches = || steps.values().filter_map(stretch);

@@ -4,12 +4,11 @@ use opentelemetry_proto::tonic::trace::v1::span::SpanKind::{Client, Internal};
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::names::{AGENT, SERVICE};
 use super::recorder::Recorder;
 use super::records::Records;
 use super::{refunds, shop};
 
-pub const SERVICE: &str = "assistant";
-pub const AGENT: &str = "support";
 const INSTRUCTIONS: &str =
     "You help the customers of a kitchen shop. Look things up, and be brief.";
 /// Of the conversations, only the last are saved as state too, so that a large demo stays quick.

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::agent::AGENT;
+use super::names::AGENT;
 use super::records::Records;
 
 const DATASET: &str = "support-questions";

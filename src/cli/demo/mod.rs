@@ -2,6 +2,7 @@
 
 mod agent;
 mod experiments;
+mod names;
 mod recorder;
 mod records;
 mod refunds;

@@ -3,7 +3,7 @@
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind::{Client, Consumer, Internal};
 use serde_json::{Map, Value, json};
 
-use super::agent::SERVICE;
+use super::names::SERVICE;
 use super::recorder::Recorder;
 use super::records::Records;
 use super::shop;

@@ -16,7 +16,7 @@ use super::upload::Uploader;
 use super::{Common, terminal};
 use crate::support::progress;
 use crate::wire::{self, DecodeError, Request};
-use records::{Place, Record, Records};
+use records::{FileEntry, Place, Records};
 
 #[derive(Args)]
 pub struct ImportArgs {
@@ -138,11 +138,11 @@ fn report(bar: &ProgressBar, name: &str, place: Place, message: String) {
 }
 
 fn decode(
-    Record {
+    FileEntry {
         place,
         bytes,
         is_json,
-    }: Record,
+    }: FileEntry,
 ) -> Result<Request, (Place, String)> {
     let locate = |error| match error {
         DecodeError::Json { line, column, why } => (place.within(line, column), why),

@@ -55,7 +55,7 @@ impl fmt::Display for Place {
     }
 }
 
-pub struct Record {
+pub struct FileEntry {
     pub place: Place,
     pub bytes: Vec<u8>,
     pub is_json: bool,
@@ -86,7 +86,7 @@ impl Records {
         }
     }
 
-    pub fn next(&mut self) -> io::Result<Option<Record>> {
+    pub fn next(&mut self) -> io::Result<Option<FileEntry>> {
         match self {
             Self::Json(objects) => return objects.next(),
             Self::Framed { input, offset } => return next_frame(input, offset),
@@ -135,7 +135,7 @@ fn too_large() -> io::Error {
     io::Error::other("this is not OTLP, or has a single request of over 1 GiB")
 }
 
-fn whole(input: Input, place: Place) -> io::Result<Record> {
+fn whole(input: Input, place: Place) -> io::Result<FileEntry> {
     let mut bytes = Vec::new();
     if input
         .take(MAX_RECORD_BYTES as u64)
@@ -145,14 +145,14 @@ fn whole(input: Input, place: Place) -> io::Result<Record> {
         return Err(too_large());
     }
     let is_json = bytes.starts_with(b"{");
-    Ok(Record {
+    Ok(FileEntry {
         place,
         bytes,
         is_json,
     })
 }
 
-fn next_frame(input: &mut Input, offset: &mut usize) -> io::Result<Option<Record>> {
+fn next_frame(input: &mut Input, offset: &mut usize) -> io::Result<Option<FileEntry>> {
     let mut read = |len: usize| {
         let mut bytes = Vec::new();
         (&mut *input)
@@ -216,7 +216,7 @@ impl JsonObjects {
         }
     }
 
-    fn next(&mut self) -> io::Result<Option<Record>> {
+    fn next(&mut self) -> io::Result<Option<FileEntry>> {
         // The last three are a byte order mark, which files that were joined have in the middle.
         let is_filler = |byte: &u8| byte.is_ascii_whitespace() || b"[,]\xef\xbb\xbf".contains(byte);
         loop {
@@ -231,7 +231,7 @@ impl JsonObjects {
                 return Ok(None);
             }
         }
-        let mut record = Record {
+        let mut record = FileEntry {
             place: self.place(),
             bytes: Vec::new(),
             is_json: true,
