@@ -9,6 +9,7 @@ mod faults;
 mod harness;
 mod ingest;
 mod install;
+mod layers;
 mod library;
 mod lifecycle;
 mod lookup;
