@@ -1,5 +1,6 @@
 //! Who may do what: the three tokens, and the sites from which a browser may call.
 
+mod denied;
 pub mod in_flight;
 mod sites;
 
@@ -10,6 +11,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::config::settings::Settings;
+pub use denied::Denied;
 pub use sites::Sites;
 
 /// Holds the token of a browser that has signed in.
@@ -23,46 +25,6 @@ pub enum Right {
     Ingest,
     Read,
     Write,
-}
-
-/// No message repeats what the caller presented.
-#[derive(Debug, thiserror::Error)]
-pub enum Denied {
-    #[error("this server needs a token: send the header \"Authorization: Bearer TOKEN\"")]
-    NoToken,
-    #[error("that is not one of this server's tokens")]
-    UnknownToken,
-    #[error("that token may not do this, which needs {0}")]
-    WrongToken(&'static str),
-    #[error("this server does not answer to that host name: add it to allowed_hosts")]
-    Host,
-    #[error("pages of other sites may not call this server, but to send spans from cors_origins")]
-    Origin,
-}
-
-const REASONS: [&str; 5] = ["no_token", "unknown_token", "wrong_token", "host", "origin"];
-
-impl Denied {
-    /// Whether the answer is 401, and not 403.
-    pub fn is_stranger(&self) -> bool {
-        matches!(self, Self::NoToken | Self::UnknownToken)
-    }
-
-    pub fn count(&self) {
-        let [no_token, unknown_token, wrong_token, host, origin] = REASONS;
-        let reason = match self {
-            Self::NoToken => no_token,
-            Self::UnknownToken => unknown_token,
-            Self::WrongToken(_) => wrong_token,
-            Self::Host => host,
-            Self::Origin => origin,
-        };
-        denials(reason).increment(1);
-    }
-}
-
-fn denials(reason: &'static str) -> metrics::Counter {
-    metrics::counter!("spanhouse_requests_denied_total", "reason" => reason)
 }
 
 pub struct Access {
@@ -110,9 +72,7 @@ impl Access {
             sites: Sites::new(settings)?,
         };
         access.check_exposure(settings)?;
-        for reason in REASONS {
-            denials(reason).absolute(0);
-        }
+        denied::register_metrics();
         Ok(access)
     }
 

@@ -6,7 +6,7 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, header};
 
-use super::Denied;
+use super::denied::Denied;
 use crate::config::settings::Settings;
 
 pub struct Sites {

@@ -10,7 +10,8 @@ use clap::Args;
 use reqwest::Method;
 
 use super::client::{Client, ServerArgs};
-use super::{Common, terminal};
+use super::common::Common;
+use super::terminal;
 use crate::backup::{self, archive};
 use crate::server::DataDir;
 use crate::support::partial::Draft;

@@ -8,7 +8,8 @@ use clap::Args;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use super::{Common, pinned};
+use super::common::Common;
+use super::pinned;
 use crate::api::problem::Problem;
 use crate::config::settings::Settings;
 use crate::server::endpoints::Endpoints;

@@ -2,6 +2,7 @@
 
 mod backup;
 mod client;
+mod common;
 mod demo;
 mod import;
 mod logging;
@@ -20,13 +21,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::routing::MAX_BACKENDS;
-use crate::config::settings::{self, Settings};
 use crate::engine;
 use crate::support::partial;
+use common::Common;
 
 /// Each journal keeps one. The rest decode, so many more than there are cores would only take memory.
 const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;
@@ -39,18 +40,6 @@ struct Cli {
     common: Common,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Options of every command")]
-struct Common {
-    /// A TOML file of settings. Variables such as SPANHOUSE_DATA_DIR beat it, and flags beat both
-    #[arg(long, global = true, env = "SPANHOUSE_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The folder of the journal, the embedded ClickHouse and endpoints.json
-    /// [default: the platform's data folder]
-    #[arg(long, global = true, value_name = "DIR")]
-    data_dir: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -86,23 +75,6 @@ enum Command {
         http_port: u16,
         native_port: u16,
     },
-}
-
-/// A setting's name, and the value that its flag gave.
-type Flag = (&'static str, Option<String>);
-
-impl Common {
-    /// Also starts the log, whose format is a setting.
-    fn settings(&self, mut flags: Vec<Flag>) -> Result<Settings> {
-        flags.push(("data_dir", self.data_dir.clone()));
-        let settings = Settings::load(self.config.as_deref(), &flags)?;
-        logging::start(settings.log_format);
-        settings::warn_of_unknown_variables();
-        for doubt in settings.doubts() {
-            tracing::warn!("{doubt}");
-        }
-        Ok(settings)
-    }
 }
 
 pub fn main() -> ExitCode {

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use reqwest::Method;
 use serde_json::Value;
 
-use super::Common;
 use super::client::{Client, ServerArgs};
+use super::common::Common;
 
 pub async fn run(common: &Common, args: ServerArgs) -> Result<()> {
     let client = Client::connect(common, args)?;

@@ -12,7 +12,8 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 
 use super::client::{self, Client, ServerArgs};
-use super::{Common, terminal};
+use super::common::Common;
+use super::terminal;
 use crate::api::search::{MAX_LIMIT, NEXT_CURSOR_HEADER, TraceList, TraceSummary};
 use crate::support::clock;
 use crate::support::partial::Draft;

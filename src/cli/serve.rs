@@ -6,7 +6,8 @@ use std::io::Write as _;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Common, Flag, logging};
+use super::common::{Common, Flag};
+use super::logging;
 use crate::server::{self, endpoints, endpoints::Endpoints};
 
 #[derive(Args)]

@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal, Read, Write};
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::{Common, terminal};
+use super::common::Common;
+use super::terminal;
 use crate::clickhouse;
 use crate::config::Address;
 use crate::config::settings::Settings;

@@ -7,7 +7,8 @@ use clap::Args;
 use reqwest::Method;
 
 use super::client::{Client, ServerArgs};
-use super::{Common, terminal, waterfall};
+use super::common::Common;
+use super::{terminal, waterfall};
 use crate::signals::spans::TraceId;
 
 #[derive(Args)]

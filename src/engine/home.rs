@@ -13,6 +13,9 @@ use uuid::Uuid;
 use crate::config::DEFAULT_DATABASE;
 use crate::support::files;
 
+/// Its folder, within the data folder.
+pub const DIR: &str = "clickhouse";
+
 pub const ADMIN: &str = "admin";
 pub const READER: &str = "reader";
 
@@ -37,7 +40,7 @@ pub struct Passwords {
 
 impl Home {
     pub async fn prepare(data_dir: &Path, memory: u64) -> Result<Self> {
-        let dir = data_dir.join(super::DIR);
+        let dir = data_dir.join(DIR);
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
         // After kill -9 the old child still has the folder and the ports for a moment.
         let lock = files::lock(&dir.join(LOCK_FILE), OLD_CHILD_PATIENCE).await?;

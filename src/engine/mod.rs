@@ -20,11 +20,10 @@ use tokio_util::sync::CancellationToken;
 use crate::config::settings::Settings;
 use crate::config::{Address, DEFAULT_DATABASE};
 use crate::support::backoff::Backoff;
+pub use home::DIR;
 use home::Home;
 use process::{PortTaken, Ports, Process};
 
-/// Its folder, within the data folder.
-pub const DIR: &str = "clickhouse";
 /// ClickHouse's usual ports. Where one of these is taken, a free one serves as well.
 const USUAL_PORTS: Ports = Ports {
     http: 8123,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::DIR;
+use super::home::DIR;
 use crate::clickhouse::{ClickHouse, Error};
 use crate::config::DEFAULT_DATABASE;
 

@@ -14,8 +14,8 @@ use anyhow::Result;
 use clap::Args;
 use prost::Message;
 
-use super::Common;
 use super::client::{Client, ServerArgs};
+use super::common::Common;
 use super::upload::Uploader;
 use crate::support::clock::{self, NANOS_PER_SECOND};
 use recorder::Recorder;

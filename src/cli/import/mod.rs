@@ -12,8 +12,9 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::client::{Client, ServerArgs};
+use super::common::Common;
+use super::terminal;
 use super::upload::Uploader;
-use super::{Common, terminal};
 use crate::support::progress;
 use crate::wire::{self, DecodeError, Request};
 use records::{FileEntry, Place, Records};

@@ -4,7 +4,7 @@ use opentelemetry_proto::tonic::common::v1::KeyValue;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use serde_json::{Value, json};
 
-use super::{Message, Part, messages};
+use super::message::{Message, Part, decoded, first, messages};
 use crate::api::span_view::Plain;
 use crate::signals::spans::StoredSpan;
 
@@ -64,7 +64,7 @@ fn exchange(span: &Span, is_spoken: bool) -> Vec<Message> {
 }
 
 fn holds_messages(value: &Value) -> bool {
-    super::decoded(value)[0]["role"].is_string()
+    decoded(value)[0]["role"].is_string()
 }
 
 /// OpenTelemetry's older way: an event for each message.
@@ -78,7 +78,7 @@ fn from_events(span: &Span) -> Vec<Message> {
         let Some(role) = role else { continue };
         let members = event.attributes.iter();
         let body: Value = members.map(|pair| (&*pair.key, value_of(pair))).collect();
-        let body = super::first(&body, &["/gen_ai.event.content", "/message", ""]);
+        let body = first(&body, &["/gen_ai.event.content", "/message", ""]);
         said.extend(messages(body, role));
     }
     said
