@@ -46,12 +46,9 @@ fn hot_path(criterion: &mut Criterion) {
                 .sum::<usize>()
         });
     });
-    let entries = Vec::from_iter(protobuf.iter().cloned().map(|otlp| Entry::Spans {
-        received_micros: 1,
-        otlp,
-    }));
+    let entries = Vec::from_iter(protobuf.iter().map(|otlp| Entry::otlp(1, otlp.clone())));
     group.bench_function("encode columns", |bench| {
-        bench.iter(|| encode(&entries, "token"))
+        bench.iter(|| encode(entries.clone(), "token".into(), 1 << 30).unwrap())
     });
 
     let runtime = tokio::runtime::Builder::new_current_thread()

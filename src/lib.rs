@@ -27,8 +27,9 @@ mod wire;
 pub mod internal {
     pub use crate::cli::main;
     pub use crate::clickhouse::{replicated_settings, replicated_statements};
+    pub use crate::ingest::Entry;
     pub use crate::journal::Journal;
-    pub use crate::signals::spans::{Entry, encode};
+    pub use crate::signals::spans::encode;
     pub use crate::support::outgoing::http_client;
     pub use crate::wire::{Request, json_to_protobuf, protobuf_to_json};
 }

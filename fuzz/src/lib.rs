@@ -43,10 +43,20 @@ mod config {
     }
 }
 
+#[path = "../../src/ingest"]
+mod ingest {
+    mod entry;
+    mod piece;
+
+    pub use entry::Entry;
+    pub use piece::Piece;
+}
+
 #[path = "../../src/signals"]
 mod signals {
     pub mod attributes {
         pub mod documents;
+        pub mod shared;
         pub mod values;
     }
 
@@ -54,9 +64,6 @@ mod signals {
         pub mod block;
         mod entry;
         mod ids;
-
-        pub use entry::Entry;
-        use ids::TraceId;
     }
 }
 

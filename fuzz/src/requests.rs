@@ -4,7 +4,8 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::signals::spans::{Entry, block};
+use crate::ingest::Entry;
+use crate::signals::spans::block;
 use crate::wire::schema::{request, resource_spans, scope_spans};
 use crate::wire::{Fields, Request, json_to_protobuf, protobuf_to_json};
 
@@ -53,12 +54,8 @@ fn accepted(request: Request) {
 
 /// The number of rows, and the bytes of the inserts.
 fn columns(otlp: Bytes) -> (u64, Bytes) {
-    let received_micros = 1_800_000_000_000_000;
-    let entry = Entry::Spans {
-        received_micros,
-        otlp,
-    };
-    let encoded = block::encode(&[entry], "token");
-    let pieces = encoded.inserts.into_iter().flat_map(|insert| insert.data);
-    (encoded.spans, pieces.flatten().collect())
+    let entry = Entry::otlp(1_800_000_000_000_000, otlp);
+    let piece = block::encode(vec![entry], "token".into(), 1 << 30).expect("its kind is known");
+    let data = piece.rows.inserts.into_iter().flat_map(|insert| insert.data);
+    (piece.items, data.flatten().collect())
 }

@@ -85,7 +85,7 @@ async fn prometheus(State(app): State<App>) -> impl IntoResponse {
             .report_usage(format!("state/{}", store.options.backend));
     }
     metrics::gauge!("spanhouse_in_flight_bytes").set(app.budget.used() as f64);
-    if let Ok(batches) = app.spans.set_aside_batches().await {
+    if let Ok(batches) = app.spans.dead_letters().await {
         metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
     }
     (

@@ -1,6 +1,7 @@
 //! The HTTP API. Handlers translate between HTTP and a domain, and hold no SQL.
 
 mod backup;
+mod dead_letters;
 mod description;
 mod guard;
 mod health;
@@ -8,7 +9,6 @@ mod jaeger;
 pub mod params;
 pub mod problem;
 pub mod search;
-mod set_aside;
 pub mod span_view;
 mod state;
 mod statistics;
@@ -32,14 +32,16 @@ use crate::access::Access;
 use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::config::settings::Settings;
+use crate::domains::observability::Observability;
 use crate::domains::routed::StateDomains;
-use crate::signals::spans::{SpanReader, Spans};
+use crate::signals::spans::{SpanPipeline, SpanReader};
 use problem::Problem;
 
 /// What the handlers reach.
 #[derive(Clone)]
 pub struct App {
-    pub spans: Arc<Spans>,
+    pub spans: Arc<SpanPipeline>,
+    pub mastra: Arc<Observability>,
     pub reader: SpanReader,
     pub state: Arc<StateDomains>,
     pub access: Arc<Access>,
@@ -59,7 +61,7 @@ pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
         .merge(search::routes())
         .merge(statistics::routes())
         .merge(usage::routes())
-        .merge(set_aside::routes());
+        .merge(dead_letters::routes());
     let v1 =
         state::unless_observability_is_off(observability, settings).merge(state::routes(settings)?);
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())

@@ -15,7 +15,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 pub use restore::{check_not_half_restored, restore};
 
 use crate::clickhouse;
-use crate::signals::spans::Spans;
+use crate::signals::spans::SpanPipeline;
 use crate::state::Store;
 use crate::support::files;
 use crate::{engine, journal};
@@ -39,7 +39,7 @@ pub struct Backups {
     data_dir: PathBuf,
     state: Store,
     /// `None` if they are routed to another ClickHouse.
-    spans: Option<Arc<Spans>>,
+    spans: Option<Arc<SpanPipeline>>,
     turn: Arc<Mutex<()>>,
 }
 
@@ -51,7 +51,7 @@ pub struct Snapshot {
 
 impl Backups {
     /// `state` is that of the embedded ClickHouse.
-    pub fn new(data_dir: &Path, state: Store, spans: Arc<Spans>) -> Self {
+    pub fn new(data_dir: &Path, state: Store, spans: Arc<SpanPipeline>) -> Self {
         // A kill may have left these, and they would keep deleted data on the disk.
         fs::remove_dir_all(data_dir.join(STAGE)).ok();
         engine::snapshot::clear(data_dir);
@@ -84,7 +84,7 @@ impl Backups {
         block_in_place(|| {
             frozen.move_out(&self.data_dir, &snapshot.stage)?;
             match &self.spans {
-                Some(spans) => spans.link_set_aside(&snapshot.stage),
+                Some(spans) => spans.link_dead_letters(&snapshot.stage),
                 None => Ok(()),
             }
         })

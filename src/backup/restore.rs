@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 
 use super::archive::{self, Manifest};
 use crate::engine;
-use crate::signals::spans::SET_ASIDE_DIR;
+use crate::ingest::Signal;
+use crate::signals::spans::SpanSignal;
 use crate::support::files;
 use crate::support::partial::Partial;
 
@@ -25,7 +26,8 @@ pub fn restore(input: impl Read, data_dir: &Path) -> Result<Manifest> {
     for entry in fs::read_dir(data_dir)? {
         let name = entry?.file_name();
         ensure!(
-            NO_DATA.iter().any(|harmless| name == *harmless) || is_retry && name == SET_ASIDE_DIR,
+            NO_DATA.iter().any(|harmless| name == *harmless)
+                || is_retry && name == SpanSignal::DEAD_LETTER_DIR,
             "{} is not empty: choose a new --data-dir, or move that folder away",
             data_dir.display()
         );
@@ -33,7 +35,7 @@ pub fn restore(input: impl Read, data_dir: &Path) -> Result<Manifest> {
     let mark = data_dir.join(MARK);
     files::create_dir_durably(&mark)?;
     let restored = unpack_and_move_in(input, data_dir);
-    if restored.is_ok() || !is_retry && !data_dir.join(SET_ASIDE_DIR).exists() {
+    if restored.is_ok() || !is_retry && !data_dir.join(SpanSignal::DEAD_LETTER_DIR).exists() {
         fs::remove_dir_all(&mark).ok();
     }
     restored
@@ -59,7 +61,7 @@ fn is_unfinished(data_dir: &Path) -> bool {
 }
 
 fn unpack_and_move_in(input: impl Read, data_dir: &Path) -> Result<Manifest> {
-    remove_dir(&data_dir.join(SET_ASIDE_DIR))?;
+    remove_dir(&data_dir.join(SpanSignal::DEAD_LETTER_DIR))?;
     for leftover in fs::read_dir(data_dir.join(MARK))? {
         remove_dir(&leftover?.path())?;
     }
@@ -79,7 +81,7 @@ fn remove_dir(dir: &Path) -> io::Result<()> {
 fn move_in(draft: &Path, data_dir: &Path) -> Result<()> {
     ensure!(draft.join(engine::DIR).is_dir(), "it has no database");
     // The database goes last, so that a folder which has it has everything.
-    for name in [SET_ASIDE_DIR, engine::DIR] {
+    for name in [SpanSignal::DEAD_LETTER_DIR, engine::DIR] {
         if draft.join(name).exists() {
             fs::rename(draft.join(name), data_dir.join(name))?;
             files::sync_dir(data_dir)?;

@@ -98,6 +98,12 @@ impl Dictionary {
         self.rows.len()
     }
 
+    /// About the most memory that the column takes, which is while it is copied into its block.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        2 * self.values.len() + 4 * size_of::<Entry>() * self.lookup.len() + 6 * self.rows.len()
+    }
+
     fn into_data(self) -> Vec<u8> {
         const HAS_ADDITIONAL_KEYS: u64 = 1 << 9;
         const NEEDS_UPDATE_DICTIONARY: u64 = 1 << 10;

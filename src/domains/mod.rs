@@ -3,6 +3,7 @@
 pub mod datasets;
 pub mod experiments;
 pub mod memory;
+pub mod observability;
 pub mod routed;
 pub mod scores;
 pub mod workflow_definitions;

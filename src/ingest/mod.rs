@@ -1,5 +1,28 @@
-//! The write path that every signal shares.
+//! The write path that every signal shares: append to the journal, acknowledge, insert in batches.
+//!
+//! A [`Pipeline`] knows its signal only through the [`Signal`] trait. These always hold:
+//!
+//! - A record leaves the journal only once it is in ClickHouse or in a dead letter.
+//! - A record that cannot be encoded or stored does not stop the others.
+//! - At most one batch at a time takes more memory than an ordinary one.
 
 mod backlog;
+mod dead_letters;
+mod entry;
+mod error;
+mod piece;
+mod pipeline;
+mod receipts;
+mod retention;
+mod signal;
+#[cfg(test)]
+mod tests;
+mod writer;
 
 pub use backlog::Backlog;
+pub use entry::Entry;
+pub use error::Error;
+pub use piece::Piece;
+pub use pipeline::{Pipeline, Unconnected};
+pub use receipts::ReceiptClock;
+pub use signal::Signal;

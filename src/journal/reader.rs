@@ -31,21 +31,69 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Names these records and no others, for ClickHouse's deduplication and for file names.
-    /// The checksum tells apart two copies of one data folder that went separate ways.
+    /// Names the batch's records and no others, for ClickHouse's deduplication.
     pub fn name(&self) -> String {
-        let (id, first, last) = (self.id.simple(), self.seqs.start(), self.seqs.end());
-        format!("{id}-{first}-{last}-{:08x}", self.checksum)
+        name(self.id, self.seqs.clone(), self.checksum)
     }
 
     /// Writes the batch as a file that [`super::read_file`] reads.
     pub fn copy_to(&self, out: &mut File) -> io::Result<()> {
-        out.write_all(&segment::file_header(self.id))?;
+        self.write_file(&self.read_again()?, out)
+    }
+
+    /// Like [`Self::name`], for some of the batch's records, which also names a file of them.
+    pub fn name_of(&self, records: &[JournalRecord]) -> String {
+        let seq = |record: Option<&JournalRecord>| record.map_or(0, |record| record.seq);
+        name(
+            self.id,
+            seq(records.first())..=seq(records.last()),
+            checksum(records),
+        )
+    }
+
+    /// The batch's records, which stay in the journal until it is stored.
+    pub fn read_again(&self) -> io::Result<Vec<JournalRecord>> {
+        let mut records = Vec::new();
         for (path, range) in &self.extents {
-            out.write_all(&self.disk.read(path, range.clone())?)?;
+            let bytes = self.disk.read(path, range.clone())?;
+            records.extend(segment::salvage(self.id, &bytes, *self.seqs.start()).0);
+        }
+        Ok(records)
+    }
+
+    /// Writes some of the batch's records as a file that [`super::read_file`] reads.
+    pub fn write_file(&self, records: &[JournalRecord], out: &mut File) -> io::Result<()> {
+        out.write_all(&segment::file_header(self.id))?;
+        for record in records {
+            let parts = std::slice::from_ref(&record.payload);
+            out.write_all(&segment::record_header(
+                self.id,
+                record.seq,
+                record.written_micros,
+                parts,
+            ))?;
+            out.write_all(&record.payload)?;
         }
         Ok(())
     }
+}
+
+/// The checksum tells apart two copies of one data folder that went separate ways.
+fn name(id: Uuid, seqs: RangeInclusive<Seq>, checksum: u32) -> String {
+    format!(
+        "{}-{}-{}-{checksum:08x}",
+        id.simple(),
+        seqs.start(),
+        seqs.end()
+    )
+}
+
+fn checksum(records: &[JournalRecord]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    for record in records {
+        hasher.update(&record.checksum.to_le_bytes());
+    }
+    hasher.finalize()
 }
 
 #[derive(Clone)]
@@ -118,15 +166,11 @@ impl Reader {
             state.unread_bytes = 0;
         }
         drop(state);
-        let mut checksum = crc32fast::Hasher::new();
-        for record in &records {
-            checksum.update(&record.checksum.to_le_bytes());
-        }
         let origin = Origin {
             disk: self.shared.disk.clone(),
             id: self.shared.id,
             seqs: first..=self.position,
-            checksum: checksum.finalize(),
+            checksum: checksum(&records),
             extents,
         };
         Ok(Batch { records, origin })

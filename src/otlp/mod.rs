@@ -23,7 +23,8 @@ use crate::access::in_flight::{self, Budget};
 use crate::access::{Access, Right};
 use crate::config::routing::OBSERVABILITY;
 use crate::config::settings::Settings;
-use crate::signals::spans::Spans;
+use crate::ingest::Signal;
+use crate::signals::spans::SpanPipeline;
 use intake::{Intake, Upload};
 use refusal::Refusal;
 
@@ -31,7 +32,7 @@ const GRPC_EXPORT: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/
 const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
 
 struct Receiver {
-    spans: Arc<Spans>,
+    spans: Arc<SpanPipeline>,
     access: Arc<Access>,
     intake: Intake,
     is_off: bool,
@@ -39,7 +40,7 @@ struct Receiver {
 
 /// Both protocols, for both ports: mixing the two up is the commonest mistake in a new set-up.
 pub fn router(
-    spans: Arc<Spans>,
+    spans: Arc<SpanPipeline>,
     access: Arc<Access>,
     budget: Budget,
     settings: &Settings,
@@ -135,6 +136,7 @@ impl Receiver {
         if self.is_off {
             return Err(Refusal::DomainOff);
         }
+        let request = self.spans.signal().screen(request);
         self.spans.accept(&request).await?;
 
         let found = &request.findings;

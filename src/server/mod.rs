@@ -23,8 +23,11 @@ use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
+use crate::domains::observability::Observability;
 use crate::engine::Engine;
-use crate::signals::spans::{SpanJournal, retention};
+use crate::genai::Prices;
+use crate::ingest::Unconnected;
+use crate::signals::spans::{SpanReader, SpanSignal};
 use crate::{api, otlp, ui};
 use backends::Backends;
 pub use data_dir::DataDir;
@@ -41,7 +44,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let access = Arc::new(Access::new(settings)?);
     let connections = Connections::new(settings)?;
     let data_dir = DataDir::open(settings).await?;
-    let span_journal = SpanJournal::open(data_dir.path(), settings)?;
+    let spans = Unconnected::open(SpanSignal::new(settings), data_dir.path(), settings)?;
     // Before the engine, so that a taken port is reported before a long download.
     let grpc = Listener::bind("--otlp-grpc-addr", settings.otlp_grpc_addr)?;
     let http = Listener::bind("--otlp-http-addr", settings.otlp_http_addr)?;
@@ -60,9 +63,9 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let mut backends =
         Backends::start(settings, data_dir.path(), location, engine.is_some()).await?;
 
-    let (spans, writer) = span_journal.connect(backends.observability.clone(), settings);
+    let (spans, writer) = spans.connect(backends.observability.clone(), settings);
     let mut writer = AbortOnDropHandle::new(tokio::spawn(writer));
-    let retention = retention::enforce(spans.clickhouse().clone(), settings.span_retention_days);
+    let retention = spans.enforce_retention(settings.span_retention_days);
     let retention = AbortOnDropHandle::new(tokio::spawn(retention));
     let endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
@@ -81,9 +84,12 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let otlp = otlp::router(spans.clone(), access.clone(), budget.clone(), settings)?;
     connections.serve(grpc, otlp.clone());
     connections.serve(http, otlp.clone());
+    let prices = Prices::new(&settings.prices);
+    let reader = SpanReader::new(spans.clickhouse().clone(), spans.backlog().clone(), prices);
     let app = api::App {
         spans: spans.clone(),
-        reader: spans.reader(),
+        mastra: Arc::new(Observability::new(spans.clone(), reader.clone())),
+        reader,
         state: backends.state.clone(),
         access: access.clone(),
         budget: budget.clone(),

@@ -8,6 +8,7 @@ mod attributes;
 mod check;
 mod fields;
 mod from_json;
+pub mod groups;
 mod json_lexer;
 mod repair;
 pub mod schema;

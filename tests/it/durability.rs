@@ -164,6 +164,29 @@ async fn a_refused_batch_is_set_aside_blocks_nothing_and_can_be_replayed() {
 }
 
 #[tokio::test]
+async fn a_refused_request_does_not_take_the_rest_of_its_batch_with_it() {
+    let server = Setup::shared()
+        .await
+        .set("batch_interval", "1h")
+        .start()
+        .await;
+    server.sql(REFUSE_POISON).await;
+    for export in [request(1), request(2), poison(), request(3)] {
+        server.send(&export).await;
+    }
+    assert_eq!(server.spans(9).await, []);
+    find_each_once(&server, [1, 2, 3]).await;
+    assert_eq!(server.metric("spanhouse_spans_stored_total").await, 60.0);
+    let listed = server.json("/api/v1/set-aside").await;
+    assert_eq!(listed["total"], 1);
+    let file = listed["batches"][0]["file"].as_str().unwrap();
+    assert!(
+        file.contains("-3-3-"),
+        "{file} should hold the third record alone"
+    );
+}
+
+#[tokio::test]
 async fn ack_stored_acknowledges_only_what_clickhouse_has() {
     let setup = Setup::shared()
         .await

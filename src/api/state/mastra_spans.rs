@@ -3,7 +3,7 @@
 use axum::http::Method;
 
 use super::{Route, Shape};
-use crate::signals::spans::MASTRA_SPAN_LIST;
+use crate::domains::observability::MASTRA_SPAN_LIST;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -11,14 +11,14 @@ pub fn routes() -> Vec<Route> {
             Method::POST,
             "/mastra/spans",
             "Save Mastra spans",
-            |call, body| async move { call.app.spans.save_mastra_spans(body).await },
+            |call, body| async move { call.app.mastra.save_mastra_spans(body).await },
         )
         .takes(Shape::Members(&["spans"])),
         Route::new(
             Method::PATCH,
             "/mastra/spans",
             "Update Mastra spans",
-            |call, body| async move { call.app.spans.update_mastra_spans(body).await },
+            |call, body| async move { call.app.mastra.update_mastra_spans(body).await },
         )
         .takes(Shape::Members(&["spans", "onlyRunning"]))
         .gives(Shape::Members(&["updated"])),
@@ -26,7 +26,7 @@ pub fn routes() -> Vec<Route> {
             Method::GET,
             "/mastra/spans",
             "List Mastra spans",
-            |call, _| async move { call.app.spans.list_mastra_spans(&call.criteria).await },
+            |call, _| async move { call.app.mastra.list_mastra_spans(&call.criteria).await },
         )
         .arguments(&MASTRA_SPAN_LIST.arguments())
         .gives(Shape::Members(&["spans", "pagination"])),
@@ -34,7 +34,7 @@ pub fn routes() -> Vec<Route> {
             Method::DELETE,
             "/mastra/spans",
             "Delete every Mastra trace",
-            |call, _| async move { call.app.spans.clear_mastra_traces(&call.criteria).await },
+            |call, _| async move { call.app.mastra.clear_mastra_traces(&call.criteria).await },
         )
         .arguments(&["all"]),
         Route::new(
@@ -43,7 +43,7 @@ pub fn routes() -> Vec<Route> {
             "Get a Mastra trace",
             |call, _| async move {
                 call.app
-                    .spans
+                    .mastra
                     .mastra_trace(call.id(0), &call.criteria)
                     .await
             },
@@ -56,7 +56,7 @@ pub fn routes() -> Vec<Route> {
             "Delete Mastra traces",
             |call, _| async move {
                 let ids = call.criteria.all("id");
-                call.app.spans.delete_mastra_traces(&ids).await
+                call.app.mastra.delete_mastra_traces(&ids).await
             },
         )
         .takes(Shape::Arguments)

@@ -3,4 +3,5 @@
 pub mod documents;
 mod key_pattern;
 pub mod redact;
+pub mod shared;
 pub mod values;

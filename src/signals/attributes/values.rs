@@ -14,11 +14,27 @@ use serde_json::Value as Json;
 use crate::wire::schema::{any_value, array, map};
 use crate::wire::{Attribute, Fields, attribute, write_double, write_json_string};
 
+const LONG_LIST: usize = 1024;
+
 /// The attributes in field `number` of a message, each key once.
 pub fn attributes_of(message: &[u8], number: u32) -> Vec<Attribute<'_>> {
-    let mut attributes = Vec::from_iter(Fields(message).each(number).map(attribute));
+    let mut attributes = Vec::new();
+    for bytes in Fields(message).each(number) {
+        gather(&mut attributes, attribute(bytes));
+    }
     keep_last_of_each_key(&mut attributes);
     attributes
+}
+
+/// Appends to a list whose memory grows with its distinct keys, and not with their repeats.
+#[inline]
+pub fn gather<'a>(attributes: &mut Vec<Attribute<'a>>, attribute: Attribute<'a>) {
+    if attributes.len() == attributes.capacity() && attributes.len() >= LONG_LIST {
+        keep_last_of_each_key(attributes);
+        // So that as many again must come before the next pass.
+        attributes.reserve(attributes.len());
+    }
+    attributes.push(attribute);
 }
 
 /// A repeated key keeps its first place and its last value.
@@ -39,13 +55,28 @@ pub fn keep_last_of_each_key(attributes: &mut Vec<Attribute>) {
 /// A value's text, which is in `scratch` unless it is a string. Appends its code to `types`.
 #[inline]
 pub fn text<'a>(value: &'a [u8], scratch: &'a mut Vec<u8>, types: &mut Vec<u8>) -> &'a [u8] {
-    if let Some((any_value::STRING, string)) = Fields(value).next() {
-        types.push(b's');
-        return string.bytes();
+    if let Some(string) = as_string(value, types) {
+        return string;
     }
     scratch.clear();
-    write(value, scratch, types, false);
+    write_text(value, scratch, types);
     scratch
+}
+
+/// If the value is a string, which is its own text, returns that and appends its code to `types`.
+#[inline]
+pub fn as_string<'a>(value: &'a [u8], types: &mut Vec<u8>) -> Option<&'a [u8]> {
+    let (any_value::STRING, string) = Fields(value).next()? else {
+        return None;
+    };
+    types.push(b's');
+    Some(string.bytes())
+}
+
+/// Appends the text of a value that is not a string to `out`, and its code to `types`.
+#[inline]
+pub fn write_text(value: &[u8], out: &mut Vec<u8>, types: &mut Vec<u8>) {
+    write(value, out, types, false);
 }
 
 fn write(value: &[u8], out: &mut Vec<u8>, types: &mut Vec<u8>, in_json: bool) {
@@ -72,14 +103,14 @@ fn write(value: &[u8], out: &mut Vec<u8>, types: &mut Vec<u8>, in_json: bool) {
             b'b'
         }
         any_value::BYTES => {
-            out.extend(
-                [
-                    quote,
-                    BASE64_STANDARD.encode(value.bytes()).as_bytes(),
-                    quote,
-                ]
-                .concat(),
-            );
+            out.extend_from_slice(quote);
+            let start = out.len();
+            out.resize(start + value.bytes().len().div_ceil(3) * 4, 0);
+            // The room is exact, so this cannot fail.
+            BASE64_STANDARD
+                .encode_slice(value.bytes(), &mut out[start..])
+                .ok();
+            out.extend_from_slice(quote);
             b'x'
         }
         any_value::ARRAY => {

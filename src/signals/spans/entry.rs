@@ -1,65 +1,44 @@
-//! What a record of the spans' journal holds. This is stored data: add kinds, never change one.
+//! The kinds of entry that the spans' journal has beside OTLP. This is stored data: add kinds, and
+//! never change one.
 
-use bytes::{Buf, BufMut, Bytes};
+use anyhow::{Context, bail};
+use bytes::Bytes;
 
-use super::TraceId;
+use super::ids::TraceId;
+use crate::ingest::Entry;
 
-const SPANS: u8 = 1;
 const DELETE: u8 = 2;
 const MASTRA_SPANS: u8 = 3;
 
-pub enum Entry {
-    Spans {
-        received_micros: u64,
-        /// The bytes of a checked request.
-        otlp: Bytes,
-    },
-    /// Like `Spans`, but these copies outrank those.
-    MastraSpans { received_micros: u64, otlp: Bytes },
-    Delete {
-        received_micros: u64,
-        trace_id: TraceId,
-    },
+/// The body of an [`Entry`].
+pub enum SpanEntry {
+    /// A checked request.
+    Spans(Bytes),
+    /// The same, but these copies outrank those.
+    MastraSpans(Bytes),
+    Delete(TraceId),
 }
 
-impl Entry {
-    pub fn into_parts(self) -> Vec<Bytes> {
-        let (kind, received_micros, body) = match self {
-            Self::Spans {
-                received_micros,
-                otlp,
-            } => (SPANS, received_micros, otlp),
-            Self::MastraSpans {
-                received_micros,
-                otlp,
-            } => (MASTRA_SPANS, received_micros, otlp),
-            Self::Delete {
-                received_micros,
-                trace_id,
-            } => (DELETE, received_micros, trace_id.0.to_vec().into()),
+impl SpanEntry {
+    pub fn received_at(self, received_micros: u64) -> Entry {
+        let (kind, body) = match self {
+            Self::Spans(otlp) => (Entry::OTLP, otlp),
+            Self::MastraSpans(otlp) => (MASTRA_SPANS, otlp),
+            Self::Delete(trace_id) => (DELETE, trace_id.0.to_vec().into()),
         };
-        let mut header = vec![kind];
-        header.put_u64_le(received_micros);
-        vec![header.into(), body]
+        Entry {
+            kind,
+            received_micros,
+            body,
+        }
     }
 
-    pub fn read(mut payload: Bytes) -> Option<Self> {
-        let kind = payload.try_get_u8().ok()?;
-        let received_micros = payload.try_get_u64_le().ok()?;
-        match kind {
-            SPANS => Some(Self::Spans {
-                received_micros,
-                otlp: payload,
-            }),
-            MASTRA_SPANS => Some(Self::MastraSpans {
-                received_micros,
-                otlp: payload,
-            }),
-            DELETE => Some(Self::Delete {
-                received_micros,
-                trace_id: TraceId(payload[..].try_into().ok()?),
-            }),
-            _ => None,
-        }
+    pub fn read(Entry { kind, body, .. }: Entry) -> anyhow::Result<Self> {
+        Ok(match kind {
+            Entry::OTLP => Self::Spans(body),
+            MASTRA_SPANS => Self::MastraSpans(body),
+            DELETE => Self::Delete(TraceId(body[..].try_into().context("it is no trace id")?)),
+            _ => bail!("its kind, {kind}, is unknown to this version of spanhouse"),
+        })
     }
 }

@@ -6,8 +6,9 @@ use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
 use super::stored::{self, SpanRow};
-use super::{Error, SpanReader, StoredSpan, TraceId, blocking};
+use super::{Error, SpanReader, StoredSpan, TraceId};
 use crate::clickhouse::Query;
+use crate::support::work::blocking;
 
 // PREWHERE spares ClickHouse planning one, which is a quarter of the time of queries this small.
 const PLACES: &str = "

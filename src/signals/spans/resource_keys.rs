@@ -1,15 +1,18 @@
 //! The keys that resources have, in a table of their own. A search for any other key can then leave
 //! the resources out, and use the index of the spans' attributes.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use tokio::sync::Mutex;
 
 use crate::clickhouse::native::{Block, put_string};
 use crate::clickhouse::{ClickHouse, Error};
 
-/// Bounds the memory, and mends a table that was emptied behind our back.
+/// Beyond these limits a key is not remembered, and is inserted again with each batch that has it.
+const MAX_KEYS: usize = 10_000;
+const MAX_KEY_BYTES: usize = 256;
+/// Forgetting the keys mends a table that someone emptied.
 const REMEMBER_FOR: Duration = Duration::from_secs(60);
 
 pub struct ResourceKeys {
@@ -18,7 +21,7 @@ pub struct ResourceKeys {
 
 impl Default for ResourceKeys {
     fn default() -> Self {
-        let stored = Mutex::new((HashSet::new(), Instant::now()));
+        let stored = Mutex::new((HashSet::default(), Instant::now()));
         Self { stored }
     }
 }
@@ -32,7 +35,7 @@ impl ResourceKeys {
     ) -> Result<(), Error> {
         let (stored, since) = &mut *self.stored.lock().await;
         if since.elapsed() > REMEMBER_FOR {
-            (*stored, *since) = (HashSet::new(), Instant::now());
+            (*stored, *since) = (HashSet::default(), Instant::now());
         }
         if keys.is_subset(stored) {
             return Ok(());
@@ -44,7 +47,8 @@ impl ResourceKeys {
         clickhouse
             .insert(&block.into_insert("resource_keys", token))
             .await?;
-        stored.extend(keys);
+        let short = keys.into_iter().filter(|key| key.len() <= MAX_KEY_BYTES);
+        stored.extend(short.take(MAX_KEYS - stored.len()));
         Ok(())
     }
 }

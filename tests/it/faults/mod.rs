@@ -6,7 +6,7 @@ mod disk;
 mod kills;
 pub mod load;
 mod overload;
-mod proxy;
+pub mod proxy;
 
 use crate::harness::Setup;
 

@@ -92,6 +92,11 @@ impl Proxy {
             .for_each(|hits| hits.store(0, SeqCst));
     }
 
+    pub async fn until_spans_hit(&self) {
+        let is_hit = async || self.inner.hits[0].load(SeqCst) > 0;
+        eventually("the fault to meet an insert of spans", is_hit).await;
+    }
+
     /// Waits until the fault has met that many inserts of spans, and as many of state.
     pub async fn until_hit(&self, times: u64) {
         eventually("the fault to meet inserts", async || {

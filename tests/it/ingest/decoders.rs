@@ -10,13 +10,7 @@ fn ours(protobuf: Vec<u8>) -> Option<Vec<String>> {
     let otlp = Request::check(protobuf.into()).ok()?.bytes;
     let checked = Export::decode(otlp.clone()).expect("a checked request is valid protobuf");
     // Whatever is acknowledged must get through the writer.
-    encode(
-        &[Entry::Spans {
-            received_micros: 1,
-            otlp,
-        }],
-        "token",
-    );
+    encode(vec![Entry::otlp(1, otlp)], "token".into(), 1 << 30).unwrap();
     Some(content(checked.resource_spans))
 }
 

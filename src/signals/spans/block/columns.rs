@@ -3,17 +3,20 @@
 use std::ops::Range;
 
 use super::genai_columns::GenAiColumns;
-use super::rows::{MAX_START_NANOS, Row, Shared};
+use super::rows::{MAX_START_NANOS, Row, Run};
 use crate::clickhouse::native::{Block, Dictionary, put_string};
 use crate::genai::{Alias, GenAi};
 use crate::signals::attributes::documents::{self, Extra};
+use crate::signals::attributes::shared::Shared;
 use crate::signals::attributes::values;
 use crate::wire::schema::{self, Message, SPAN_KINDS, STATUS_CODES, span, status};
-use crate::wire::{Attribute, Fields, attribute};
+use crate::wire::{Attribute, Fields, attribute, close_field};
 
 /// The bytes of a span that are not its attributes' values.
 const TYPICAL_REST: usize = 200;
 const FETCHED_TOGETHER: usize = 32;
+/// What a row takes in the columns of fixed width and in the index.
+const FIXED_ROW_BYTES: usize = 192;
 
 #[derive(Default)]
 pub struct Columns<'a> {
@@ -46,7 +49,6 @@ pub struct Columns<'a> {
     /// With where each one's text is in `attribute_values`.
     aliased: Vec<(Alias, Range<usize>)>,
     types: Vec<u8>,
-    scratch: Vec<u8>,
 }
 
 #[derive(Default, Clone)]
@@ -74,37 +76,49 @@ struct Scalars<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub fn of(rows: &[Row<'a>], shared: &Shared) -> Block {
+    /// Takes the first of `rows`, and as many more as fit in `max_bytes`.
+    pub fn fill(run: &'a Run, rows: &[Row], max_bytes: usize) -> Self {
         let mut columns = Self::default();
         // Enough for most batches, so that the largest columns are not moved.
-        let span_bytes: usize = rows.iter().map(|row| row.span.len()).sum();
-        columns.attribute_values.reserve(
-            span_bytes
-                .saturating_sub(rows.len() * TYPICAL_REST)
-                .max(span_bytes / 4),
-        );
+        let span_bytes: usize = rows.iter().map(|row| run.span(row).len()).sum();
+        let values = span_bytes.saturating_sub(rows.len() * TYPICAL_REST);
+        let values = values.max(span_bytes / 4).min(max_bytes);
+        columns.attribute_values.reserve(values);
         columns.trace_id.reserve(rows.len() * 33);
         columns.keys.push(Key::default());
         for rows in rows.chunks(FETCHED_TOGETHER) {
-            fetch_into_cache(rows);
-            rows.iter().for_each(|row| columns.push(row));
+            fetch_into_cache(run, rows);
+            for row in rows {
+                columns.push(row, run.span(row));
+                if columns.bytes() >= max_bytes {
+                    return columns;
+                }
+            }
         }
-        let mut block = columns.into_block();
-        let resources = rows.iter().map(|row| row.resource);
-        block.dictionary(
-            "service",
-            dictionary_of(&shared.services, resources.clone()),
-        );
-        block.dictionary("resource", dictionary_of(&shared.resources, resources));
-        block.dictionary(
-            "scope",
-            dictionary_of(&shared.scopes, rows.iter().map(|row| row.scope)),
-        );
-        block
+        columns
     }
 
-    fn push(&mut self, row: &Row<'a>) {
-        let span = self.read(row.span);
+    pub fn len(&self) -> usize {
+        self.kind.len()
+    }
+
+    /// About how much memory the columns take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.len() * FIXED_ROW_BYTES
+            + self.name.bytes()
+            + self.status_message.len()
+            + self.attribute_keys.bytes()
+            + self.attribute_values.len()
+            + self.attribute_types.bytes()
+            + self.events.len()
+            + self.links.len()
+            + self.extra.len()
+            + self.genai.text_bytes()
+    }
+
+    fn push(&mut self, row: &Row, bytes: &'a [u8]) {
+        let span = self.read(bytes);
         let start = span.start.min(MAX_START_NANOS);
         let kind = usize::try_from(span.kind)
             .ok()
@@ -113,7 +127,7 @@ impl<'a> Columns<'a> {
             .ok()
             .filter(|n| *n < STATUS_CODES.len());
 
-        super::put_trace_id(&mut self.trace_id, row.trace_id);
+        put_trace_id(&mut self.trace_id, row.trace_id);
         self.span_id.extend(row.span_id.to_be_bytes());
         self.parent_span_id
             .extend(<[u8; 8]>::try_from(span.parent).unwrap_or_default());
@@ -136,22 +150,10 @@ impl<'a> Columns<'a> {
             let found = found.map(|(alias, text)| (alias, &self.attribute_values[text]));
             self.genai.push(&GenAi::derive(span.name, found));
         }
-        let within = |present: bool| if present { row.span } else { &[] };
+        let within = |present: bool| if present { bytes } else { &[] };
         let (events, links) = (within(span.has_events), within(span.has_links));
-        put_documents(
-            &mut self.events,
-            &mut self.scratch,
-            events,
-            span::EVENTS,
-            &schema::EVENT,
-        );
-        put_documents(
-            &mut self.links,
-            &mut self.scratch,
-            links,
-            span::LINKS,
-            &schema::LINK,
-        );
+        put_documents(&mut self.events, events, span::EVENTS, &schema::EVENT);
+        put_documents(&mut self.links, links, span::LINKS, &schema::LINK);
 
         let trace_state = Some(span.trace_state).filter(|state| !state.is_empty());
         let extra = Extra {
@@ -161,12 +163,12 @@ impl<'a> Columns<'a> {
             kind: kind.is_none().then_some(span.kind),
             status: status.is_none().then_some(span.status),
         };
-        self.scratch.clear();
-        if extra != Extra::default() {
-            // Writing this to memory cannot fail.
-            serde_json::to_writer(&mut self.scratch, &extra).ok();
-        }
-        put_string(&mut self.extra, &self.scratch);
+        put_written(&mut self.extra, |out| {
+            if extra != Extra::default() {
+                // Writing this to memory cannot fail.
+                serde_json::to_writer(out, &extra).ok();
+            }
+        });
     }
 
     /// Leaves the attributes in `self.attributes`.
@@ -175,7 +177,7 @@ impl<'a> Columns<'a> {
         self.attributes.clear();
         for (number, value) in Fields(bytes) {
             match number {
-                span::ATTRIBUTES => self.attributes.push(attribute(value.bytes())),
+                span::ATTRIBUTES => values::gather(&mut self.attributes, attribute(value.bytes())),
                 span::PARENT_SPAN_ID => span.parent = value.bytes(),
                 span::TRACE_STATE => span.trace_state = value.bytes(),
                 span::NAME => span.name = value.bytes(),
@@ -211,11 +213,19 @@ impl<'a> Columns<'a> {
         self.types.clear();
         for (number, (_, value)) in self.key_numbers.iter().zip(&self.attributes) {
             self.attribute_keys.push_number(*number);
-            let text = values::text(value, &mut self.scratch, &mut self.types);
-            put_string(&mut self.attribute_values, text);
+            let column = &mut self.attribute_values;
+            let len = match values::as_string(value, &mut self.types) {
+                Some(text) => {
+                    put_string(column, text);
+                    text.len()
+                }
+                None => put_written(column, |out| {
+                    values::write_text(value, out, &mut self.types)
+                }),
+            };
             if let Some(alias) = self.keys[*number as usize].alias {
                 let end = self.attribute_values.len();
-                self.aliased.push((alias, end - text.len()..end));
+                self.aliased.push((alias, end - len..end));
             }
         }
         self.attribute_ends
@@ -239,7 +249,8 @@ impl<'a> Columns<'a> {
         repeated
     }
 
-    fn into_block(self) -> Block {
+    /// `rows` are those that the columns took.
+    pub fn into_block(self, rows: &[Row], shared: &Shared) -> Block {
         let mut block = Block::new(self.kind.len());
         block.plain("trace_id", "String", self.trace_id);
         block.plain("span_id", "FixedString(8)", self.span_id);
@@ -264,38 +275,61 @@ impl<'a> Columns<'a> {
         block.plain("received_day", "Date", self.received_day);
         block.plain("version", "UInt64", self.version);
         self.genai.add_to(&mut block);
+        let resources = rows.iter().map(|row| row.resource);
+        block.dictionary(
+            "service",
+            dictionary_of(&shared.services, resources.clone()),
+        );
+        block.dictionary("resource", dictionary_of(&shared.resources, resources));
+        let scopes = rows.iter().map(|row| row.scope);
+        block.dictionary("scope", dictionary_of(&shared.scopes, scopes));
         block
     }
 }
 
 /// Sorted spans lie all over the batch's memory. Decoding would wait for each cache line in turn,
 /// while these loads wait side by side.
-fn fetch_into_cache(rows: &[Row]) {
+fn fetch_into_cache(run: &Run, rows: &[Row]) {
     for row in rows {
-        let lines = row.span.iter().step_by(64).take(12);
+        let lines = run.span(row).iter().step_by(64).take(12);
         std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
     }
 }
 
 /// The messages in field `number` of `span` as a JSON list, or the empty string for no span.
-fn put_documents(
-    column: &mut Vec<u8>,
-    scratch: &mut Vec<u8>,
-    span: &[u8],
-    number: u32,
-    table: &Message,
-) {
-    scratch.clear();
-    if !span.is_empty() {
-        documents::write_all(scratch, table, Fields(span).each(number));
-    }
-    put_string(column, scratch);
+fn put_documents(column: &mut Vec<u8>, span: &[u8], number: u32, table: &Message) {
+    put_written(column, |out| {
+        if !span.is_empty() {
+            documents::write_all(out, table, Fields(span).each(number));
+        }
+    });
+}
+
+/// Appends what `write` writes as one value of a `String` column, with no second copy of it, and
+/// returns its length. Native prefixes a string with its length just as protobuf does a field.
+#[inline]
+fn put_written(column: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> usize {
+    column.push(0);
+    let start = column.len();
+    write(column);
+    let len = column.len() - start;
+    close_field(column, start);
+    len
+}
+
+pub fn put_trace_id(column: &mut Vec<u8>, trace_id: u128) {
+    let mut digits = hex::Buffer::<16>::new();
+    put_string(column, digits.format(&trace_id.to_be_bytes()).as_bytes());
 }
 
 fn dictionary_of(values: &[Vec<u8>], places: impl Iterator<Item = u32>) -> Dictionary {
     let mut column = Dictionary::default();
-    let numbers = Vec::from_iter(values.iter().map(|value| column.intern(value)));
-    places.for_each(|place| column.push_number(numbers[place as usize]));
+    // Only the values that these rows have, since the others may be large.
+    let mut numbers = vec![None; values.len()];
+    for place in places.map(|place| place as usize) {
+        let number = *numbers[place].get_or_insert_with(|| column.intern(&values[place]));
+        column.push_number(number);
+    }
     column
 }
 

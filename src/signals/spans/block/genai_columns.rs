@@ -27,11 +27,16 @@ pub struct GenAiColumns {
     has_usage: Vec<u8>,
     counts: [Vec<u8>; 5],
     skipped: usize,
+    text_bytes: usize,
 }
 
 impl GenAiColumns {
     pub fn skip(&mut self) {
         self.skipped += 1;
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        self.text_bytes
     }
 
     fn pad(&mut self) {
@@ -59,6 +64,7 @@ impl GenAiColumns {
         let names = [operation, provider, model, agent, tool, thread_id, user_id];
         for (column, name) in self.names.iter_mut().zip(names) {
             put_string(column, name.as_bytes());
+            self.text_bytes += name.len();
         }
         self.has_usage.push(usage.is_some().into());
         let usage = usage.unwrap_or_default();

@@ -4,46 +4,98 @@ mod columns;
 mod genai_columns;
 mod rows;
 
-use std::collections::HashSet;
+use std::collections::VecDeque;
 
 use bytes::BufMut;
+use foldhash::HashSet;
 
-use super::Entry;
+use super::entry::SpanEntry;
+use super::ids::TraceId;
 use crate::clickhouse::Insert;
-use crate::clickhouse::native::{Block, put_string};
-use columns::Columns;
-pub(super) use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS};
-use rows::{Row, Rows};
-
-/// One request of tiny spans can hold millions, and ClickHouse needs memory for a whole block.
-const MAX_BLOCK_ROWS: usize = 250_000;
+use crate::clickhouse::native::Block;
+use crate::ingest::{Entry, Piece};
+use columns::{Columns, put_trace_id};
+pub use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS};
+use rows::{Row, Run, Unread};
 
 pub struct Encoded {
     /// In the order to send them: a span that the index does not list could not be found.
     pub inserts: Vec<Insert>,
-    pub spans: u64,
     pub resource_keys: HashSet<Vec<u8>>,
 }
 
 /// `token` names the entries. The same entries always give the same inserts.
-pub fn encode(entries: &[Entry], token: &str) -> Encoded {
-    let mut inserts = Vec::from_iter(tombstones(entries, token));
-    let rows = Rows::sorted(entries);
-    for (number, chunk) in rows.rows.chunks(MAX_BLOCK_ROWS).enumerate() {
-        let token = format!("{token}-{number}");
-        inserts.push(index(chunk).into_insert("trace_index", token.clone()));
-        inserts.push(Columns::of(chunk, &rows.shared).into_insert("span_rows", token));
+pub fn encode(
+    entries: Vec<Entry>,
+    token: String,
+    piece_bytes: usize,
+) -> anyhow::Result<Piece<Encoded>> {
+    let (mut unread, mut deleted) = (VecDeque::new(), Vec::new());
+    for entry in entries {
+        let micros = entry.received_micros;
+        match SpanEntry::read(entry)? {
+            SpanEntry::Spans(otlp) => unread.push_back(Unread::new(otlp, micros)),
+            SpanEntry::MastraSpans(otlp) => {
+                unread.push_back(Unread::new(otlp, FROM_MASTRA | micros))
+            }
+            SpanEntry::Delete(trace_id) => deleted.push((trace_id, micros)),
+        }
     }
-    Encoded {
-        inserts,
-        spans: rows.rows.len() as u64,
-        resource_keys: rows.resource_keys.into_iter().map(Vec::from).collect(),
-    }
+    let tombstones = tombstones(&deleted, &token);
+    let encoder = Encoder {
+        unread,
+        token,
+        piece_bytes,
+        run: Run::default(),
+        encoded_rows: 0,
+        pieces: 0,
+    };
+    Ok(encoder.next_piece(Vec::from_iter(tombstones)))
 }
 
-fn put_trace_id(column: &mut Vec<u8>, trace_id: u128) {
-    let mut digits = hex::Buffer::<16>::new();
-    put_string(column, digits.format(&trace_id.to_be_bytes()).as_bytes());
+struct Encoder {
+    unread: VecDeque<Unread>,
+    token: String,
+    piece_bytes: usize,
+    run: Run,
+    /// How many of the run's rows are in earlier pieces.
+    encoded_rows: usize,
+    pieces: u32,
+}
+
+impl Encoder {
+    fn next_piece(mut self, mut inserts: Vec<Insert>) -> Piece<Encoded> {
+        if self.encoded_rows == self.run.rows.len() {
+            // Frees the last run before the next is read.
+            (self.run, self.encoded_rows) = (Run::default(), 0);
+            self.run = Run::read(&mut self.unread, self.piece_bytes / 4);
+        }
+        let rows = &self.run.rows[self.encoded_rows..];
+        let columns = Columns::fill(&self.run, rows, self.piece_bytes);
+        let (rows, bytes) = (
+            &rows[..columns.len()],
+            columns.bytes() + self.run.shared.bytes(),
+        );
+        if !rows.is_empty() {
+            let token = format!("{}-{}", self.token, self.pieces);
+            inserts.push(index(rows).into_insert("trace_index", token.clone()));
+            let block = columns.into_block(rows, &self.run.shared);
+            inserts.push(block.into_insert("span_rows", token));
+        }
+        let items = rows.len();
+        self.encoded_rows += items;
+        self.pieces += 1;
+        let has_more = self.encoded_rows < self.run.rows.len() || !self.unread.is_empty();
+        Piece {
+            rows: Encoded {
+                inserts,
+                resource_keys: std::mem::take(&mut self.run.shared.resource_keys),
+            },
+            items: items as u64,
+            bytes,
+            next: has_more.then(|| Box::new(move || self.next_piece(Vec::new())) as _),
+        }
+    }
 }
 
 fn index(rows: &[Row]) -> Block {
@@ -64,17 +116,11 @@ fn index(rows: &[Row]) -> Block {
     block
 }
 
-fn tombstones(entries: &[Entry], token: &str) -> Option<Insert> {
+fn tombstones(deleted: &[(TraceId, u64)], token: &str) -> Option<Insert> {
     let (mut trace_ids, mut times) = (Vec::new(), Vec::new());
-    for entry in entries {
-        if let Entry::Delete {
-            received_micros,
-            trace_id,
-        } = entry
-        {
-            put_trace_id(&mut trace_ids, u128::from_be_bytes(trace_id.0));
-            times.put_u32_le((received_micros / 1_000_000) as u32);
-        }
+    for (trace_id, received_micros) in deleted {
+        put_trace_id(&mut trace_ids, u128::from_be_bytes(trace_id.0));
+        times.put_u32_le((received_micros / 1_000_000) as u32);
     }
     if times.is_empty() {
         return None;

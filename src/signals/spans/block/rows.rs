@@ -1,9 +1,17 @@
 //! Finds a batch's spans and sorts them, which spares ClickHouse moving every column.
+//!
+//! Spans are sorted in runs of bounded size. An ordinary batch is one run.
 
-use super::super::Entry;
-use crate::signals::attributes::{documents, values};
-use crate::wire::schema::{self, request, resource, resource_spans, scope_spans, span};
-use crate::wire::{Attribute, Fields};
+use std::collections::VecDeque;
+use std::iter::Peekable;
+use std::ops::Range;
+
+use bytes::{Buf, Bytes};
+
+use crate::signals::attributes::shared::Shared;
+use crate::wire::Fields;
+use crate::wire::groups::{self, Group, MEMBERS};
+use crate::wire::schema::span;
 
 /// `toStartOfFiveMinutes`, the table's first key, works up to early 2106.
 pub const MAX_START_NANOS: u64 = 4_294_900_000 * 1_000_000_000;
@@ -13,133 +21,132 @@ pub const BUCKET_SECONDS: u32 = 300;
 pub const ENDED: u64 = 1 << 61;
 pub const FROM_MASTRA: u64 = 1 << 62;
 
-/// OpenTelemetry's name for a service that gave none.
-const UNKNOWN_SERVICE: &[u8] = b"unknown_service";
-
-pub struct Row<'a> {
+pub struct Row {
     pub bucket: u32,
     pub trace_id: u128,
     pub span_id: u64,
     pub version: u64,
     pub start_seconds: u32,
-    /// Places in [`Shared`].
+    /// Numbers in [`Shared`].
     pub resource: u32,
     pub scope: u32,
-    pub span: &'a [u8],
+    /// Which of the run's groups holds the span, and where.
+    group: u32,
+    place: Range<u32>,
 }
 
-impl Row<'_> {
+impl Row {
     pub fn received_day(&self) -> u16 {
         (self.version % ENDED / 86_400_000_000) as u16
     }
 }
 
-/// Each distinct resource and scope of a batch, encoded once.
-#[derive(Default)]
-pub struct Shared {
-    pub resources: Vec<Vec<u8>>,
-    /// The service of each resource.
-    pub services: Vec<Vec<u8>>,
-    pub scopes: Vec<Vec<u8>>,
+/// What is left to read of one request.
+pub struct Unread {
+    groups: Peekable<Box<dyn Iterator<Item = Group> + Send>>,
+    /// The source and the receipt time.
+    version: u64,
 }
 
-/// A message's bytes and its schema URL, and its place in [`Shared`].
-type Seen<'a> = foldhash::HashMap<(&'a [u8], &'a [u8]), u32>;
+impl Unread {
+    pub fn new(request: Bytes, version: u64) -> Self {
+        let groups: Box<dyn Iterator<Item = Group> + Send> = Box::new(groups::groups(request));
+        Self {
+            groups: groups.peekable(),
+            version,
+        }
+    }
+}
 
 #[derive(Default)]
-pub struct Rows<'a> {
-    pub rows: Vec<Row<'a>>,
+pub struct Run {
+    /// In the table's order, with only the winning copy of a span that came more than once.
+    pub rows: Vec<Row>,
     pub shared: Shared,
-    pub resource_keys: foldhash::HashSet<&'a [u8]>,
-    seen_resources: Seen<'a>,
-    seen_scopes: Seen<'a>,
+    groups: Vec<Bytes>,
 }
 
-impl<'a> Rows<'a> {
-    /// With only the winning copy of a span that came more than once.
-    pub fn sorted(entries: &'a [Entry]) -> Self {
-        let mut found = Self::default();
-        for entry in entries {
-            match entry {
-                Entry::Spans {
-                    received_micros,
-                    otlp,
-                } => found.add_request(otlp, *received_micros),
-                Entry::MastraSpans {
-                    received_micros,
-                    otlp,
-                } => found.add_request(otlp, FROM_MASTRA | received_micros),
-                Entry::Delete { .. } => {}
+impl Run {
+    /// Reads requests until the run takes `max_bytes`. It cuts a request only if that alone takes
+    /// as much, so a run may reach twice the size.
+    pub fn read(requests: &mut VecDeque<Unread>, max_bytes: usize) -> Self {
+        let mut run = Self::default();
+        while run.bytes() < max_bytes
+            && let Some(request) = requests.front_mut()
+        {
+            if !run.add_request(request, max_bytes) {
+                // Of two copies of a span in one request the later wins, in whichever run it is.
+                request.version += 1;
+                break;
             }
+            requests.pop_front();
         }
         let key = |row: &Row| (row.bucket, row.trace_id, row.span_id);
-        // Copies with one version are from one request, where the later one has the higher address.
-        let rank = |row: &Row| (row.version, row.span.as_ptr());
+        let rank = |row: &Row| (row.version, row.group, row.place.start);
         let order = |a: &Row, b: &Row| key(a).cmp(&key(b)).then_with(|| rank(b).cmp(&rank(a)));
-        found.rows.sort_unstable_by(order);
-        found.rows.dedup_by_key(|row| key(row));
-        found
+        run.rows.sort_unstable_by(order);
+        run.rows.dedup_by_key(|row| key(row));
+        run
     }
 
-    /// `version` has the source and the receipt time.
-    fn add_request(&mut self, otlp: &'a [u8], version: u64) {
-        for of_resource in Fields(otlp).each(request::RESOURCE_SPANS) {
-            let resource = self.resource(Fields(of_resource));
-            for of_scope in Fields(of_resource).each(resource_spans::SCOPE_SPANS) {
-                self.add_scope(Fields(of_scope), resource, version);
+    /// The protobuf of a row's span.
+    #[inline]
+    pub fn span(&self, row: &Row) -> &[u8] {
+        &self.groups[row.group as usize][row.place.start as usize..row.place.end as usize]
+    }
+
+    fn bytes(&self) -> usize {
+        let own = self.rows.len() * size_of::<Row>() + self.groups.len() * size_of::<Bytes>();
+        own + self.shared.bytes()
+    }
+
+    /// Returns whether all of it was read.
+    fn add_request(&mut self, request: &mut Unread, max_bytes: usize) -> bool {
+        let mut limit = None;
+        while let Some(group) = request.groups.peek_mut() {
+            if limit.is_some_and(|limit| self.bytes() >= limit) {
+                return false;
             }
-        }
-    }
-
-    /// In one walk, because each span is a step to memory that is not in the cache.
-    fn add_scope(&mut self, fields: Fields<'a>, resource: u32, version: u64) {
-        let (first, mut message, mut schema_url) = (self.rows.len(), &[][..], &[][..]);
-        for (number, value) in fields {
-            match number {
-                scope_spans::SPANS => self.rows.push(row(value.bytes(), resource, version)),
-                scope_spans::SCOPE => message = value.bytes(),
-                scope_spans::SCHEMA_URL => schema_url = value.bytes(),
-                _ => {}
+            let numbers = self.shared.add(&group.resource, &group.scope);
+            // The first resource and scope do not count, or huge ones would get a run for each span.
+            let limit = *limit.get_or_insert(self.bytes() + max_bytes);
+            let room = limit.saturating_sub(self.bytes()) / size_of::<Row>();
+            self.add_spans(&mut group.fields, room.max(1), numbers, request.version);
+            if !group.fields.is_empty() {
+                return false;
             }
+            request.groups.next();
         }
-        let scope = self.scope(message, schema_url);
-        for row in &mut self.rows[first..] {
-            row.scope = scope;
-        }
+        true
     }
 
-    fn resource(&mut self, fields: Fields<'a>) -> u32 {
-        let message = fields.clone().get(resource_spans::RESOURCE);
-        let schema_url = fields.get(resource_spans::SCHEMA_URL);
-        *self
-            .seen_resources
-            .entry((message, schema_url))
-            .or_insert_with(|| {
-                let mut document = Vec::new();
-                documents::write(&mut document, &schema::RESOURCE, message, schema_url);
-                self.shared.resources.push(document);
-                let attributes = values::attributes_of(message, resource::ATTRIBUTES);
-                self.resource_keys
-                    .extend(attributes.iter().map(|(key, _)| *key));
-                self.shared.services.push(service_name(&attributes));
-                self.shared.resources.len() as u32 - 1
-            })
-    }
-
-    fn scope(&mut self, message: &'a [u8], schema_url: &'a [u8]) -> u32 {
-        *self
-            .seen_scopes
-            .entry((message, schema_url))
-            .or_insert_with(|| {
-                let mut document = Vec::new();
-                documents::write(&mut document, &schema::SCOPE, message, schema_url);
-                self.shared.scopes.push(document);
-                self.shared.scopes.len() as u32 - 1
-            })
+    /// Takes up to `count` spans off the front of a scope's fields.
+    fn add_spans(&mut self, unread: &mut Bytes, count: usize, shared: (u32, u32), version: u64) {
+        let (group, most) = (self.groups.len() as u32, self.rows.len() + count);
+        let mut fields = Fields(unread);
+        while self.rows.len() < most
+            && let Some((number, value)) = fields.next()
+        {
+            if number != MEMBERS {
+                continue;
+            }
+            let end = (unread.len() - fields.0.len()) as u32;
+            self.rows.push(Row {
+                resource: shared.0,
+                scope: shared.1,
+                group,
+                place: end - value.bytes().len() as u32..end,
+                ..row(value.bytes(), version)
+            });
+        }
+        let read = unread.len() - fields.0.len();
+        self.groups.push(unread.clone());
+        unread.advance(read);
     }
 }
 
-fn row(span: &[u8], resource: u32, version: u64) -> Row<'_> {
+#[inline]
+fn row(span: &[u8], version: u64) -> Row {
     let (mut trace_id, mut span_id, mut start, mut end) = (&[][..], &[][..], 0, 0);
     for (number, value) in Fields(span) {
         match number {
@@ -159,17 +166,9 @@ fn row(span: &[u8], resource: u32, version: u64) -> Row<'_> {
         span_id: u64::from_be_bytes(span_id.try_into().unwrap_or_default()),
         version: version | if end == 0 { 0 } else { ENDED },
         start_seconds,
-        resource,
+        resource: 0,
         scope: 0,
-        span,
-    }
-}
-
-fn service_name(attributes: &[Attribute]) -> Vec<u8> {
-    let named = attributes.iter().find(|(key, _)| *key == b"service.name");
-    let (mut scratch, value) = (Vec::new(), named.copied().unwrap_or_default().1);
-    match values::text(value, &mut scratch, &mut Vec::new()) {
-        b"" => UNKNOWN_SERVICE.to_vec(),
-        name => name.to_vec(),
+        group: 0,
+        place: 0..0,
     }
 }

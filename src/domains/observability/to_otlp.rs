@@ -9,7 +9,7 @@ use prost::Message;
 
 use super::conventions::{self, text_attribute};
 use super::fields::{self, DETAILS, OTHER, PAYLOADS, REMOTE_PARENT, SpanKey, TERMS, TEXTS, text};
-use crate::signals::spans::block::MAX_START_NANOS;
+use crate::signals::spans::MAX_START_NANOS;
 use crate::state::json::{self, NULL, Object, to_json};
 use crate::state::{Error, Result, parse_time};
 
@@ -19,15 +19,15 @@ const SCOPE: &str = "mastra";
 pub const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// A span whose required fields have been checked.
-pub struct Record {
+pub struct MastraSpan {
     pub fields: Object,
-    key: SpanKey,
+    pub key: SpanKey,
     /// In milliseconds.
     pub start: u64,
     end: Option<u64>,
 }
 
-impl Record {
+impl MastraSpan {
     pub fn check(mut fields: Object) -> Result<Self> {
         let key = SpanKey::of(&fields)?;
         for name in ["name", "spanType"] {
@@ -51,6 +51,11 @@ impl Record {
             key,
             fields,
         })
+    }
+
+    /// As the stored copy's rank has it, in which an event counts as ended.
+    pub fn has_ended(&self) -> bool {
+        self.end.is_some() || is_event(&self.fields)
     }
 
     pub fn weight(&self) -> usize {
@@ -86,7 +91,7 @@ impl Record {
 }
 
 /// The bytes of an OTLP request, in which each service's spans keep their order.
-pub fn encode(records: Vec<Record>) -> Bytes {
+pub fn encode(records: Vec<MastraSpan>) -> Bytes {
     let mut services: IndexMap<String, Vec<Span>> = IndexMap::new();
     for record in records {
         let service = text(&record.fields, "serviceName");
@@ -128,6 +133,10 @@ fn time(fields: &Object, name: &str) -> Result<Option<u64>> {
         .ok_or_else(|| Error::invalid(name, expected))
 }
 
+fn is_event(span: &Object) -> bool {
+    span.get("isEvent").is_some_and(|flag| flag == "true")
+}
+
 fn json_text(json: &[u8]) -> String {
     String::from_utf8_lossy(json).into_owned()
 }
@@ -164,8 +173,7 @@ fn move_parent(rest: &mut Object, span: &mut Span) {
 
 /// Mastra gives an event no end, where OTLP would take that for a span that still runs.
 fn move_times(rest: &mut Object, start: u64, end: Option<u64>, span: &mut Span) {
-    let is_event = rest.get("isEvent").is_some_and(|flag| flag == "true");
-    let stored_end = end.or(is_event.then_some(start));
+    let stored_end = end.or(is_event(rest).then_some(start));
     // An end at the very start of 1970 must not look like none.
     span.end_time_unix_nano = stored_end.map_or(0, |end| (end * NANOS_PER_MILLI).max(1));
     rest.take("startedAt");

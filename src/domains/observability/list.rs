@@ -6,10 +6,10 @@ use serde::Deserialize;
 use super::conventions::{metadata_attribute, operation};
 use super::fields::{self, REMOTE_PARENT, SpanKey, TERMS, TEXTS, member_terms};
 use super::from_row::MastraRow;
-use super::spans_of;
+use super::store::{Observability, spans_of};
 use crate::clickhouse::Query;
-use crate::signals::spans::block::{ENDED, FROM_MASTRA};
-use crate::signals::spans::{Spans, TraceId};
+use crate::signals::spans::TraceId;
+use crate::signals::spans::{ENDED, FROM_MASTRA};
 use crate::state::{Criteria, Error, Listing, Outcome, Page, Result, json, literal};
 
 pub const MASTRA_SPAN_LIST: Listing = Listing {
@@ -43,7 +43,7 @@ struct Found {
     span_id: [u8; 8],
 }
 
-impl Spans {
+impl Observability {
     pub async fn list_mastra_spans(&self, criteria: &Criteria) -> Result<Outcome> {
         let paging = MASTRA_SPAN_LIST.paging(criteria)?;
         let (offset, size) = (paging.offset(), paging.size());
@@ -58,16 +58,22 @@ impl Spans {
             "endedAt" => format!("{} {direction}, {END_MILLIS} {direction}", running()),
             _ => format!("start_time {direction}"),
         };
-        self.backlog.wait_for_all().await?;
+        self.pipeline.backlog().wait_for_all().await?;
         let page = self.listing_query(&format!(
             "SELECT toStartOfFiveMinutes(start_time) AS bucket, trace_id, span_id {source}
              ORDER BY {order}, trace_id, span_id LIMIT {size} OFFSET {offset}"
         ));
-        let found: Vec<Found> = self.clickhouse.fetch(page).await?;
+        let found: Vec<Found> = self.pipeline.clickhouse().fetch(page).await?;
         let mut total = offset + found.len() as u64;
         if found.len() as u64 == size || (found.is_empty() && offset > 0) {
             let count = self.listing_query(&format!("SELECT count() {source}"));
-            total = self.clickhouse.fetch::<u64>(count).await?.iter().sum();
+            total = self
+                .pipeline
+                .clickhouse()
+                .fetch::<u64>(count)
+                .await?
+                .iter()
+                .sum();
         }
         let position = Page {
             paging,
@@ -82,7 +88,7 @@ impl Spans {
 
     fn listing_query(&self, sql: &str) -> Query {
         // A span that was sent again after midnight lies in two partitions.
-        let query = self.clickhouse.select(sql);
+        let query = self.pipeline.clickhouse().select(sql);
         query.with_setting("do_not_merge_across_partitions_select_final", "0")
     }
 
@@ -91,7 +97,7 @@ impl Spans {
             return Ok(Vec::new());
         }
         let columns = MastraRow::COLUMN_NAMES.join(", ");
-        let query = self.clickhouse.select(&format!(
+        let query = self.pipeline.clickhouse().select(&format!(
             "SELECT {columns} FROM span_rows
              PREWHERE (toStartOfFiveMinutes(start_time), trace_id)
                  IN {{places:Array(Tuple(UInt32, String))}}
@@ -100,7 +106,7 @@ impl Spans {
         let places = Vec::from_iter(found.iter().map(|span| (span.bucket, span.trace_id)));
         let spans = Vec::from_iter(found.iter().map(|span| hex::encode(span.span_id)));
         let query = query.param("places", places).param("spans", spans);
-        let mut rows = MastraRow::winners(self.clickhouse.fetch(query).await?);
+        let mut rows = MastraRow::winners(self.pipeline.clickhouse().fetch(query).await?);
         let place = |row: &MastraRow| {
             let SpanKey { trace_id, span_id } = row.key();
             let is_row = |span: &Found| (span.trace_id, span.span_id) == (trace_id, span_id);

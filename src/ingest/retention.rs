@@ -1,4 +1,4 @@
-//! Dropping the spans of days that are past their retention.
+//! Dropping the days that are past their retention.
 //!
 //! The server drops partitions itself, because a TTL would outlast the setting: a server that has
 //! none could not tell "turn it off" from "leave that to the others".
@@ -8,21 +8,19 @@ use std::time::Duration;
 use crate::clickhouse::{ClickHouse, Error};
 use crate::support::clock;
 
-/// The index goes last, so that every span that is left can be found.
-const TABLES: [&str; 2] = ["span_rows", "trace_index"];
 const INTERVAL: Duration = Duration::from_secs(600);
 const MICROS_PER_DAY: u64 = 86_400_000_000;
 
-/// Keeps today's spans and those of the `days` before it. Runs until dropped.
-pub async fn enforce(clickhouse: ClickHouse, days: u32) {
+/// Keeps today's rows and those of the `days` before it. Runs until dropped.
+pub async fn enforce(clickhouse: ClickHouse, tables: &[&str], days: u32) {
     if days == 0 {
         return;
     }
     loop {
-        match drop_expired(&clickhouse, days).await {
+        match drop_expired(&clickhouse, tables, days).await {
             Ok(()) => metrics::counter!("spanhouse_retention_runs_total").increment(1),
             Err(error) => {
-                tracing::warn!(%error, "cannot drop the spans that are past their retention");
+                tracing::warn!(%error, ?tables, "cannot drop what is past its retention");
                 metrics::counter!("spanhouse_retention_errors_total").increment(1);
             }
         }
@@ -30,8 +28,8 @@ pub async fn enforce(clickhouse: ClickHouse, days: u32) {
     }
 }
 
-async fn drop_expired(clickhouse: &ClickHouse, days: u32) -> Result<(), Error> {
-    for table in TABLES {
+async fn drop_expired(clickhouse: &ClickHouse, tables: &[&str], days: u32) -> Result<(), Error> {
+    for &table in tables {
         for partition in expired(clickhouse, table, days).await? {
             let drop = |it: &str| {
                 format!(

@@ -10,7 +10,7 @@ use super::fields::{self, DETAILS, HEAVY, OTHER, PAYLOADS, REMOTE_PARENT, SpanKe
 use super::to_otlp::NANOS_PER_MILLI;
 use crate::signals::attributes::redact::MASKED;
 use crate::signals::spans::TraceId;
-use crate::signals::spans::block::{ENDED, FROM_MASTRA};
+use crate::signals::spans::{ENDED, FROM_MASTRA};
 use crate::state::json::{self, NULL, Object, to_json};
 
 /// The fields are the columns' names.

@@ -1,4 +1,4 @@
-//! Batches that ClickHouse refused for good.
+//! Dead letters, which the routes call batches that are set aside.
 
 use axum::Json;
 use axum::extract::State;
@@ -40,12 +40,12 @@ struct Replayed {
     remaining: SetAsideList,
 }
 
-/// List the batches of spans that ClickHouse refused for good
+/// List the batches of spans that could not be stored
 #[utoipa::path(get, path = "/set-aside", tag = "operations", responses(
     (status = OK, body = SetAsideList),
     (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn list_set_aside(State(app): State<App>) -> Result<Json<SetAsideList>, Problem> {
-    let all = app.spans.set_aside_batches().await?;
+    let all = app.spans.dead_letters().await?;
     let batches = all.iter().take(MAX_LISTED).map(|batch| SetAsideBatch {
         file: batch
             .path
@@ -67,7 +67,7 @@ async fn list_set_aside(State(app): State<App>) -> Result<Json<SetAsideList>, Pr
     (status = OK, body = Replayed),
     (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn replay_set_aside(State(app): State<App>) -> Result<Json<Replayed>, Problem> {
-    let replayed = app.spans.replay_set_aside().await?;
+    let replayed = app.spans.replay_dead_letters().await?;
     let Json(remaining) = list_set_aside(State(app)).await?;
     Ok(Json(Replayed {
         replayed,

@@ -1,37 +1,54 @@
-//! Mastra's span records, kept in `span_rows` as copies that outrank those sent over OTLP.
+//! Saving, updating, reading and deleting Mastra's spans.
+//!
+//! An update reads a span and writes it back whole, so saves and updates lock their spans. Deletes
+//! need no lock, because a tombstone hides earlier and later copies alike, and nor do copies sent
+//! over OTLP, which never outrank Mastra's.
 
-mod conventions;
-mod fields;
-mod from_row;
-mod list;
-mod to_otlp;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
 
-pub use list::MASTRA_SPAN_LIST;
-
-use super::block::FROM_MASTRA;
-use super::{Entry, Spans, TraceId};
+use super::fields::{self, SpanKey};
+use super::from_row::MastraRow;
+use super::locks::{SpanGuard, SpanLocks};
+use super::to_otlp::{self, MastraSpan};
+use crate::ingest::{self, ReceiptClock, Signal};
+use crate::signals::spans::{FROM_MASTRA, SpanEntry, SpanPipeline, SpanReader, TraceId};
 use crate::state::json::{self, Object};
-use crate::state::{Criteria, Error, Outcome, Result, sized_work};
+use crate::state::{Criteria, Error, Outcome, Result};
+use crate::support::work::sized_work;
 use crate::wire::Request;
-use fields::SpanKey;
-use from_row::MastraRow;
-use to_otlp::Record;
 
 const MAX_DELETED_TRACES: usize = 1000;
 
-impl From<super::Error> for Error {
-    fn from(error: super::Error) -> Self {
+impl From<ingest::Error> for Error {
+    fn from(error: ingest::Error) -> Self {
         match error {
-            super::Error::ClickHouse(error) => Self::ClickHouse(error),
+            ingest::Error::ClickHouse(error) => Self::ClickHouse(error),
             other => Self::Unavailable(other.to_string()),
         }
     }
 }
 
-impl Spans {
+pub struct Observability {
+    pub(super) pipeline: Arc<SpanPipeline>,
+    reader: SpanReader,
+    locks: Arc<SpanLocks>,
+    /// Not the pipeline's, since an update may move it ahead.
+    clock: ReceiptClock,
+}
+
+impl Observability {
+    pub fn new(pipeline: Arc<SpanPipeline>, reader: SpanReader) -> Self {
+        Self {
+            pipeline,
+            reader,
+            locks: Arc::default(),
+            clock: ReceiptClock::default(),
+        }
+    }
+
     /// Saving a span again replaces it, except that a running copy never replaces an ended one.
     pub async fn save_mastra_spans(&self, mut body: Object) -> Result<Outcome> {
         let spans = body.take_objects("spans")?;
@@ -39,9 +56,10 @@ impl Spans {
         let mut records = Vec::with_capacity(spans.len());
         for (place, mut span) in spans {
             span.take("createdAt");
-            records.push(Record::check(span).map_err(|error| error.within(&place))?);
+            records.push(MastraSpan::check(span).map_err(|error| error.within(&place))?);
         }
-        self.write_records(records, 0).await?;
+        let keys = records.iter().map(|span| span.key).collect();
+        self.write(records, self.locks.take(keys).await).await?;
         Ok(Outcome::default())
     }
 
@@ -59,11 +77,14 @@ impl Spans {
         }
         body.refuse_rest()?;
 
-        let _turn = self.mastra_updates.lock().await;
+        let guard = self
+            .locks
+            .take(patches.iter().map(|(key, ..)| *key).collect())
+            .await;
         let trace_ids = Vec::from_iter(patches.iter().map(|(key, ..)| key.trace_id));
         let rows = self.mastra_rows(&trace_ids).await?;
         let stored: HashMap<_, _> = rows.iter().map(|row| (row.key(), row)).collect();
-        let (mut changed, mut updated) = (HashMap::<_, Record>::default(), Vec::new());
+        let (mut changed, mut updated) = (HashMap::<_, MastraSpan>::default(), Vec::new());
         for (key, place, patch) in patches {
             let old = match (changed.get(&key), stored.get(&key)) {
                 (Some(record), _) => record.fields.clone(),
@@ -77,26 +98,34 @@ impl Spans {
             let record = patched(old, patch).map_err(|error| error.within(&place))?;
             changed.insert(key, record);
         }
-        // The copy that was read may be from another server's clock, or from before ours stepped back.
-        let read = changed.keys().filter_map(|key| stored.get(key));
-        let after = read.map(|row| row.received_micros()).max().unwrap_or(0);
-        self.write_records(changed.into_values().collect(), after)
-            .await?;
+        // The copy that was read may be from another server's clock, or from before ours stepped
+        // back. This update must outrank it, and later saves must outrank this update.
+        for row in changed.keys().filter_map(|key| stored.get(key)) {
+            self.clock.advance_past(row.received_micros());
+        }
+        self.write(changed.into_values().collect(), guard).await?;
         Ok(list_of("updated", updated).to_json().into())
     }
 
-    async fn write_records(&self, records: Vec<Record>, after_micros: u64) -> Result<()> {
+    async fn write(&self, records: Vec<MastraSpan>, guard: SpanGuard) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
-        let weight = records.iter().map(Record::weight).sum();
+        let weight = records.iter().map(MastraSpan::weight).sum();
         let request = sized_work(weight, || Request::check(to_otlp::encode(records)));
         let request = request.map_err(|error| Error::invalid("spans", error.to_string()))?;
-        let entry = Entry::MastraSpans {
-            otlp: self.redactor.apply(&request.bytes),
-            received_micros: self.receipt_time().max(after_micros + 1),
-        };
-        Ok(self.write(entry, &request.trace_ids).await?)
+        let request = self.pipeline.signal().screen(request);
+        let entry = SpanEntry::MastraSpans(request.bytes).received_at(self.clock.next());
+        let pipeline = self.pipeline.clone();
+        // The journal takes the write even if the caller leaves, so the lock must outlast it too.
+        let written = tokio::spawn(async move {
+            let _guard = guard;
+            pipeline.write(entry, &request.trace_ids).await
+        });
+        let written = written
+            .await
+            .map_err(|error| Error::Unavailable(error.to_string()))?;
+        Ok(written?)
     }
 
     /// The spans of a trace in the order of their start, or those of them that `criteria` names.
@@ -118,10 +147,11 @@ impl Spans {
     }
 
     async fn mastra_rows(&self, trace_ids: &[TraceId]) -> Result<Vec<MastraRow>> {
-        self.backlog
+        self.pipeline
+            .backlog()
             .wait_for_traces(trace_ids.iter().map(|id| id.0))
             .await?;
-        Ok(MastraRow::winners(self.reader().rows_of(trace_ids).await?))
+        Ok(MastraRow::winners(self.reader.rows_of(trace_ids).await?))
     }
 
     pub async fn delete_mastra_traces(&self, ids: &[&str]) -> Result<Outcome> {
@@ -129,7 +159,9 @@ impl Spans {
             let reason = format!("takes at most {MAX_DELETED_TRACES} values");
             return Err(Error::invalid("id", reason));
         }
-        let deletes = ids.iter().map(|id| self.delete_trace(fields::trace_id(id)));
+        let deletes = ids
+            .iter()
+            .map(|id| self.pipeline.delete_trace(fields::trace_id(id)));
         for deleted in futures_util::future::join_all(deletes).await {
             deleted?;
         }
@@ -142,32 +174,38 @@ impl Spans {
             let reason = "must be true, since this deletes every trace of Mastra's";
             return Err(Error::invalid("all", reason));
         }
-        self.backlog.wait_for_all().await?;
-        self.clickhouse.ensure_schema().await?;
-        let statement = self.clickhouse.statement(&format!(
+        self.pipeline.backlog().wait_for_all().await?;
+        self.pipeline.clickhouse().ensure_schema().await?;
+        let statement = self.pipeline.clickhouse().statement(&format!(
             "INSERT INTO deleted_traces (trace_id, deleted_at)
              SELECT DISTINCT trace_id, now() FROM span_rows WHERE version >= {FROM_MASTRA}"
         ));
-        self.clickhouse.execute(statement).await?;
+        self.pipeline.clickhouse().execute(statement).await?;
         Ok(Outcome::default())
     }
 }
 
 /// The start is part of the table's key, and lists pick roots before they pick the latest copy.
-fn patched(old: Object, mut patch: Object) -> Result<Record> {
+fn patched(old: Object, mut patch: Object) -> Result<MastraSpan> {
     patch.take("createdAt");
     if patch.get("endedAt").is_none() {
         patch.take("endedAt");
     }
-    let old = Record::check(old)?;
+    let old = MastraSpan::check(old)?;
     let mut fields = old.fields.clone();
     fields.merge(patch);
-    let new = Record::check(fields)?;
+    let new = MastraSpan::check(fields)?;
     if new.start != old.start {
         return Err(Error::invalid("startedAt", "cannot be changed"));
     }
     if new.fields.get("parentSpanId").is_some() != old.fields.get("parentSpanId").is_some() {
         return Err(Error::invalid("parentSpanId", "cannot be added or removed"));
+    }
+    if old.has_ended() && !new.has_ended() {
+        return Err(Error::invalid(
+            "isEvent",
+            "can be removed only together with an endedAt",
+        ));
     }
     Ok(new)
 }
@@ -176,7 +214,7 @@ fn list_of(name: &str, elements: impl IntoIterator<Item = Bytes>) -> Object {
     Object::default().with(name, json::array(elements))
 }
 
-fn spans_of(rows: &[MastraRow]) -> Object {
+pub(super) fn spans_of(rows: &[MastraRow]) -> Object {
     sized_work(rows.iter().map(MastraRow::weight).sum(), || {
         list_of("spans", rows.iter().map(|row| row.record().to_json()))
     })

@@ -1,0 +1,13 @@
+//! Mastra's observability domain. Its spans are kept in `span_rows`, as copies that outrank those
+//! sent over OTLP.
+
+mod conventions;
+mod fields;
+mod from_row;
+mod list;
+mod locks;
+mod store;
+mod to_otlp;
+
+pub use list::MASTRA_SPAN_LIST;
+pub use store::Observability;

@@ -1,0 +1,119 @@
+//! Dead letters: records that cannot be encoded, or that ClickHouse refused for good. They are kept
+//! as files in the journal's format until someone replays them.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+
+use crate::journal::{JournalRecord, Origin, Seq};
+use crate::support::files;
+
+const RECORDS: &str = "journal";
+const REASON: &str = "reason";
+/// Far more records than can fail between one being handled and its waiting sender waking up.
+const REMEMBERED: usize = 1 << 16;
+
+pub struct DeadLetters {
+    dir: PathBuf,
+    budget: u64,
+    /// The newest first.
+    recent: Mutex<VecDeque<Seq>>,
+    pub replaying: tokio::sync::Mutex<()>,
+}
+
+/// The records of one batch that failed.
+pub struct DeadLetter {
+    pub path: PathBuf,
+    pub bytes: u64,
+}
+
+impl DeadLetter {
+    pub fn reason(&self) -> String {
+        fs::read_to_string(self.path.with_extension(REASON)).unwrap_or_default()
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        fs::remove_file(&self.path)?;
+        fs::remove_file(self.path.with_extension(REASON)).ok();
+        Ok(())
+    }
+}
+
+impl DeadLetters {
+    pub fn new(dir: PathBuf, budget: u64) -> Self {
+        Self {
+            dir,
+            budget,
+            recent: Mutex::default(),
+            replaying: tokio::sync::Mutex::default(),
+        }
+    }
+
+    /// Fails when the folder is full, so that the journal fills and senders are held back.
+    pub fn keep(
+        &self,
+        origin: &Origin,
+        records: &[JournalRecord],
+        reason: &str,
+    ) -> Result<PathBuf> {
+        let used: u64 = self.list()?.iter().map(|letter| letter.bytes).sum();
+        let dir = self.dir.display();
+        ensure!(
+            used < self.budget,
+            "{dir} is as large as journal_budget: replay or move its files"
+        );
+        files::create_dir_durably(&self.dir)?;
+        let path = self
+            .dir
+            .join(origin.name_of(records))
+            .with_extension(RECORDS);
+        files::write_atomically(&path.with_extension(REASON), reason.as_bytes())?;
+        files::fill_atomically(&path, |file| origin.write_file(records, file))?;
+        let mut recent = self.recent.lock();
+        recent.truncate(REMEMBERED);
+        records
+            .iter()
+            .for_each(|record| recent.push_front(record.seq));
+        Ok(path)
+    }
+
+    /// Whether a record that was handled a moment ago went here.
+    pub fn holds(&self, seq: Seq) -> bool {
+        self.recent.lock().contains(&seq)
+    }
+
+    pub fn list(&self) -> io::Result<Vec<DeadLetter>> {
+        let entries = match fs::read_dir(&self.dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            other => other?,
+        };
+        let mut letters = Vec::new();
+        for entry in entries {
+            let path = entry?.path();
+            if path
+                .extension()
+                .is_some_and(|extension| extension == RECORDS)
+            {
+                let bytes = fs::metadata(&path).map_or(0, |file| file.len());
+                letters.push(DeadLetter { path, bytes });
+            }
+        }
+        letters.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(letters)
+    }
+
+    pub fn link_into(&self, dir: &Path) -> io::Result<()> {
+        for DeadLetter { path, .. } in self.list()? {
+            fs::create_dir_all(dir)?;
+            let link = dir.join(path.file_name().unwrap_or_default());
+            fs::hard_link(&path, &link)?;
+            // The reason is only of use to a person, who may have removed it.
+            fs::hard_link(path.with_extension(REASON), link.with_extension(REASON)).ok();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+//! One signal's way in: its journal, the rule for acknowledging, and its dead letters.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinError;
+
+use super::backlog::Backlog;
+use super::dead_letters::{DeadLetter, DeadLetters};
+use super::entry::Entry;
+use super::error::Error;
+use super::receipts::ReceiptClock;
+use super::retention;
+use super::signal::Signal;
+use super::writer::Writer;
+use crate::clickhouse::ClickHouse;
+use crate::config::settings::{Ack, Settings};
+use crate::journal::{self, BatchPolicy, Drain, Journal, NotStored};
+use crate::support::work::{Worker, blocking};
+use crate::wire::Request;
+
+/// One batch is encoded while ClickHouse takes the one before.
+const BATCHES_IN_FLIGHT: usize = 2;
+/// Each piece is an insert, so a tiny `batch_size` must not cut one request into thousands.
+const MIN_PIECE_BYTES: usize = 4 << 20;
+
+pub struct Pipeline<S> {
+    signal: Arc<S>,
+    journal: Journal,
+    clickhouse: ClickHouse,
+    backlog: Backlog,
+    dead_letters: Arc<DeadLetters>,
+    ack: Ack,
+    clock: ReceiptClock,
+}
+
+/// A pipeline whose journal is open, before there is a ClickHouse to drain it to.
+pub struct Unconnected<S> {
+    signal: Arc<S>,
+    journal: Journal,
+    drain: Drain,
+    dead_letters: Arc<DeadLetters>,
+    worker: Worker,
+}
+
+impl<S: Signal> Unconnected<S> {
+    pub fn open(signal: S, data_dir: &Path, settings: &Settings) -> anyhow::Result<Self> {
+        let budget = settings.journal_budget.as_u64();
+        let (journal, drain) = Journal::open(&data_dir.join("journal").join(S::NAME), budget)?;
+        Ok(Self {
+            signal: Arc::new(signal),
+            journal,
+            drain,
+            dead_letters: Arc::new(DeadLetters::new(data_dir.join(S::DEAD_LETTER_DIR), budget)),
+            worker: Worker::spawn("encoder")?,
+        })
+    }
+
+    /// Returns the pipeline, and its writer, which must run for as long as it is used.
+    pub fn connect(
+        self,
+        clickhouse: ClickHouse,
+        settings: &Settings,
+    ) -> (Arc<Pipeline<S>>, impl Future<Output = JoinError> + use<S>) {
+        let policy = BatchPolicy {
+            max_bytes: settings.batch_size.as_u64(),
+            interval: settings.batch_interval,
+            in_flight: BATCHES_IN_FLIGHT,
+        };
+        let writer = Arc::new(Writer {
+            signal: self.signal.clone(),
+            clickhouse: clickhouse.clone(),
+            dead_letters: self.dead_letters.clone(),
+            piece_bytes: MIN_PIECE_BYTES.max(2 * policy.max_bytes as usize),
+            encoding: Arc::default(),
+            worker: self.worker,
+        });
+        let pipeline = Pipeline {
+            signal: self.signal,
+            backlog: Backlog::new(self.journal.clone(), settings.store_wait_timeout),
+            journal: self.journal,
+            clickhouse,
+            dead_letters: self.dead_letters,
+            ack: settings.ack,
+            clock: ReceiptClock::default(),
+        };
+        let store = move |batch| writer.clone().store(batch);
+        (Arc::new(pipeline), self.drain.run(policy, store))
+    }
+}
+
+impl<S: Signal> Pipeline<S> {
+    /// Takes a request that [`Signal::screen`] gave, and resolves when it may be acknowledged.
+    pub async fn accept(&self, request: &Request) -> Result<(), Error> {
+        if request.spans == 0 {
+            return Ok(());
+        }
+        let entry = Entry::otlp(self.clock.next(), request.bytes.clone());
+        self.write(entry, &request.trace_ids).await
+    }
+
+    /// Resolves when the entry may be acknowledged. Readers of `trace_ids` will wait for it.
+    pub async fn write(&self, entry: Entry, trace_ids: &[[u8; 16]]) -> Result<(), Error> {
+        let seq = match entry.kind {
+            // Exporters send in the background, so they can wait for a larger group commit.
+            Entry::OTLP => self.journal.append_patiently(entry.into_parts()).await?,
+            _ => self.journal.append(entry.into_parts()).await?,
+        };
+        self.backlog.note(trace_ids, seq);
+        if self.ack == Ack::Stored {
+            self.backlog.wait_for(seq).await?;
+            if self.dead_letters.holds(seq) {
+                return Err(Error::DeadLetter);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps today's items and those of the `days` before it, or all for 0. Runs until dropped.
+    pub fn enforce_retention(&self, days: u32) -> impl Future<Output = ()> + use<S> {
+        retention::enforce(self.clickhouse.clone(), S::EXPIRING_TABLES, days)
+    }
+
+    /// Until the result is dropped, every write that was acknowledged before the call is in
+    /// ClickHouse or in a dead letter, and neither place changes.
+    pub async fn pause(&self, patience: Duration) -> Result<impl Send, NotStored> {
+        let no_replay = tokio::time::timeout(patience, self.dead_letters.replaying.lock()).await;
+        let no_replay = no_replay.map_err(|_| NotStored)?;
+        Ok((no_replay, self.journal.pause(patience).await?))
+    }
+
+    /// Gives another data folder hard links to the dead letters.
+    pub fn link_dead_letters(&self, data_dir: &Path) -> io::Result<()> {
+        self.dead_letters
+            .link_into(&data_dir.join(S::DEAD_LETTER_DIR))
+    }
+
+    pub async fn dead_letters(&self) -> Result<Vec<DeadLetter>, Error> {
+        let dead_letters = self.dead_letters.clone();
+        Ok(blocking(move || Ok(dead_letters.list()?)).await?)
+    }
+
+    /// Puts every dead letter back in the journal, with its old receipt times, and returns how
+    /// many there were. Records that still fail become a dead letter again.
+    pub async fn replay_dead_letters(&self) -> Result<usize, Error> {
+        let _turn = self.dead_letters.replaying.lock().await;
+        let letters = self.dead_letters().await?;
+        for letter in &letters {
+            let path = letter.path.clone();
+            let (records, _) = blocking(move || Ok(journal::read_file(&path, 0)?)).await?;
+            let payloads = records.into_iter().map(|record| vec![record.payload]);
+            let mut last = 0;
+            for appended in Vec::from_iter(payloads.map(|parts| self.journal.append(parts))) {
+                last = appended.await?;
+                self.backlog.note_any(last);
+            }
+            letter.remove().map_err(anyhow::Error::from)?;
+            self.backlog.wait_for(last).await?;
+        }
+        Ok(letters.len())
+    }
+
+    pub fn signal(&self) -> &S {
+        &self.signal
+    }
+
+    pub fn backlog(&self) -> &Backlog {
+        &self.backlog
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    pub fn clickhouse(&self) -> &ClickHouse {
+        &self.clickhouse
+    }
+
+    pub fn ack(&self) -> Ack {
+        self.ack
+    }
+}

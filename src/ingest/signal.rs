@@ -1,0 +1,37 @@
+//! What the shared write path needs to know of one signal.
+
+use super::entry::Entry;
+use super::piece::Piece;
+use crate::clickhouse::{self, ClickHouse};
+use crate::wire::Request;
+
+pub trait Signal: Send + Sync + 'static {
+    /// What the encoder makes, and [`Self::insert`] takes.
+    type Rows: Send + 'static;
+
+    /// Names its journal's folder and its metrics, as in `spanhouse_spans_stored_total`.
+    const NAME: &'static str;
+    /// In the data folder.
+    const DEAD_LETTER_DIR: &'static str;
+    /// The tables that are partitioned by `received_day`, in the order in which retention drops them.
+    const EXPIRING_TABLES: &'static [&'static str];
+
+    /// Takes out of a checked request what must not reach the journal.
+    fn screen(&self, request: Request) -> Request;
+
+    /// Encodes the first piece of a batch, in about `piece_bytes` of memory. `token` names the
+    /// entries, and the same entries must always give the same pieces. On an error or a panic, the
+    /// writer finds the entry that causes it and makes that a dead letter.
+    fn encode(
+        entries: Vec<Entry>,
+        token: String,
+        piece_bytes: usize,
+    ) -> anyhow::Result<Piece<Self::Rows>>;
+
+    /// Retries until ClickHouse has the rows, or has refused them for good.
+    fn insert(
+        &self,
+        clickhouse: &ClickHouse,
+        rows: Self::Rows,
+    ) -> impl Future<Output = Result<(), clickhouse::Error>> + Send;
+}

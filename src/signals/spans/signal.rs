@@ -1,0 +1,72 @@
+//! The write side of spans: what the shared pipeline needs to know of them.
+
+use super::block::{self, Encoded};
+use super::entry::SpanEntry;
+use super::ids::TraceId;
+use super::resource_keys::ResourceKeys;
+use crate::clickhouse::{self, ClickHouse};
+use crate::config::settings::Settings;
+use crate::ingest::{Entry, Error, Piece, Pipeline, Signal};
+use crate::signals::attributes::redact::Redactor;
+use crate::support::clock;
+use crate::wire::Request;
+
+pub type SpanPipeline = Pipeline<SpanSignal>;
+
+pub struct SpanSignal {
+    redactor: Redactor,
+    resource_keys: ResourceKeys,
+}
+
+impl SpanSignal {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            redactor: Redactor::new(settings),
+            resource_keys: ResourceKeys::default(),
+        }
+    }
+}
+
+impl Signal for SpanSignal {
+    type Rows = Encoded;
+
+    const NAME: &'static str = "spans";
+    const DEAD_LETTER_DIR: &'static str = "set-aside";
+    /// The index goes last, so that every span that is left can be found.
+    const EXPIRING_TABLES: &'static [&'static str] = &["span_rows", "trace_index"];
+
+    fn screen(&self, mut request: Request) -> Request {
+        request.bytes = self.redactor.apply(&request.bytes);
+        request
+    }
+
+    fn encode(
+        entries: Vec<Entry>,
+        token: String,
+        piece_bytes: usize,
+    ) -> anyhow::Result<Piece<Encoded>> {
+        block::encode(entries, token, piece_bytes)
+    }
+
+    async fn insert(
+        &self,
+        clickhouse: &ClickHouse,
+        rows: Encoded,
+    ) -> Result<(), clickhouse::Error> {
+        self.resource_keys
+            .store(clickhouse, rows.resource_keys)
+            .await?;
+        for insert in &rows.inserts {
+            clickhouse.insert(insert).await?;
+        }
+        Ok(())
+    }
+}
+
+impl SpanPipeline {
+    /// Writes a tombstone, which hides the trace for good, spans that arrive later included.
+    pub async fn delete_trace(&self, trace_id: TraceId) -> Result<(), Error> {
+        let entry = SpanEntry::Delete(trace_id).received_at(clock::now_micros());
+        self.write(entry, &[trace_id.0]).await
+    }
+}
