@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::Response;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
@@ -11,7 +11,8 @@ use tonic::codec::{BufferSettings, EncodeBody, SingleMessageCompressionOverride}
 use tonic_prost::ProstEncoder;
 
 use super::intake::{Compression, Format, Upload};
-use super::{Admitted, Receiver, Refusal};
+use super::receiver::Receiver;
+use super::refusal::Refusal;
 use crate::access::in_flight;
 
 /// A flag for compression, and the message's length.
@@ -23,10 +24,7 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
     content_type.is_some_and(|value| value.as_bytes().starts_with(CONTENT_TYPE.as_bytes()))
 }
 
-pub async fn export(
-    State(receiver): State<Arc<Receiver>>,
-    Admitted(request): Admitted,
-) -> Response {
+pub async fn export(receiver: Arc<Receiver>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     if !is_grpc(&head.headers) {
         in_flight::discard(body);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -14,16 +14,14 @@ use serde_json::json;
 use tonic_types::StatusExt;
 
 use super::intake::{Compression, Format, Upload};
-use super::{Admitted, Receiver, Refusal};
+use super::receiver::Receiver;
+use super::refusal::Refusal;
 use crate::access::in_flight;
 
 const PROTOBUF: [(header::HeaderName, &str); 1] =
     [(header::CONTENT_TYPE, "application/x-protobuf")];
 
-pub async fn export(
-    State(receiver): State<Arc<Receiver>>,
-    Admitted(request): Admitted,
-) -> Response {
+pub async fn export(receiver: Arc<Receiver>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let reply = async { receiver.export(read(&receiver, &head, body).await?).await };
     match reply.await {

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use bytesize::ByteSize;
 use flate2::bufread::MultiGzDecoder;
 
-use super::Refusal;
+use super::refusal::Refusal;
 use crate::access::in_flight::{BodyError, BodyLimits, Budget, Lease, Overloaded};
 use crate::config::settings::Settings;
 use crate::wire::{self, Request};

@@ -3,6 +3,7 @@
 mod grpc;
 mod http;
 mod intake;
+mod receiver;
 mod refusal;
 
 use std::sync::Arc;
@@ -10,33 +11,23 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::extract::{FromRequest, Request};
+use axum::extract::{FromRequest, Request, State};
 use axum::http::{HeaderValue, Method, header};
 use axum::response::Response;
 use axum::routing::any;
-use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTracePartialSuccess, ExportTraceServiceResponse,
-};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use crate::access::in_flight::{self, Budget};
 use crate::access::{Access, Right};
 use crate::config::routing::OBSERVABILITY;
 use crate::config::settings::Settings;
-use crate::ingest::Signal;
 use crate::signals::spans::SpanPipeline;
-use intake::{Intake, Upload};
+use intake::Intake;
+use receiver::Receiver;
 use refusal::Refusal;
 
 const GRPC_EXPORT: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
-
-struct Receiver {
-    spans: Arc<SpanPipeline>,
-    access: Arc<Access>,
-    intake: Intake,
-    is_off: bool,
-}
 
 /// Both protocols, for both ports: mixing the two up is the commonest mistake in a new set-up.
 pub fn router(
@@ -53,8 +44,14 @@ pub fn router(
     };
     refusal::register_metrics();
     let router = Router::new()
-        .route("/v1/traces", any(http::export))
-        .route(GRPC_EXPORT, any(grpc::export))
+        .route(
+            "/v1/traces",
+            any(async |State(receiver), Admitted(request)| http::export(receiver, request).await),
+        )
+        .route(
+            GRPC_EXPORT,
+            any(async |State(receiver), Admitted(request)| grpc::export(receiver, request).await),
+        )
         .fallback(unknown_path)
         .with_state(Arc::new(receiver));
     Ok(match settings.cors_origins.is_empty() {
@@ -127,31 +124,5 @@ fn refuse(refusal: &Refusal, request: Request) -> Response {
     match grpc::is_grpc(&head.headers) {
         true => grpc::refuse(refusal),
         false => http::refuse(refusal, &head.headers),
-    }
-}
-
-impl Receiver {
-    async fn export(&self, upload: Upload) -> Result<ExportTraceServiceResponse, Refusal> {
-        let (request, _memory) = self.intake.decode(upload).await?;
-        if self.is_off {
-            return Err(Refusal::DomainOff);
-        }
-        let request = self.spans.signal().screen(request);
-        self.spans.accept(&request).await?;
-
-        let found = &request.findings;
-        metrics::counter!("spanhouse_spans_accepted_total").increment(request.spans);
-        let error_message = found.message();
-        if error_message.is_empty() {
-            return Ok(ExportTraceServiceResponse::default());
-        }
-        metrics::counter!("spanhouse_spans_rejected_total").increment(found.rejected_spans);
-        metrics::counter!("spanhouse_texts_repaired_total").increment(found.replaced_texts);
-        Ok(ExportTraceServiceResponse {
-            partial_success: Some(ExportTracePartialSuccess {
-                rejected_spans: found.rejected_spans as i64,
-                error_message,
-            }),
-        })
     }
 }

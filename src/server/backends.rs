@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use futures_util::future::{join_all, select_all, try_join_all};
 use tokio::task::JoinSet;
 
-use super::{clickhouse_limits, first_contact};
+use super::contact::{clickhouse_limits, first_contact};
 use crate::clickhouse::ClickHouse;
 use crate::config::Location;
 use crate::config::routing::{DEFAULT_BACKEND, OBSERVABILITY};

@@ -2,6 +2,7 @@
 
 mod backends;
 mod connection;
+mod contact;
 mod data_dir;
 pub mod endpoints;
 mod listen;
@@ -9,19 +10,17 @@ mod telemetry;
 mod tls;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use axum::routing::any_service;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Access;
 use crate::access::in_flight::Budget;
 use crate::backup::Backups;
-use crate::clickhouse::{self, ClickHouse};
+use crate::clickhouse;
 use crate::config::settings::Settings;
 use crate::domains::observability::Observability;
 use crate::engine::Engine;
@@ -33,9 +32,6 @@ use backends::Backends;
 pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
 use listen::{Connections, Listener};
-
-/// How long the start waits for an external ClickHouse before it goes on without.
-const FIRST_CONTACT: Duration = Duration::from_secs(3);
 
 /// Everything, until a signal. `announce` is called once all is ready.
 pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
@@ -158,47 +154,6 @@ pub async fn run_engine(settings: &Settings, announce: impl FnOnce(&Endpoints)) 
     stop.cancelled().await;
     engine.stop().await;
     Ok(())
-}
-
-fn clickhouse_limits(settings: &Settings) -> clickhouse::Limits {
-    clickhouse::Limits {
-        insert_timeout: settings.insert_timeout,
-        query_timeout: settings.query_timeout,
-        query_memory: settings.query_memory.as_u64(),
-        result_bytes: settings.max_result_size.as_u64(),
-    }
-}
-
-/// Sets the schema up. An absent ClickHouse is no reason not to take spans; a wrong password or an
-/// unfit database is, because waiting will not mend those.
-async fn first_contact(clickhouse: &ClickHouse, is_embedded: bool) -> Result<()> {
-    let address = clickhouse.location();
-    let contact = async {
-        if !is_embedded {
-            clickhouse
-                .ping(FIRST_CONTACT)
-                .await
-                .or_else(|error| match error {
-                    error if error.is_missing_schema() => Ok(()),
-                    error => Err(error),
-                })?;
-        }
-        let migrated = timeout(
-            clickhouse.limits().insert_timeout,
-            clickhouse.ensure_schema(),
-        );
-        migrated.await.unwrap_or(Err(clickhouse::Error::TimedOut))
-    };
-    match contact.await {
-        Err(error) if error.is_denied() || matches!(error, clickhouse::Error::Unfit(_)) => {
-            Err(error).with_context(|| format!("cannot use {address}"))
-        }
-        Err(error) => {
-            tracing::warn!(%address, %error, "starting without ClickHouse; writes wait in the journal");
-            Ok(())
-        }
-        Ok(()) => Ok(()),
-    }
 }
 
 /// A second signal ends the process at once, which loses nothing that was acknowledged.
