@@ -40,6 +40,7 @@ ENGINE = ReplacingMergeTree(version)
 PARTITION BY received_day
 PRIMARY KEY (toStartOfFiveMinutes(start_time), trace_id)
 ORDER BY (toStartOfFiveMinutes(start_time), trace_id, span_id)
+SHARD BY trace_id OVER ALL SHARDS
 -- A merge costs twice an insert, so each takes many parts. A lookup inflates one block of every column,
 -- and is often the first to read its part, so the marks are cached as they are written.
 -- No statistics, and no minmax index on start_time: with either, ClickHouse 26.7 loses the last second
@@ -61,6 +62,7 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toYYYYMM(received_day)
 PRIMARY KEY trace_id
 ORDER BY (trace_id, first_start, last_start, received_day)
+SHARD BY trace_id OVER ALL SHARDS
 -- Small granules, each compressed alone, because every id costs one of them in every part.
 SETTINGS index_granularity = 256, min_compress_block_size = 4096, string_serialization_version = 'single_stream',
     fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
@@ -73,6 +75,7 @@ CREATE TABLE IF NOT EXISTS deleted_traces
 )
 ENGINE = ReplacingMergeTree
 ORDER BY trace_id
+SHARD BY trace_id OVER ALL SHARDS
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000
 COMMENT 'Internal: traces that stay hidden, whatever is replayed or sent again';
 
@@ -82,5 +85,6 @@ CREATE TABLE IF NOT EXISTS resource_keys
 )
 ENGINE = ReplacingMergeTree
 ORDER BY key
+SHARD BY key
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000
 COMMENT 'Internal: every attribute key that some resource has';

@@ -7,6 +7,7 @@ CREATE TABLE IF NOT EXISTS state_writers
 )
 ENGINE = MergeTree
 ORDER BY epoch
+SHARD BY epoch
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000
 COMMENT 'Internal: the server that writes state in each epoch, or none where writer is empty';
 
@@ -24,6 +25,7 @@ CREATE TABLE IF NOT EXISTS idempotency_rows
 ENGINE = ReplacingMergeTree(row_version)
 ORDER BY idempotency_key
 TTL toDateTime(created_at) + INTERVAL 1 DAY
+SHARD BY idempotency_key
 SETTINGS index_granularity = 1024, index_granularity_bytes = 1048576,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     non_replicated_deduplication_window = 1000, old_parts_lifetime = 5,

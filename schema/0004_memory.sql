@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS thread_rows
 )
 ENGINE = ReplacingMergeTree(row_version)
 ORDER BY id
+SHARD BY id
 SETTINGS index_granularity = 256, index_granularity_bytes = 1048576,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     non_replicated_deduplication_window = 1000, old_parts_lifetime = 30
@@ -39,6 +40,7 @@ CREATE TABLE IF NOT EXISTS message_rows
 )
 ENGINE = ReplacingMergeTree(row_version)
 ORDER BY (thread_id, id)
+SHARD BY thread_id
 SETTINGS index_granularity = 64, index_granularity_bytes = 1048576, min_compress_block_size = 8192,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     non_replicated_deduplication_window = 1000, old_parts_lifetime = 30
@@ -54,6 +56,7 @@ CREATE TABLE IF NOT EXISTS message_place_rows
 )
 ENGINE = ReplacingMergeTree(row_version)
 ORDER BY id
+SHARD BY id
 SETTINGS index_granularity = 1024, index_granularity_bytes = 1048576,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     non_replicated_deduplication_window = 1000, old_parts_lifetime = 30
@@ -73,56 +76,8 @@ CREATE TABLE IF NOT EXISTS resource_rows
 )
 ENGINE = ReplacingMergeTree(row_version)
 ORDER BY id
+SHARD BY id
 SETTINGS index_granularity = 256, index_granularity_bytes = 1048576,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     non_replicated_deduplication_window = 1000, old_parts_lifetime = 30
 COMMENT 'Internal: every version of every resource. Query the view resources instead';
-
-CREATE VIEW IF NOT EXISTS threads
-(
-    id String COMMENT 'Joins messages.thread_id, scores.thread_id and spans.thread_id',
-    resource_id String COMMENT 'The user or entity that owns it; joins resources.id',
-    title String COMMENT 'Empty until one is given',
-    metadata Nullable(String) COMMENT 'JSON, as it was sent',
-    created_at DateTime64(3, 'UTC') COMMENT 'When it was created',
-    updated_at DateTime64(3, 'UTC') COMMENT 'When it or one of its messages was last changed',
-    extra Nullable(String) COMMENT 'JSON: the members that have no column'
-)
-AS (SELECT
-    id, resource_id, title, metadata, created_at, updated_at, extra
-FROM thread_rows FINAL
-WHERE NOT row_deleted)
-COMMENT 'Conversations';
-
-CREATE VIEW IF NOT EXISTS messages
-(
-    id String COMMENT 'Unique across threads',
-    thread_id String COMMENT 'Joins threads.id',
-    resource_id Nullable(String) COMMENT 'The user or entity that owns it; joins resources.id',
-    role String COMMENT 'user, assistant, system, signal or tool',
-    type String COMMENT 'The format of content, such as v2',
-    content String COMMENT 'JSON, as it was sent',
-    created_at DateTime64(3, 'UTC') COMMENT 'Orders a thread',
-    sequence UInt64 COMMENT 'Orders messages of equal created_at',
-    extra Nullable(String) COMMENT 'JSON: the members that have no column'
-)
-AS (SELECT
-    id, thread_id, resource_id, role, type, content, created_at, row_sequence AS sequence, extra
-FROM message_rows FINAL
-WHERE NOT row_deleted)
-COMMENT 'The messages of every thread';
-
-CREATE VIEW IF NOT EXISTS resources
-(
-    id String COMMENT 'Joins threads.resource_id',
-    working_memory Nullable(String) COMMENT 'Text that agents keep across threads',
-    metadata Nullable(String) COMMENT 'JSON, as it was sent',
-    created_at DateTime64(3, 'UTC') COMMENT 'When it was created',
-    updated_at DateTime64(3, 'UTC') COMMENT 'When it was last changed',
-    extra Nullable(String) COMMENT 'JSON: the members that have no column'
-)
-AS (SELECT
-    id, working_memory, metadata, created_at, updated_at, extra
-FROM resource_rows FINAL
-WHERE NOT row_deleted)
-COMMENT 'Users and other owners of threads, with their working memory';

@@ -26,7 +26,9 @@ mod wire;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;
-    pub use crate::clickhouse::{replicated_settings, replicated_statements};
+    pub use crate::clickhouse::for_tests::{
+        migrate_further, replicated_settings, replicated_statements,
+    };
     pub use crate::ingest::Entry;
     pub use crate::journal::Journal;
     pub use crate::signals::spans::encode;

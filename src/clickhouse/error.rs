@@ -17,7 +17,7 @@ pub enum Error {
         "shard {0} lacks the tables that it had: give it its data back, or restore the order of \
          the shards. To go on without that data, see docs/cluster.md"
     )]
-    EmptyShard(u32),
+    EmptyShard(String),
 }
 
 impl Error {
@@ -57,15 +57,44 @@ impl Error {
 
     /// A wrong user or password, or too few rights.
     pub fn is_denied(&self) -> bool {
-        self.has_code(&[164, 192, 193, 194, 195, 497, 516])
+        self.has_code(&[164, 192, 193, 194, 195, 291, 497, 516])
+    }
+
+    /// The server has an older version than it had, or than we took it for.
+    pub fn is_unknown_setting(&self) -> bool {
+        self.has_code(&[115])
+    }
+
+    /// As an answer to DDL: the server lacks something, or is set up to refuse it.
+    pub fn is_unsupported(&self) -> bool {
+        self.has_code(&[
+            36,  // BAD_ARGUMENTS
+            46,  // UNKNOWN_FUNCTION
+            47,  // UNKNOWN_IDENTIFIER
+            48,  // NOT_IMPLEMENTED
+            50,  // UNKNOWN_TYPE
+            56,  // UNKNOWN_STORAGE
+            62,  // SYNTAX_ERROR
+            80,  // INCORRECT_QUERY
+            115, // UNKNOWN_SETTING
+            139, // NO_ELEMENTS_IN_CONFIG, such as a macro or Keeper
+            253, // REPLICA_ALREADY_EXISTS
+            344, // SUPPORT_IS_DISABLED
+            392, // QUERY_IS_PROHIBITED
+            452, // SETTING_CONSTRAINT_VIOLATION
+            724, // TOO_MANY_TABLES
+            725, // TOO_MANY_DATABASES
+        ])
+    }
+
+    /// MEMORY_LIMIT_EXCEEDED, which is also the code of a server that is short of memory for now.
+    pub fn is_over_query_memory(&self) -> bool {
+        self.has_code(&[241]) && self.to_string().contains("Query memory limit")
     }
 
     /// TOO_MANY_ROWS, TOO_MANY_BYTES or TOO_MANY_ROWS_OR_BYTES: a query met one of its bounds.
     pub fn is_too_large(&self) -> bool {
-        // MEMORY_LIMIT_EXCEEDED is also the code of a server that is short of memory for now.
-        let is_own_memory =
-            self.has_code(&[241]) && self.to_string().contains("Query memory limit");
-        is_own_memory || self.has_code(&[158, 307, 396])
+        self.is_over_query_memory() || self.has_code(&[158, 307, 396])
     }
 }
 

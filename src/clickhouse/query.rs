@@ -2,7 +2,11 @@
 
 use serde::Serialize;
 
+use super::consistency::Writers;
 use super::sql::Sql;
+
+/// Room for long lists of ids.
+const MAX_QUERY_BYTES: &str = "16777216";
 
 /// The queue in which a read waits for its turn. Each has its own share of ClickHouse, so that
 /// slow reads of one kind never hold up another kind.
@@ -18,6 +22,16 @@ pub enum Lane {
     StateKey,
 }
 
+impl Lane {
+    /// Of the tables that it reads.
+    pub(super) fn writers(self) -> Writers {
+        match self {
+            Self::Search | Self::Lookup => Writers::Many,
+            Self::StateList | Self::StateKey => Writers::One,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Query {
     pub(super) sql: Sql,
@@ -30,7 +44,7 @@ impl Query {
     pub fn new(sql: Sql) -> Self {
         Self {
             sql,
-            settings: Vec::new(),
+            settings: vec![("max_query_size", MAX_QUERY_BYTES.into())],
             params: Vec::new(),
             lane: Lane::Search,
         }

@@ -1,18 +1,25 @@
 //! The servers that lead to a database, and which of them is asked.
 
-use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use clickhouse::Client;
+use futures_util::future::join_all;
+use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{Error, Query, cluster, plain_client};
+use super::connection::plain_client;
+use super::error::Error;
+use super::sql::{Sql, sql};
 use crate::config::{Address, Location};
+
+/// SQL that tells servers apart, whatever their URLs. The embedded engine has no UUID of its own,
+/// and a copied disk keeps its server's.
+pub const SERVER_ID: &str = "concat(toString(serverUUID()), hostName(), ':', toString(tcpPort()))";
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// A server that takes longer to answer `SELECT 1` is taken for frozen.
-pub const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+const PROBE_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Servers {
     pub location: Location,
@@ -23,13 +30,7 @@ pub struct Servers {
 }
 
 fn connect(location: &Location) -> Vec<Client> {
-    let mut clients = Vec::from_iter(location.addresses().iter().map(plain_client));
-    for (name, value) in location.cluster.iter().flat_map(cluster::settings) {
-        for client in &mut clients {
-            client.set_setting(*name, *value);
-        }
-    }
-    clients
+    location.addresses().iter().map(plain_client).collect()
 }
 
 /// For a statement that is not safe to repeat. It is the last address if no other answers.
@@ -55,29 +56,45 @@ impl Servers {
     }
 
     pub fn client(&self, server: usize) -> Client {
-        let clients = self.clients.read();
-        clients.unwrap_or_else(PoisonError::into_inner)[server].clone()
+        self.clients.read()[server].clone()
     }
 
     /// For what must work before the database exists.
-    pub fn outside(&self, server: usize) -> Client {
-        self.client(server).with_database("system")
+    pub fn outside(&self, server: usize, sql: &Sql) -> clickhouse::query::Query {
+        let client = self.client(server).with_database("system");
+        client.query_raw(sql.as_str())
     }
 
-    pub fn prepare(&self, server: usize, query: &Query) -> clickhouse::query::Query {
-        let mut prepared = self.client(server).query_raw(query.sql.as_str());
-        for (name, value) in &query.settings {
-            prepared = prepared.with_setting(*name, value);
+    /// Runs DDL on one server, in order.
+    pub async fn execute(&self, server: usize, statements: &[Sql]) -> Result<(), Error> {
+        let mut client = self.client(server);
+        if self
+            .location
+            .cluster
+            .as_ref()
+            .is_some_and(|it| it.replicated)
+        {
+            // The next statement may depend on every replica having made the change.
+            client.set_setting("alter_sync", "2");
         }
-        for (name, value) in &query.params {
-            prepared = prepared.param(name, value);
+        for statement in statements {
+            client.query_raw(statement.as_str()).execute().await?;
         }
-        prepared
+        Ok(())
     }
 
     pub fn disconnect(&self) {
-        let clients = self.clients.write();
-        *clients.unwrap_or_else(PoisonError::into_inner) = connect(&self.location);
+        *self.clients.write() = connect(&self.location);
+    }
+
+    /// The answers of all the servers that give one promptly.
+    pub async fn ask_all<T, Answer: Future<Output = clickhouse::error::Result<T>>>(
+        &self,
+        attempt: impl Fn(usize) -> Answer,
+    ) -> Vec<T> {
+        let answers = (0..self.count()).map(|server| timeout(PROBE_PATIENCE, attempt(server)));
+        let answers = join_all(answers).await;
+        answers.into_iter().flatten().flatten().collect()
     }
 
     /// Tries one server after another until one answers, so `attempt` must be safe to repeat.
@@ -144,15 +161,7 @@ impl Servers {
     }
 
     async fn answers(&self, server: usize) -> bool {
-        let probe = self.outside(server).query_raw("SELECT 1").execute();
+        let probe = self.outside(server, &sql!("SELECT 1")).execute();
         matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Ok(())))
-    }
-
-    /// Tells servers apart, whatever their URLs. `None` if this one lacks the database.
-    pub async fn database_id(&self, server: usize) -> Result<Option<String>, Error> {
-        let sql = "SELECT toString(uuid) FROM system.databases WHERE name = {name:String}";
-        let query = self.outside(server).query_raw(sql);
-        let query = query.param("name", self.location.database());
-        Ok(query.fetch_optional().await?)
     }
 }

@@ -2,9 +2,11 @@
 //!
 //! Reads and inserts name a table as `schema/` does, and need none of this.
 
-use tokio::time::timeout;
-
-use super::{ClickHouse, Error, Query, cluster, literal};
+use super::client::ClickHouse;
+use super::cluster;
+use super::error::Error;
+use super::query::Query;
+use super::sql::{Sql, sql};
 
 impl ClickHouse {
     /// Runs an `ALTER` or `SYSTEM` statement on the storage of `table`, everywhere. `sql` is given
@@ -23,13 +25,10 @@ impl ClickHouse {
         let Some(cluster) = &self.location().cluster else {
             return self.execute(self.statement(&sql(table))).await;
         };
-        let sql = sql(&cluster.target(&self.storage_name(table)));
-        let done = timeout(
-            self.limits().insert_timeout,
-            cluster::execute(&self.0.servers, cluster, &[sql]),
-        )
-        .await;
-        self.noting_missing_schema(done.unwrap_or(Err(Error::TimedOut)))
+        let storage = cluster::on_cluster(cluster, Sql::trusted(self.storage_name(table)));
+        let statement = [Sql::trusted(sql(storage.as_str()))];
+        let done = cluster::execute(&self.0.servers, cluster, &statement);
+        self.within(self.limits().insert_timeout, done).await
     }
 
     /// Like [`Self::select`], for `system.parts`, `system.mutations` and others that have the
@@ -43,13 +42,15 @@ impl ClickHouse {
     /// })
     /// ```
     pub fn select_of_storage(&self, tables: &[&str], sql: impl FnOnce(&str) -> String) -> Query {
-        let tables = tables.iter().map(|table| self.storage_name(table));
-        let tables = Vec::from_iter(tables.map(|table| literal(&table))).join(", ");
-        let database = literal(self.location().database());
-        let sql = sql(&format!("database = {database} AND table IN ({tables})"));
+        let ours = sql!(
+            "database = {database} AND table IN {tables}",
+            database = self.location().database(),
+            tables = Vec::from_iter(tables.iter().map(|table| self.storage_name(table))),
+        );
+        let sql = Sql::trusted(sql(ours.as_str()));
         match &self.location().cluster {
-            Some(cluster) => self.select(&cluster.on_every_server(&sql)),
-            None => self.select(&sql),
+            Some(cluster) => self.select(cluster::on_every_server(cluster, sql)),
+            None => self.select(sql),
         }
     }
 

@@ -5,11 +5,12 @@
 //! up copies, and a success under one that had failed proves nothing.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::{Error, Insert};
+use super::error::Error;
+use super::insert::Insert;
 
 pub struct Tokens {
     /// An earlier process may have left tokens without their rows, and we cannot know which.
@@ -39,19 +40,15 @@ impl Tokens {
         Sent: Future<Output = Result<(), Error>>,
     {
         let token = format!("{}-{}-{}", insert.table, insert.token, self.process);
-        let is_retry = !self.in_doubt().insert(token.clone());
+        let is_retry = !self.in_doubt.lock().insert(token.clone());
         let mut sent = send(token.clone()).await;
         if is_retry && sent.is_ok() {
             sent = send(Uuid::new_v4().to_string()).await;
         }
         // Data that is refused never gets as far as its token, but an earlier try may have.
         if sent.is_ok() || (!is_retry && sent.as_ref().is_err_and(Error::is_bad_data)) {
-            self.in_doubt().remove(&token);
+            self.in_doubt.lock().remove(&token);
         }
         sent
-    }
-
-    fn in_doubt(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.in_doubt.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

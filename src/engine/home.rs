@@ -52,7 +52,7 @@ impl Home {
         let passwords = passwords.with_context(|| format!("cannot use {}", path.display()))?;
         for (name, text) in [
             (CONFIG_FILE, config_xml(&dir, memory)),
-            ("users.xml", users_xml(&passwords)),
+            ("users.xml", users_xml(&passwords, memory)),
         ] {
             let path = dir.join(name);
             files::write_atomically(&path, text.as_bytes())
@@ -101,7 +101,8 @@ fn config_xml(dir: &Path, memory: u64) -> String {
 
 /// `default` cannot have a password. The child's own prompt holds its one session, which shuts
 /// the network out.
-fn users_xml(passwords: &Passwords) -> String {
+fn users_xml(passwords: &Passwords, memory: u64) -> String {
+    let reader_memory = memory / 2;
     let admin = hex::encode(Sha256::digest(&passwords.admin));
     let reader = hex::encode(Sha256::digest(&passwords.reader));
     let loopback = "<networks><ip>127.0.0.1</ip></networks>";
@@ -123,6 +124,8 @@ fn users_xml(passwords: &Passwords) -> String {
       <profile>default</profile>
       <readonly>2</readonly>
       <max_execution_time>60</max_execution_time>
+      <!-- All of this user's queries together, so that inserts keep their room. -->
+      <max_memory_usage_for_user>{reader_memory}</max_memory_usage_for_user>
     </read_only>
   </profiles>
   <users>

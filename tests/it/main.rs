@@ -18,3 +18,4 @@ mod queries;
 mod start;
 mod state;
 mod transfer;
+mod versions;

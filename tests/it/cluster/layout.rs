@@ -31,6 +31,15 @@ async fn urls_that_do_not_fit_the_database_are_refused_and_change_nothing() {
             format!("{a}?cluster=twins&replicated=true"),
             "internal_replication",
         ),
+        (
+            format!("{a}?cluster=uneven&replicated=true"),
+            "give every shard two replicas",
+        ),
+        // This one has no Keeper.
+        (
+            format!("{a}?cluster=main&replicated=true"),
+            "cannot hold spanhouse's tables",
+        ),
         (format!("{a}?cluster=main"), "the URLs lead to 1 of them"),
         (
             format!("{a},{a}?cluster=main"),
@@ -60,6 +69,27 @@ async fn urls_that_do_not_fit_the_database_are_refused_and_change_nothing() {
     let tables = single.sql("SHOW TABLES").await;
     assert_refused(Setup::cluster(vec![a, b]), "was made for one server").await;
     assert_eq!(single.sql("SHOW TABLES").await, tables);
+}
+
+#[tokio::test]
+async fn servers_are_told_apart_though_on_cluster_gave_their_database_one_uuid() {
+    let shards = Shards::shared().await;
+    let made_on_cluster = async || {
+        let [a, b] = shards.new_database();
+        let (name, uuid) = (&a.path()[1..], uuid::Uuid::new_v4());
+        for shard in &shards.0 {
+            let create = format!("CREATE DATABASE {name} UUID '{uuid}' ENGINE = Atomic");
+            Engine::sql(&shard.url("system"), &create).await.unwrap();
+        }
+        [a, b]
+    };
+    let server = Setup::cluster(made_on_cluster().await.into()).start().await;
+    write(&server, 1..=10, "whole").await;
+    assert_all_there(&server, 10, 10, "whole").await;
+
+    let [a, b] = made_on_cluster().await;
+    let unsharded = Setup::external(a.clone()).urls(format!("{a},{b}"));
+    assert_refused(unsharded, "do not share the database").await;
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod failover;
 mod layout;
+mod migrations;
 mod shard_down;
 
 use std::ops::RangeInclusive;

@@ -11,6 +11,7 @@ pub mod otlp;
 mod process;
 mod server;
 mod shards;
+pub mod wheels;
 
 use std::time::{Duration, Instant};
 

@@ -71,7 +71,7 @@ impl Shards {
     }
 }
 
-/// In `twins`, the same servers are the replicas of one shard.
+/// In `twins`, the same servers are the replicas of one shard. `uneven` adds a shard without any.
 fn write_clusters(data_dir: &Path, native_ports: &[u16]) {
     let replicas = Vec::from_iter(native_ports.iter().map(|port| {
         format!(
@@ -80,10 +80,15 @@ fn write_clusters(data_dir: &Path, native_ports: &[u16]) {
         )
     }));
     let (shards, twins) = (replicas.join("</shard><shard>"), replicas.concat());
+    let first = &replicas[0];
     let clusters = format!(
         "<clickhouse><remote_servers>
            <main><shard>{shards}</shard></main>
            <twins><shard>{twins}</shard></twins>
+           <uneven>
+             <shard><internal_replication>true</internal_replication>{twins}</shard>
+             <shard>{first}</shard>
+           </uneven>
          </remote_servers></clickhouse>"
     );
     let dir = data_dir.join("clickhouse/config.d");

@@ -72,7 +72,13 @@ async fn spans_go_by_their_day_of_receipt_once_asked_and_state_and_deletions_sta
 
 #[tokio::test]
 async fn spans_go_from_two_shards() {
-    let plain = Setup::sharded().await;
+    check_old_spans_go(Setup::sharded().await).await;
+}
+
+crate::on_other_versions!(spans_go, check_old_spans_go);
+
+async fn check_old_spans_go(plain: Setup) {
+    let servers = plain.shards.len().max(1);
     let (clock, faked) = Clock::install(plain.clone());
     let server = faked.start().await;
     for (age, first) in [(400, 100), (1, 200)] {
@@ -82,7 +88,10 @@ async fn spans_go_from_two_shards() {
     }
     server.spans_stored().await;
     let days = "SELECT uniqExact(received_day) FROM {}";
-    assert_eq!(server.on_storage("span_rows", days).await, ["2", "2"]);
+    assert_eq!(
+        server.on_storage("span_rows", days).await,
+        ["2"].repeat(servers)
+    );
     drop(server);
 
     let server = plain.set("span_retention_days", 3).start().await;
@@ -91,7 +100,7 @@ async fn spans_go_from_two_shards() {
     })
     .await;
     for table in ["span_rows", "trace_index"] {
-        assert_eq!(server.on_storage(table, days).await, ["1", "1"]);
+        assert_eq!(server.on_storage(table, days).await, ["1"].repeat(servers));
     }
     let left = "SELECT count(), min(trace_id) FROM spans";
     assert_eq!(server.sql(left).await, format!("20\t{}", trace_id(200)));

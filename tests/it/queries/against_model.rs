@@ -82,6 +82,8 @@ async fn search_statistics_and_usage_equal_it_on_two_shards() {
     compare(Setup::sharded().await, &[(false, 70)]).await;
 }
 
+crate::on_other_versions!(answers_equal_it, |setup| compare(setup, &[(false, 200)]));
+
 /// Each round says whether the parts are merged by then, and how long a page is.
 async fn compare(setup: Setup, rounds: &[(bool, usize)]) {
     let server = setup.config(PRICES).start().await;

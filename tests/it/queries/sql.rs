@@ -153,6 +153,8 @@ async fn every_query_of_the_manual_does_on_two_shards() {
     check_manual(Setup::sharded().await).await;
 }
 
+crate::on_other_versions!(every_query_of_the_manual_does, check_manual);
+
 async fn check_manual(setup: Setup) {
     let server = setup.start().await;
     server.cli(&["demo"]).await;

@@ -95,6 +95,8 @@ async fn the_documented_queries_give_them_on_two_shards() {
     check_documented_queries(Setup::sharded().await).await;
 }
 
+crate::on_other_versions!(the_documented_queries_do, check_documented_queries);
+
 async fn check_documented_queries(setup: Setup) {
     let server = server_with_an_app(setup).await;
     server.state_stored().await;

@@ -104,7 +104,13 @@ async fn the_routes_say_so_when_observability_is_off() {
 
 #[tokio::test]
 async fn spans_are_listed_patched_and_deleted_on_two_shards() {
-    let server = Setup::sharded().await.start().await;
+    list_patch_and_delete(Setup::sharded().await).await;
+}
+
+crate::on_other_versions!(spans_are_listed_patched_and_deleted, list_patch_and_delete);
+
+async fn list_patch_and_delete(setup: Setup) {
+    let server = setup.start().await;
     server
         .send(&export((1..=13).map(|trace| span(trace, 1))))
         .await;
@@ -139,7 +145,7 @@ async fn spans_are_listed_patched_and_deleted_on_two_shards() {
         [3, 6, 9, 12].map(trace_id)
     );
     let holds_some = server.on_storage("span_rows", "SELECT count() > 0 FROM {}");
-    assert_eq!(holds_some.await, ["1", "1"]);
+    assert_eq!(holds_some.await, ["1"].repeat(setup.shards.len().max(1)));
 
     server
         .done("DELETE /mastra/spans?all=true", Value::Null)

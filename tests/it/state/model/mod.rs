@@ -318,3 +318,8 @@ async fn agrees_on_two_shards() {
     let setup = Setup::sharded().await.set("state_cache_size", "4 KiB");
     run(Trial::MergesStopped, setup, OPERATIONS / 2).await;
 }
+
+crate::on_other_versions!(agrees, |setup: Setup| {
+    let setup = setup.set("state_cache_size", "4 KiB");
+    run(Trial::MergesStopped, setup, OPERATIONS / 2)
+});

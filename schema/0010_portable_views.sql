@@ -1,0 +1,1 @@
+-- This version changes no table. It makes the views anew, so that they work from any database.

@@ -1,0 +1,81 @@
+//! Reads, each with bounded time, memory and result.
+
+use bytes::Bytes;
+use clickhouse::{RowOwned, RowRead};
+
+use super::client::ClickHouse;
+use super::error::Error;
+use super::lanes::Lanes;
+use super::query::Query;
+use super::sql::Sql;
+
+const MAX_RESULT_ROWS: &str = "2000000";
+
+impl ClickHouse {
+    /// A read that ends when its caller leaves. Run it with [`Self::fetch`].
+    pub fn select(&self, sql: impl Into<Sql>) -> Query {
+        let limits = self.limits();
+        let seconds = limits.query_timeout.as_secs_f64().ceil();
+        self.statement(sql)
+            .with_setting("max_execution_time", seconds.to_string())
+            .with_setting("max_result_bytes", limits.result_bytes.to_string())
+            .with_setting("max_result_rows", MAX_RESULT_ROWS)
+            .with_setting("cancel_http_readonly_queries_on_client_close", "1")
+            // FINAL must also see a copy that came on another day.
+            .with_setting("do_not_merge_across_partitions_select_final", "0")
+            // Its four threads take longer to start than most answers take to write.
+            .with_setting("output_format_parallel_formatting", "0")
+            .with_setting("readonly", "2")
+    }
+
+    pub async fn fetch<Row: RowOwned + RowRead>(&self, query: Query) -> Result<Vec<Row>, Error> {
+        self.read(&query, clickhouse::query::Query::fetch_all).await
+    }
+
+    /// Like [`Self::fetch`], for rows whose columns are known only at run time.
+    pub async fn fetch_row_binary(&self, query: Query) -> Result<Bytes, Error> {
+        let bytes = |query: clickhouse::query::Query| async {
+            query.fetch_bytes("RowBinary")?.collect().await
+        };
+        self.read(&query, bytes).await
+    }
+
+    /// Shows rows to `each` as they come, with no bound on their number or time. After a
+    /// failover, it shows some of them again.
+    pub async fn stream<Row: RowOwned + RowRead>(
+        &self,
+        query: Query,
+        each: impl Fn(Row),
+    ) -> Result<(), Error> {
+        let (query, each, deployment) = (&query, &each, self.deployment().await?);
+        let show = |server| async move {
+            let mut rows = self.prepare(server, query, deployment).fetch::<Row>()?;
+            while let Some(row) = rows.next().await? {
+                each(row);
+                tokio::task::consume_budget().await;
+            }
+            Ok::<_, Error>(())
+        };
+        self.0.servers.ask(show).await
+    }
+
+    async fn read<T, Answer: Future<Output = clickhouse::error::Result<T>>>(
+        &self,
+        query: &Query,
+        fetch: impl Fn(clickhouse::query::Query) -> Answer,
+    ) -> Result<T, Error> {
+        let answer = async {
+            let (fetch, deployment) = (&fetch, self.deployment().await?);
+            let lanes = || Lanes::new(deployment.capacity, self.limits().query_memory);
+            let with_memory = |memory: u64| {
+                self.0.servers.ask(move |server| {
+                    let prepared = self.prepare(server, query, deployment);
+                    fetch(prepared.with_setting("max_memory_usage", memory.to_string()))
+                })
+            };
+            let lanes = self.0.lanes.get_or_init(lanes);
+            lanes.run(query.lane, with_memory).await
+        };
+        self.within(self.limits().query_timeout, answer).await
+    }
+}

@@ -1,0 +1,35 @@
+//! The files of `schema/`, which are compiled in.
+
+macro_rules! files {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../../", $folder, $name, ".sql")))),*]
+    };
+}
+
+/// The changes to tables. A file's number is the schema's version after it. What a released file
+/// does to a table never changes.
+pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
+    "0001_spans",
+    "0002_span_views",
+    "0003_state",
+    "0004_memory",
+    "0005_workflows",
+    "0006_scores",
+    "0007_datasets",
+    "0008_experiments",
+    "0009_observational_memory",
+    "0010_portable_views",
+];
+
+/// The views as they are today, each after those that it reads. All are made anew after any
+/// migration, so a change to one needs a new migration, even an empty one.
+pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
+    "spans",
+    "usage",
+    "memory",
+    "workflows",
+    "scores",
+    "datasets",
+    "experiments",
+    "observational_memory",
+];

@@ -1,0 +1,82 @@
+//! Inserts, and their retries.
+
+use std::time::Instant;
+
+use super::client::ClickHouse;
+use super::consistency::Writers;
+use super::error::Error;
+use super::insert::Insert;
+use crate::support::backoff::Backoff;
+
+/// Compression runs on the async threads, so it gets small pieces.
+const PIECE_BYTES: usize = 1 << 20;
+
+impl ClickHouse {
+    /// Inserts into a table that any number of servers write, however long ClickHouse is away.
+    /// Fails only if it refuses the data for good.
+    pub async fn insert(&self, insert: &Insert) -> Result<(), Error> {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.try_insert(insert, Writers::Many).await {
+                Err(error) if !error.is_bad_data() => backoff.wait().await,
+                result => return result,
+            }
+        }
+    }
+
+    /// One try, for the only writer of a table, which checks before each that it still is.
+    pub async fn insert_once(&self, insert: &Insert) -> Result<(), Error> {
+        self.try_insert(insert, Writers::One).await
+    }
+
+    async fn try_insert(&self, insert: &Insert, writers: Writers) -> Result<(), Error> {
+        let (table, started) = (insert.table, Instant::now());
+        let sent = async {
+            let deployment = self.deployment().await?;
+            let to_server = |server| {
+                let client = self.consistent_client(server, deployment, writers);
+                let under = move |token| send(client.clone(), insert, token);
+                self.0.tokens.send(insert, under)
+            };
+            self.0.servers.ask(to_server).await
+        };
+        let Err(error) = self.within(self.limits().insert_timeout, sent).await else {
+            let seconds = metrics::histogram!("spanhouse_insert_seconds", "table" => table);
+            seconds.record(started.elapsed());
+            if self.0.insert_error.lock().take().is_some() {
+                tracing::info!(table, "ClickHouse takes inserts again");
+            }
+            return Ok(());
+        };
+        metrics::counter!("spanhouse_insert_errors_total", "table" => table).increment(1);
+        if error.is_bad_data() {
+            return Err(error);
+        }
+        let earlier = self.0.insert_error.lock().replace(error.to_string());
+        if earlier.is_none() {
+            tracing::warn!(table, %error, "an insert failed; the journal keeps it for a retry");
+        }
+        Err(error)
+    }
+
+    /// Why the last insert failed, if none has gone through since.
+    pub fn insert_error(&self) -> Option<String> {
+        self.0.insert_error.lock().clone()
+    }
+}
+
+async fn send(client: clickhouse::Client, insert: &Insert, token: String) -> Result<(), Error> {
+    let Insert { table, clause, .. } = insert;
+    let mut request = client
+        .insert_formatted_with(format!("INSERT INTO {table} {clause}"))
+        .with_setting("insert_deduplication_token", token)
+        .with_setting("async_insert", "0")
+        .with_setting("max_partitions_per_insert_block", "0");
+    for mut data in insert.data.iter().cloned() {
+        while !data.is_empty() {
+            let piece = data.split_to(data.len().min(PIECE_BYTES));
+            request.send(piece).await?;
+        }
+    }
+    Ok(request.end().await?)
+}
