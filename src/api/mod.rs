@@ -3,6 +3,8 @@
 mod backup;
 mod dead_letters;
 mod description;
+mod export;
+pub mod filter;
 mod guard;
 mod health;
 mod jaeger;
@@ -59,6 +61,7 @@ pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
     let observability = OpenApiRouter::new()
         .merge(traces::routes())
         .merge(search::routes())
+        .merge(export::routes())
         .merge(statistics::routes())
         .merge(usage::routes())
         .merge(dead_letters::routes());

@@ -7,13 +7,11 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::problem::Problem;
-use crate::signals::spans::query::{Filter, Paging, TimeRange};
+use crate::signals::spans::query::{Order, Paging, TimeRange};
 use crate::support::clock;
-use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 const DEFAULT_PER_PAGE: u32 = 1000;
 const MAX_PER_PAGE: u32 = 10_000;
-pub const MAX_ATTRIBUTE_TESTS: usize = 32;
 
 /// Reads an optional parameter, and names it if that fails. An empty one is absent.
 pub fn read<T, Why: Display>(
@@ -182,62 +180,7 @@ impl PageParams {
         Ok(Paging {
             page: self.page.unwrap_or(0),
             per_page: within("perPage", self.per_page, DEFAULT_PER_PAGE, MAX_PER_PAGE)?,
-        })
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(rename_all = "camelCase")]
-#[into_params(parameter_in = Query)]
-pub struct FilterParams {
-    service: Option<String>,
-    /// The span's name.
-    name: Option<String>,
-    /// `internal`, `server`, `client`, `producer`, `consumer` or `unspecified`.
-    kind: Option<String>,
-    /// `error`, `ok` or `unset`.
-    status: Option<String>,
-    /// Of the span, such as `250ms`. A bare number is milliseconds.
-    min_duration: Option<String>,
-    max_duration: Option<String>,
-    /// `KEY`, `KEY=VALUE`, `KEY!=VALUE`, or `KEY` with `>`, `>=`, `<` or `<=` and a number. Of the span or its resource.
-    #[serde(default)]
-    #[param(required = false)]
-    attr: Vec<String>,
-    /// Text within any value of the span's attributes, in either case.
-    q: Option<String>,
-    model: Option<String>,
-    /// A conversation that any span of the trace names.
-    pub thread_id: Option<String>,
-    /// A user that any span of the trace names.
-    user_id: Option<String>,
-}
-
-impl FilterParams {
-    pub fn read(self, range: &RangeParams) -> Result<Filter, Problem> {
-        if self.attr.len() > MAX_ATTRIBUTE_TESTS {
-            return Err(Problem::invalid(
-                "attr",
-                format!("takes at most {MAX_ATTRIBUTE_TESTS}"),
-            ));
-        }
-        let mut attributes = Vec::new();
-        for test in self.attr {
-            attributes.extend(read("attr", &Some(test), str::parse)?);
-        }
-        Ok(Filter {
-            range: range.read()?,
-            service: given(self.service),
-            name: given(self.name),
-            kind: read("kind", &self.kind, |text| one_of(SPAN_KINDS, text))?,
-            status: read("status", &self.status, |text| one_of(STATUS_CODES, text))?,
-            min_duration_nanos: read("minDuration", &self.min_duration, duration)?,
-            max_duration_nanos: read("maxDuration", &self.max_duration, duration)?,
-            attributes,
-            text: given(self.q),
-            model: given(self.model),
-            thread_id: given(self.thread_id),
-            user_id: given(self.user_id),
+            order: Order::Keys,
         })
     }
 }

@@ -142,6 +142,20 @@ impl From<spans::Error> for Problem {
     }
 }
 
+impl From<spans::query::ReadError> for Problem {
+    fn from(error: spans::query::ReadError) -> Self {
+        use spans::query::ReadError;
+        match error {
+            ReadError::NotStored(error) => error.into(),
+            ReadError::ClickHouse(error) => error.into(),
+            ReadError::Internal(error) => Self::internal(error),
+            ReadError::TooManySpans | ReadError::TooLargeToSummarise(_) => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, error)
+            }
+        }
+    }
+}
+
 /// The path's parameters.
 pub struct Path<T>(pub T);
 

@@ -1,28 +1,24 @@
-//! Searching for traces, as summaries or whole.
+//! Searching for traces.
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::header;
-use axum::response::{AppendHeaders, IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::params::{self, FilterParams, RangeParams};
+use super::App;
+use super::filter::FilterParams;
+use super::params::{self, RangeParams};
 use super::problem::{PROBLEM_JSON, Problem, Query};
-use super::{App, traces};
 use crate::signals::spans::query::{Filter, Found, Summary};
 use crate::support::clock::{millis, rfc3339};
 
 const DEFAULT_LIMIT: u32 = 20;
 pub const MAX_LIMIT: u32 = 1000;
-pub const NEXT_CURSOR_HEADER: &str = "next-cursor";
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(search_traces))
-        .routes(routes!(export_traces))
+    OpenApiRouter::new().routes(routes!(search_traces))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -76,7 +72,7 @@ impl From<Summary> for TraceSummary {
     }
 }
 
-async fn find(app: &App, filter: &Filter, page: CursorParams) -> Result<Found, Problem> {
+pub async fn find(app: &App, filter: &Filter, page: CursorParams) -> Result<Found, Problem> {
     let limit = params::within("limit", page.limit, DEFAULT_LIMIT, MAX_LIMIT)?;
     let cursor = params::read("cursor", &page.cursor, str::parse)?;
     Ok(app.reader.search(filter, limit as usize, cursor).await?)
@@ -108,37 +104,4 @@ async fn search_traces(
     Query(page): Query<CursorParams>,
 ) -> Result<Json<TraceList>, Problem> {
     list(&app, &filter.read(&range)?, page).await
-}
-
-/// Get a page of a search as whole traces, one line of OTLP/JSON each
-#[utoipa::path(get, path = "/export", tag = "traces", params(FilterParams, RangeParams, CursorParams),
-    responses(
-        (status = OK, content_type = "application/jsonl",
-            headers(("next-cursor" = String, description = "Absent on the last page"))),
-        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
-async fn export_traces(
-    State(app): State<App>,
-    Query(filter): Query<FilterParams>,
-    Query(range): Query<RangeParams>,
-    Query(page): Query<CursorParams>,
-) -> Result<Response, Problem> {
-    let found = find(&app, &filter.read(&range)?, page).await?;
-    let whole = app.reader.traces(&found.trace_ids()).await?;
-    traces::render(move || {
-        let mut lines = Vec::new();
-        for spans in whole {
-            lines.extend(traces::otlp_json(spans));
-            lines.push(b'\n');
-        }
-        let next = found
-            .next
-            .map(|cursor| (NEXT_CURSOR_HEADER, cursor.to_string()));
-        (
-            [(header::CONTENT_TYPE, "application/jsonl")],
-            AppendHeaders(next),
-            lines,
-        )
-            .into_response()
-    })
-    .await
 }

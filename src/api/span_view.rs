@@ -24,6 +24,10 @@ pub struct TraceView<'a> {
     trace_id: String,
     /// In the order of their start.
     spans: Vec<SpanView<'a>>,
+    /// Only where `limit` or `cursor` was given. Null on the last part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    next_cursor: Option<Option<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -109,10 +113,15 @@ struct GenAiView<'a> {
 }
 
 impl<'a> TraceView<'a> {
-    pub fn new(trace_id: TraceId, spans: &'a [StoredSpan]) -> Self {
+    pub fn new(
+        trace_id: TraceId,
+        spans: &'a [StoredSpan],
+        next_cursor: Option<Option<String>>,
+    ) -> Self {
         Self {
             trace_id: trace_id.to_string(),
             spans: spans.iter().map(SpanView::new).collect(),
+            next_cursor,
         }
     }
 }

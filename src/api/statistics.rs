@@ -8,11 +8,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
-use super::params::{self, FilterParams, PageParams, RangeParams};
+use super::filter::FilterParams;
+use super::params::{self, PageParams, RangeParams};
 use super::problem::{PROBLEM_JSON, Path, Problem, Query};
 use super::span_view::name_or_number;
 use super::state::unescape_id;
-use crate::signals::spans::query::{Measures, StatsKey};
+use crate::signals::spans::query::{Column, Filter, Measures, StatsKey};
 use crate::support::clock::{NANOS_PER_SECOND, millis, rfc3339};
 use crate::wire::schema::SPAN_KINDS;
 
@@ -78,10 +79,8 @@ async fn list_operations(
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
 ) -> Result<Json<OperationList>, Problem> {
-    let page = app
-        .reader
-        .operations(unescape_id(&service), range.read()?, page.read()?)
-        .await?;
+    let filter = Filter::during(range.read()?).and(Column::Service.equals(unescape_id(&service)));
+    let page = app.reader.operations(&filter, page.read()?).await?;
     let operations = page.items.into_iter().map(|found| Operation {
         name: found.name,
         kind: name_or_number(SPAN_KINDS, found.kind.into()),

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -11,11 +11,15 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use super::params;
 use super::problem::{PROBLEM_JSON, Path, Problem, Query};
 use super::span_view::TraceView;
+use crate::signals::spans::query::{MAX_WHOLE_SPANS, PART_SPANS, Part};
 use crate::signals::spans::{StoredSpan, TraceId, to_traces_data};
 use crate::wire;
 
+pub const NEXT_CURSOR_HEADER: &str = "next-cursor";
+const MAX_PART_SPANS: u32 = 100_000;
 const PROTOBUF: &str = "application/x-protobuf";
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -31,14 +35,23 @@ pub enum TraceJson {
     Otlp {
         #[schema(value_type = Vec<Object>, rename = "resourceSpans")]
         resource_spans: (),
+        /// Only where `limit` or `cursor` was given. Null on the last part.
+        #[schema(rename = "nextCursor")]
+        next_cursor: Option<String>,
     },
 }
 
 #[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct TraceQuery {
     /// `otlp` gives OTLP/JSON.
     #[param(inline)]
     format: Option<Format>,
+    /// Gives a part of at most this many spans. Without it and `cursor`, the trace is given whole.
+    #[param(minimum = 1, maximum = 100000)]
+    limit: Option<u32>,
+    /// The `nextCursor` of the part before.
+    cursor: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema, Clone, Copy)]
@@ -53,19 +66,38 @@ pub fn parse_id(text: &str) -> Result<TraceId, Problem> {
         .map_err(|error| Problem::invalid("traceId", error))
 }
 
-/// The trace's spans, of which there is at least one.
-pub async fn find(app: &App, trace_id: TraceId) -> Result<Vec<StoredSpan>, Problem> {
-    let spans = app.reader.trace(trace_id).await?;
-    if spans.is_empty() {
-        return Err(Problem::not_found(format!(
-            "no trace has the id {trace_id}"
-        )));
-    }
-    Ok(spans)
+pub fn not_found(trace_id: TraceId) -> Problem {
+    Problem::not_found(format!("no trace has the id {trace_id}"))
+}
+
+async fn whole(app: &App, trace_id: TraceId) -> Result<Part, Problem> {
+    let Some(spans) = app.reader.trace(trace_id, MAX_WHOLE_SPANS).await? else {
+        let why = format!(
+            "this trace has over {MAX_WHOLE_SPANS} spans, or is too large for max_result_size or \
+             query_memory. Read it in parts: add limit={PART_SPANS}, and pass each nextCursor as cursor"
+        );
+        return Err(
+            Problem::new(StatusCode::UNPROCESSABLE_ENTITY, why).with_code("trace-too-large")
+        );
+    };
+    let next = None;
+    Ok(Part {
+        trace_id,
+        spans,
+        next,
+    })
 }
 
 pub fn otlp_json(spans: Vec<StoredSpan>) -> Vec<u8> {
     wire::protobuf_to_json(&to_traces_data(spans).encode_to_vec())
+}
+
+fn with_next_cursor(mut object: Vec<u8>, next: Option<String>) -> Vec<u8> {
+    object.pop();
+    let comma = if object.len() > 1 { "," } else { "" };
+    let next = serde_json::Value::from(next);
+    object.extend(format!(r#"{comma}"nextCursor":{next}}}"#).into_bytes());
+    object
 }
 
 /// Builds a response off the async threads, since a trace can have a hundred thousand spans.
@@ -79,11 +111,13 @@ pub async fn render(
 
 /// Get a trace, with each span once
 ///
-/// With `Accept: application/x-protobuf`, the answer is OTLP's `TracesData`.
+/// With `Accept: application/x-protobuf`, the answer is OTLP's `TracesData`. A trace of over two
+/// million spans must be read in parts, with `limit` and `cursor`.
 #[utoipa::path(get, path = "/traces/{traceId}", tag = "traces",
     params(("traceId" = String, Path, description = "32 hex digits"), TraceQuery),
     responses(
-        (status = OK, content((TraceJson = "application/json"), ("application/x-protobuf"))),
+        (status = OK, content((TraceJson = "application/json"), ("application/x-protobuf")),
+            headers(("next-cursor" = String, description = "Present if more parts follow"))),
         (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 pub async fn get_trace(
     State(app): State<App>,
@@ -92,18 +126,36 @@ pub async fn get_trace(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let trace_id = parse_id(&trace_id)?;
-    let spans = find(&app, trace_id).await?;
+    let from = params::read("cursor", &query.cursor, str::parse)?;
+    let limit = params::within("limit", query.limit, PART_SPANS as u32, MAX_PART_SPANS)?;
+    let in_parts = query.limit.is_some() || from.is_some();
+    let Part { spans, next, .. } = match in_parts {
+        true => app.reader.part(trace_id, from, limit as usize).await?,
+        false => whole(&app, trace_id).await?,
+    };
+    // After a cursor, the rest may have been replaced or have expired.
+    if spans.is_empty() && from.is_none() {
+        return Err(not_found(trace_id));
+    }
     let accept = headers
         .get(header::ACCEPT)
         .and_then(|value| value.to_str().ok());
     let wants_protobuf = accept.is_some_and(|accept| accept.contains(PROTOBUF));
     render(move || {
+        let next = next.map(|next| next.to_string());
+        let next_header = AppendHeaders(next.clone().map(|next| (NEXT_CURSOR_HEADER, next)));
         let (content_type, body) = match query.format {
             _ if wants_protobuf => (PROTOBUF, to_traces_data(spans).encode_to_vec()),
+            Some(Format::Otlp) if in_parts => {
+                ("application/json", with_next_cursor(otlp_json(spans), next))
+            }
             Some(Format::Otlp) => ("application/json", otlp_json(spans)),
-            _ => return Json(TraceView::new(trace_id, &spans)).into_response(),
+            _ => {
+                let view = TraceView::new(trace_id, &spans, in_parts.then_some(next));
+                return (next_header, Json(view)).into_response();
+            }
         };
-        ([(header::CONTENT_TYPE, content_type)], body).into_response()
+        ([(header::CONTENT_TYPE, content_type)], next_header, body).into_response()
     })
     .await
 }

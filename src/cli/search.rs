@@ -9,12 +9,13 @@ use anyhow::{Context, Result};
 use clap::Args;
 use flate2::write::GzEncoder;
 use reqwest::{Method, RequestBuilder, StatusCode};
-use serde::Serialize;
 
 use super::client::{self, Client, ServerArgs};
 use super::common::Common;
 use super::terminal;
-use crate::api::search::{MAX_LIMIT, NEXT_CURSOR_HEADER, TraceList, TraceSummary};
+use crate::api::filter::FilterParams;
+use crate::api::search::{MAX_LIMIT, TraceList, TraceSummary};
+use crate::api::traces::NEXT_CURSOR_HEADER;
 use crate::support::clock;
 use crate::support::partial::Draft;
 use crate::support::progress;
@@ -22,48 +23,15 @@ use crate::support::progress;
 const EXPORT_PAGE: u32 = 250;
 
 /// The server reads these, so they mean the same as in the API.
-#[derive(Args, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Args)]
 #[command(next_help_heading = "Filters, all of which one span must meet")]
 struct Filters {
-    /// Text within any attribute's value, in either case
-    #[arg(value_name = "TEXT")]
-    q: Option<String>,
-    /// The service that sent it
-    #[arg(long)]
-    service: Option<String>,
-    /// The span's name
-    #[arg(long)]
-    name: Option<String>,
-    /// internal, server, client, producer or consumer
-    #[arg(long)]
-    kind: Option<String>,
-    /// error, ok or unset
-    #[arg(long)]
-    status: Option<String>,
-    /// Such as 250ms or 1.5s
-    #[arg(long, value_name = "DURATION")]
-    min_duration: Option<String>,
-    /// In the same manner
-    #[arg(long, value_name = "DURATION")]
-    max_duration: Option<String>,
-    /// KEY, KEY=VALUE, KEY!=VALUE or 'KEY>=500', of the span or its resource. May be repeated
-    #[arg(long, value_name = "TEST")]
-    #[serde(skip)]
-    attr: Vec<String>,
-    /// The model that it called
-    #[arg(long)]
-    model: Option<String>,
-    /// A conversation that any span of the trace names
-    #[arg(long, value_name = "ID")]
-    thread_id: Option<String>,
-    /// A user that any span of the trace names
-    #[arg(long, value_name = "ID")]
-    user_id: Option<String>,
+    #[command(flatten)]
+    of_span: FilterParams,
     /// RFC 3339, a date, Unix time, or an age such as 15m
     #[arg(long, value_name = "TIME")]
     from: Option<String>,
-    /// In the same manner
+    /// Written like --from
     #[arg(long, value_name = "TIME")]
     to: Option<String>,
 }
@@ -75,14 +43,18 @@ impl Filters {
         path: &str,
         limit: u32,
         cursor: &Option<String>,
-    ) -> RequestBuilder {
-        let attributes = Vec::from_iter(self.attr.iter().map(|test| ("attr", test)));
-        let page = [("limit", &Some(limit.to_string())), ("cursor", cursor)];
-        client
-            .request(Method::GET, path)
-            .query(self)
-            .query(&attributes)
-            .query(&page)
+    ) -> Result<RequestBuilder> {
+        let filters = serde_html_form::to_string(&self.of_span)?;
+        let limit = Some(limit.to_string());
+        let others = [
+            ("from", &self.from),
+            ("to", &self.to),
+            ("limit", &limit),
+            ("cursor", cursor),
+        ];
+        Ok(client
+            .request(Method::GET, &format!("{path}?{filters}"))
+            .query(&others))
     }
 }
 
@@ -113,7 +85,7 @@ pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
         let wanted = MAX_LIMIT.min(args.limit - all.traces.len() as u32);
         let request = args
             .filters
-            .request(&client, "/traces", wanted, &all.next_cursor);
+            .request(&client, "/traces", wanted, &all.next_cursor)?;
         let page: TraceList = client.send(request).await?.json().await?;
         all.traces.extend(page.traces);
         all.next_cursor = page.next_cursor;
@@ -128,6 +100,13 @@ pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
         eprintln!("No trace matches. `spanhouse demo` sends some to look at.");
     } else {
         print_table(&mut out, &all.traces)?;
+        if all.next_cursor.is_some() {
+            out.flush()?;
+            eprintln!(
+                "These are the newest {}. --limit shows more.",
+                all.traces.len()
+            );
+        }
     }
     Ok(out.flush()?)
 }
@@ -236,22 +215,24 @@ async fn write_traces(
     let bar = progress::bytes("Exporting".into(), None);
     let (mut written, mut page, mut cursor) = (0, EXPORT_PAGE, None);
     while written < limit {
-        let request = filters.request(client, "/export", page.min(limit - written), &cursor);
+        let request = filters.request(client, "/export", page.min(limit - written), &cursor)?;
         let response = client.try_send(request).await?;
         // So many of these traces are more than one query may return.
         if response.status() == StatusCode::UNPROCESSABLE_ENTITY && page > 1 {
             page /= 2;
             continue;
         }
-        let response = client::succeeded(response).await?;
+        let mut response = client::succeeded(response).await?;
         let next = response.headers().get(NEXT_CURSOR_HEADER);
         cursor = next
             .map(|cursor| cursor.to_str().map(str::to_owned))
             .transpose()?;
-        let lines = response.bytes().await?;
-        out.write_all(&lines)?;
-        bar.inc(lines.len() as u64);
-        written += memchr::memchr_iter(b'\n', &lines).count() as u32;
+        // A line can be a trace of millions of spans, so it is written as it comes.
+        while let Some(chunk) = response.chunk().await.context("the export broke off")? {
+            out.write_all(&chunk)?;
+            bar.inc(chunk.len() as u64);
+            written += memchr::memchr_iter(b'\n', &chunk).count() as u32;
+        }
         if cursor.is_none() {
             break;
         }

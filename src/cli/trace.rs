@@ -2,14 +2,16 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 
-use super::client::{Client, ServerArgs};
+use super::client::{self, Client, ServerArgs};
 use super::common::Common;
 use super::{terminal, waterfall};
+use crate::api::traces::NEXT_CURSOR_HEADER;
 use crate::signals::spans::TraceId;
+use crate::signals::spans::query::PART_SPANS;
 
 #[derive(Args)]
 pub struct TraceArgs {
@@ -18,20 +20,53 @@ pub struct TraceArgs {
     /// Print the API's JSON
     #[arg(long)]
     json: bool,
+    /// Only a part of this many spans, in the order of their start [default: the whole trace]
+    #[arg(long)]
+    limit: Option<u32>,
+    /// Go on from where an earlier part ended
+    #[arg(long, allow_hyphen_values = true)]
+    cursor: Option<String>,
     #[command(flatten)]
     server: ServerArgs,
 }
 
 pub async fn run(common: &Common, args: TraceArgs) -> Result<()> {
     let client = Client::connect(common, args.server)?;
-    let request = client.request(Method::GET, &format!("/traces/{}", args.trace_id));
-    let answer = client.send(request).await?;
+    let ask = |limit: Option<u32>| {
+        let request = client.request(Method::GET, &format!("/traces/{}", args.trace_id));
+        client.try_send(
+            request
+                .query(&[("limit", limit)])
+                .query(&[("cursor", &args.cursor)]),
+        )
+    };
+    let mut answer = ask(args.limit).await?;
+    let wants_whole = args.limit.is_none() && args.cursor.is_none();
+    if wants_whole && answer.status() == StatusCode::UNPROCESSABLE_ENTITY {
+        // A person is shown the start, but a script must not get a part where it expects the whole.
+        if args.json {
+            bail!(
+                "this trace is too large to print whole: add --limit {PART_SPANS}, and pass each \
+                 nextCursor as --cursor"
+            );
+        }
+        answer = ask(Some(PART_SPANS as u32)).await?;
+    }
+    let answer = client::succeeded(answer).await?;
+    let next = answer.headers().get(NEXT_CURSOR_HEADER).cloned();
     let mut out = io::BufWriter::new(io::stdout());
     if args.json {
         writeln!(out, "{}", answer.text().await?)?;
     } else {
         let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         waterfall::draw(&mut out, &answer.json().await?, terminal::width(), colour)?;
+        if let Some(next) = next {
+            writeln!(
+                out,
+                "\nThis is only a part of the trace. For the next, add --cursor {}",
+                terminal::printable(next.to_str()?)
+            )?;
+        }
     }
     Ok(out.flush()?)
 }

@@ -178,10 +178,7 @@ pub async fn health(
     address: &Address,
 ) -> Result<[Chart; 3], Problem> {
     let axis = Axis::new(period);
-    let paging = Paging {
-        page: 0,
-        per_page: axis.columns as u32,
-    };
+    let paging = Paging::first(axis.columns as u32);
     let found = spans.statistics(filter, &[StatsKey::Time], Some(axis.step), paging);
     let found = found.await?;
     let series = |name: &str, colour: &str, value: &dyn Fn(&Measures) -> Option<f64>| {

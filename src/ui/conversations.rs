@@ -13,7 +13,9 @@ use super::scores::{self, Score};
 use super::search::{self, TraceRow};
 use crate::api::problem::Problem;
 use crate::domains::memory::RESOURCES;
-use crate::signals::spans::query::{Filter, Paging, Summary, TokenTotals, UsageFilter};
+use crate::signals::spans::query::{
+    Column, Filter, Paging, Summary, TimeRange, TokenTotals, UsageFilter,
+};
 use crate::state::{Criteria, Error, Outcome};
 
 const MESSAGES_PER_PAGE: &str = "200";
@@ -107,31 +109,30 @@ async fn kept(visit: &Visit) -> Result<Kept, Error> {
     })
 }
 
-/// The traces that began before `before`, oldest first, and the usage of the whole conversation.
-async fn traced(
-    visit: &Visit,
-    before: Option<u64>,
-) -> Result<(Vec<Summary>, TokenTotals), Problem> {
-    let (spans, thread_id) = (visit.spans()?, Some(visit.id(0).to_owned()));
-    let mut filter = Filter {
-        thread_id: thread_id.clone(),
-        ..Filter::default()
-    };
-    filter.range.to = before;
-    let usage = UsageFilter {
-        thread_id,
+/// The traces that began before `before`, oldest first.
+async fn traces(visit: &Visit, before: Option<u64>) -> Result<Vec<Summary>, Problem> {
+    let in_thread = Column::ThreadId.equals(visit.id(0)).for_some_span();
+    let filter = Filter::during(TimeRange {
+        from: None,
+        to: before,
+    })
+    .and(in_thread);
+    let mut found = visit.spans()?.search(&filter, MAX_TRACES, None).await?;
+    found.traces.reverse();
+    Ok(found.traces)
+}
+
+/// Of the whole conversation.
+async fn usage(visit: &Visit) -> Result<TokenTotals, Problem> {
+    let filter = UsageFilter {
+        thread_id: Some(visit.id(0).to_owned()),
         ..UsageFilter::default()
     };
-    let paging = Paging {
-        page: 0,
-        per_page: 1,
-    };
-    let (mut found, (total, _)) = tokio::try_join!(
-        spans.search(&filter, MAX_TRACES, None),
-        spans.usage(&usage, &[], 1, paging),
-    )?;
-    found.traces.reverse();
-    Ok((found.traces, total))
+    Ok(visit
+        .spans()?
+        .usage(&filter, &[], 1, Paging::first(1))
+        .await?
+        .0)
 }
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
@@ -142,11 +143,19 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     });
     let newest = kept.messages.last().filter(|_| page > 0);
     let before = newest.and_then(|message| message.time("createdAt"));
-    let traced = traced(&visit, before.map(|time| time.nanos() + 1)).await;
-    let (mut traces, usage) = traced.unwrap_or_else(|why| {
-        notices.push(Notice::new("No traces", why));
-        Default::default()
-    });
+    let before = before.map(|time| time.nanos() + 1);
+    // One trace that is too large for the usage must not take the list of traces with it.
+    let (mut traces, usage) = match tokio::join!(traces(&visit, before), usage(&visit)) {
+        (Ok(traces), Ok(usage)) => (traces, usage),
+        (Ok(traces), Err(why)) => {
+            notices.push(Notice::new("No totals", why));
+            (traces, TokenTotals::default())
+        }
+        (Err(why), _) => {
+            notices.push(Notice::new("No traces", why));
+            Default::default()
+        }
+    };
     if !kept.thread.has("id") && kept.total == 0 && traces.is_empty() && notices.is_empty() {
         return Err(Error::NotFound("conversation").into());
     }

@@ -1,6 +1,5 @@
 //! Which service calls which, laid out in columns from callers to callees.
 
-use std::cmp::Reverse;
 use std::fmt::Write;
 
 use askama::Template;
@@ -8,9 +7,9 @@ use indexmap::IndexSet;
 
 use super::address::Address;
 use super::format;
-use crate::signals::spans::query::Dependency;
+use crate::signals::spans::query::{Dependency, Page, Paging};
 
-const MAX_CALLS: usize = 150;
+pub const CALLS: Paging = Paging::busiest(150);
 const MAX_LABEL_BYTES: usize = 16;
 /// The template draws a box of this size.
 const BOX: (usize, usize) = (132, 28);
@@ -60,10 +59,8 @@ struct Slot {
 }
 
 impl Graph {
-    pub fn new(mut calls: Vec<Dependency>, address: &Address) -> Option<Self> {
-        calls.sort_by_key(|call| Reverse(call.calls));
-        let is_cut = calls.len() > MAX_CALLS;
-        calls.truncate(MAX_CALLS);
+    pub fn new(calls: Page<Dependency>, address: &Address) -> Option<Self> {
+        let (calls, is_cut) = (calls.items, calls.has_more);
         let busiest = calls.first()?.calls as f64;
         let mut names = IndexSet::new();
         let pairs = Vec::from_iter(calls.iter().map(|call| {

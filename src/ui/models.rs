@@ -10,14 +10,8 @@ use super::period::{Period, Picker};
 use crate::api::problem::Problem;
 use crate::signals::spans::query::{Paging, TokenTotals, UsageFilter, UsageKey};
 
-const ROWS: Paging = Paging {
-    page: 0,
-    per_page: 200,
-};
-const POINTS: Paging = Paging {
-    page: 0,
-    per_page: 50_000,
-};
+const ROWS: Paging = Paging::first(200);
+const POINTS: Paging = Paging::first(50_000);
 /// The colours of the largest groups. The rest are drawn as one.
 const COLOURS: [&str; 6] = ["hue0", "hue1", "hue2", "hue3", "hue4", "hue5"];
 const REST: &str = "rest";

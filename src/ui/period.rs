@@ -26,10 +26,7 @@ impl Period {
         if range.from.is_some() {
             return Ok(Self::around(range, &[]));
         }
-        let filter = Filter {
-            range: Self::around(range, &[]).until_end(),
-            ..Filter::default()
-        };
+        let filter = Filter::during(Self::around(range, &[]).until_end());
         let newest = visit.spans()?.search(&filter, 1, None).await?;
         Ok(Self::around(range, &newest.traces))
     }

@@ -8,20 +8,27 @@ use super::chart::{self, Chart};
 use super::format::{self, Moment, Service};
 use super::page::{self, Page, Visit};
 use super::period::{Period, Picker};
-use crate::api::params::{self, FilterParams};
+use crate::api::filter::FilterParams;
+use crate::api::params;
 use crate::api::problem::Problem;
-use crate::signals::spans::query::{Filter, Found, Paging, Summary};
+use crate::signals::spans::query::{Column, Filter, Found, Paging, Summary, TimeRange};
 use crate::support::clock::rfc3339;
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 const TRACES_PER_PAGE: usize = 50;
 const SERVICES_PER_ROW: usize = 4;
-const SUGGESTIONS: Paging = Paging {
-    page: 0,
-    per_page: 500,
-};
-/// The filters that are folded away until one is used.
-const RARE_FILTERS: [&str; 6] = ["kind", "maxDuration", "model", "threadId", "userId", "attr"];
+const SUGGESTIONS: Paging = Paging::busiest(500);
+/// Any other parameter is a filter that is folded away until it is used.
+const IN_VIEW: [&str; 8] = [
+    "service",
+    "name",
+    "status",
+    "minDuration",
+    "q",
+    "from",
+    "to",
+    "cursor",
+];
 
 #[derive(Template)]
 #[template(path = "search.html")]
@@ -114,7 +121,9 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let (spans, address) = (visit.spans()?, &visit.address);
     let outcome = find(&visit).await;
     if outcome.as_ref().is_ok_and(|found| found.rows.is_empty()) {
-        let any = spans.search(&Filter::default(), 1, None).await?;
+        let any = spans
+            .search(&Filter::during(TimeRange::default()), 1, None)
+            .await?;
         if any.traces.is_empty() {
             let welcome = Welcome {
                 otlp_url: &visit.site.otlp_url,
@@ -128,7 +137,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let search = Search {
         address,
         picker: Picker::new(address, "Any time"),
-        has_rare_filter: RARE_FILTERS.iter().any(|name| address.has(name)),
+        has_rare_filter: address.pairs().any(|(name, _)| !IN_VIEW.contains(&name)),
         outcome,
     };
     Page::with_status(status, "Traces", &search)
@@ -160,19 +169,23 @@ pub async fn overview(visit: Visit) -> Result<String, Problem> {
     filter.range = period.range();
     let search = visit.address.at(&[""]);
     let names = async {
-        let Some(service) = &filter.service else {
+        if !visit.address.has("service") {
             return Ok(Vec::new());
-        };
-        let found = spans.operations(service, filter.range, SUGGESTIONS).await?;
+        }
+        let of_service = Column::Service.equals(visit.address.get("service"));
+        let of_service = Filter::during(filter.range).and(of_service);
+        let found = spans.operations(&of_service, SUGGESTIONS).await?;
         Ok(Vec::from_iter(
             found.items.into_iter().map(|found| found.name),
         ))
     };
-    let (charts, services, mut names) = tokio::try_join!(
+    let (charts, mut services, mut names) = tokio::try_join!(
         chart::health(spans, &filter, period, &search),
         async { Ok(spans.services(filter.range, SUGGESTIONS).await?.items) },
         names,
     )?;
+    services.sort();
+    names.sort();
     names.dedup();
     page::render(&Overview {
         charts,

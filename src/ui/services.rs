@@ -1,24 +1,17 @@
 //! `/services`: how services and their operations fare, and which calls which.
 
-use std::cmp::Reverse;
-
 use askama::Template;
 
 use super::address::Address;
 use super::chart::{self, Chart};
 use super::format::{self, Service};
-use super::graph::Graph;
+use super::graph::{self, Graph};
 use super::page::{Notice, Page, Visit};
 use super::period::{Period, Picker};
-use crate::api::params::given;
 use crate::api::problem::Problem;
-use crate::signals::spans::query::{Filter, Measures, Paging, StatsKey};
+use crate::signals::spans::query::{self, Column, Filter, Measures, Paging, StatsKey};
 
-const GROUPS: Paging = Paging {
-    page: 0,
-    per_page: 10_000,
-};
-const MAX_ROWS: usize = 200;
+const ROWS: Paging = Paging::busiest(200);
 
 #[derive(Template)]
 #[template(path = "services.html")]
@@ -54,21 +47,18 @@ struct Line {
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let (spans, address) = (visit.spans()?, &visit.address);
     let period = Period::of(&visit).await?;
-    let all = Filter {
-        range: period.range(),
-        ..Filter::default()
-    };
-    let chosen = Filter {
-        service: given(Some(address.get("service").to_owned())),
-        ..all.clone()
+    let all = Filter::during(period.range());
+    let chosen = match address.get("service") {
+        "" => all.clone(),
+        service => all.clone().and(Column::Service.equals(service)),
     };
     let (charts, services, operations, calls) = tokio::join!(
         chart::health(spans, &chosen, period, address),
-        spans.statistics(&all, &[StatsKey::Service], None, GROUPS),
-        spans.statistics(&chosen, &[StatsKey::Service, StatsKey::Name], None, GROUPS),
-        spans.dependencies(all.range, GROUPS),
+        spans.measures(&all, &[StatsKey::Service], 1, ROWS),
+        spans.measures(&chosen, &[StatsKey::Service, StatsKey::Name], 1, ROWS),
+        spans.dependencies(all.range, graph::CALLS),
     );
-    let graph = calls.map(|calls| Graph::new(calls.items, address));
+    let graph = calls.map(|calls| Graph::new(calls, address));
     let search = Address::search().during(address);
     let page = Services {
         address,
@@ -77,8 +67,8 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         charts: charts?,
         graph: graph.map_err(|why| Notice::new("No graph", why)),
         tables: [
-            Table::new(services?.groups.items, false, period, address),
-            Table::new(operations?.groups.items, true, period, address),
+            Table::new(services?, false, period, address),
+            Table::new(operations?, true, period, address),
         ],
     };
     Page::new("Services", &page)
@@ -86,14 +76,12 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
 
 impl Table {
     fn new(
-        mut groups: Vec<Measures>,
+        busiest: query::Page<Measures>,
         of_operations: bool,
         period: Period,
         address: &Address,
     ) -> Self {
-        groups.sort_by_key(|group| Reverse(group.spans));
-        let is_cut = groups.len() > MAX_ROWS;
-        groups.truncate(MAX_ROWS);
+        let (groups, is_cut) = (busiest.items, busiest.has_more);
         let p95 = |group: &Measures| group.percentiles.get(1).copied().unwrap_or(0);
         let slowest = groups.iter().map(p95).max().unwrap_or(0);
         let rows = groups.iter().map(|group| {

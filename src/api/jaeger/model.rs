@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::api::span_view::Plain;
 use crate::signals::spans::StoredSpan;
+use crate::signals::spans::query::{PART_SPANS, Part};
 use crate::wire::schema::SPAN_KINDS;
 
 #[derive(Serialize)]
@@ -18,7 +19,7 @@ pub struct Trace {
     trace_id: String,
     spans: Vec<Span>,
     processes: serde_json::Map<String, Value>,
-    warnings: (),
+    warnings: Option<[String; 1]>,
 }
 
 #[derive(Serialize)]
@@ -38,7 +39,7 @@ struct Span {
     logs: Vec<Value>,
     #[serde(rename = "processID")]
     process_id: String,
-    warnings: (),
+    warnings: Option<[String; 1]>,
 }
 
 #[derive(Serialize)]
@@ -54,18 +55,25 @@ pub fn kind_name(kind: i32) -> &'static str {
     known.and_then(|kind| SPAN_KINDS.get(kind)).unwrap_or(&"")
 }
 
-pub fn trace(spans: Vec<StoredSpan>) -> Trace {
+/// What to tell the reader of a trace that is given only in part.
+pub fn cut_warning(part: &Part) -> Option<String> {
+    part.next?;
+    let (count, id) = (part.spans.len(), part.trace_id);
+    Some(format!(
+        "this trace is too large, and only its first {count} spans are shown: \
+         /api/v1/traces/{id}?limit={PART_SPANS} gives all of it in parts"
+    ))
+}
+
+pub fn trace(part: Part) -> Trace {
     let mut trace = Trace {
-        trace_id: spans
-            .first()
-            .map(|first| hex::encode(&first.span.trace_id))
-            .unwrap_or_default(),
+        trace_id: part.trace_id.to_string(),
         spans: Vec::new(),
         processes: serde_json::Map::new(),
-        warnings: (),
+        warnings: cut_warning(&part).map(|warning| [warning]),
     };
     let mut process_ids = HashMap::new();
-    for stored in &spans {
+    for stored in &part.spans {
         let process_id = process_ids
             .entry(Arc::as_ptr(&stored.resource))
             .or_insert_with(|| {
@@ -83,6 +91,10 @@ pub fn trace(spans: Vec<StoredSpan>) -> Trace {
                 id
             });
         trace.spans.push(span(stored, process_id.clone()));
+    }
+    // Jaeger's UI and Grafana show the warnings of spans.
+    if let Some(first) = trace.spans.first_mut() {
+        first.warnings.clone_from(&trace.warnings);
     }
     trace
 }
@@ -113,7 +125,7 @@ fn span(stored: &StoredSpan, process_id: String) -> Span {
         tags: tags(stored),
         logs: logs.collect(),
         process_id,
-        warnings: (),
+        warnings: None,
     }
 }
 

@@ -9,12 +9,11 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{ALL, model};
-use crate::api::params::{self, given};
+use super::ask::{self, ALL, OperationParams, Tags};
+use super::model;
 use crate::api::problem::{Path, Problem, Query};
-use crate::api::{App, traces};
-use crate::signals::spans::StoredSpan;
-use crate::signals::spans::query::{Filter, TimeRange};
+use crate::api::{App, filter, params, traces};
+use crate::signals::spans::query::{Column, Filter, Part, Predicate, TimeRange};
 use crate::support::clock;
 
 const DAY_MILLIS: u64 = 86_400_000;
@@ -54,14 +53,14 @@ pub fn failure(problem: &Problem) -> serde_json::Value {
     json!({"data": null, "total": 0, "limit": 0, "offset": 0, "errors": errors})
 }
 
-async fn whole(found: Vec<Vec<StoredSpan>>) -> Result<Response, Problem> {
+async fn whole(found: Vec<Part>) -> Result<Response, Problem> {
     traces::render(|| envelope(found.into_iter().map(model::trace).collect())).await
 }
 
 /// List services
 #[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
 async fn jaeger_services(State(app): State<App>) -> Result<Response, Problem> {
-    Ok(envelope(super::services(&app).await?))
+    Ok(envelope(ask::services(&app).await?))
 }
 
 /// List the names of a service's operations
@@ -71,22 +70,11 @@ async fn jaeger_operation_names(
     State(app): State<App>,
     Path(service): Path<String>,
 ) -> Result<Response, Problem> {
-    let found = app
-        .reader
-        .operations(&service, TimeRange::default(), ALL)
-        .await?;
-    let mut names = Vec::from_iter(found.items.into_iter().map(|operation| operation.name));
+    let span_kind = None;
+    let found = ask::operations(&app, OperationParams { service, span_kind }).await?;
+    let mut names = Vec::from_iter(found.into_iter().map(|operation| operation.name));
     names.dedup();
     Ok(envelope(names))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(rename_all = "camelCase")]
-#[into_params(parameter_in = Query)]
-pub struct OperationParams {
-    pub service: String,
-    #[serde(alias = "span_kind")]
-    pub span_kind: Option<String>,
 }
 
 /// List a service's operations
@@ -96,9 +84,7 @@ async fn jaeger_operations(
     State(app): State<App>,
     Query(asked): Query<OperationParams>,
 ) -> Result<Response, Problem> {
-    Ok(envelope(
-        super::operations(&app, &asked.service, &asked.span_kind).await?,
-    ))
+    Ok(envelope(ask::operations(&app, asked).await?))
 }
 
 /// Get a trace
@@ -110,7 +96,7 @@ async fn jaeger_trace(
     State(app): State<App>,
     Path(trace_id): Path<String>,
 ) -> Result<Response, Problem> {
-    whole(vec![traces::find(&app, super::parse_id(&trace_id)?).await?]).await
+    whole(ask::trace(&app, &trace_id).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -143,33 +129,34 @@ async fn jaeger_search(
     State(app): State<App>,
     Query(asked): Query<SearchParams>,
 ) -> Result<Response, Problem> {
-    let trace_ids = asked.trace_ids.iter().map(|id| super::parse_id(id));
+    let trace_ids = asked.trace_ids.iter().map(|id| ask::parse_id(id));
     let mut trace_ids = trace_ids.collect::<Result<Vec<_>, _>>()?;
-    let mut filter = Filter {
-        range: TimeRange {
-            from: asked.start.map(|micros| micros.saturating_mul(1000)),
-            to: asked
-                .end
-                .map(|micros| micros.saturating_add(1).saturating_mul(1000)),
-        },
-        service: given(asked.service),
-        name: given(asked.operation),
-        min_duration_nanos: params::read("minDuration", &asked.min_duration, params::duration)?,
-        max_duration_nanos: params::read("maxDuration", &asked.max_duration, params::duration)?,
-        ..Filter::default()
+    let range = TimeRange {
+        from: asked.start.map(|micros| micros.saturating_mul(1000)),
+        to: asked
+            .end
+            .map(|micros| micros.saturating_add(1).saturating_mul(1000)),
     };
-    super::add_tags(&mut filter, "tags", &asked.tags)?;
+    let fields = [
+        filter::equal(Column::Service, &asked.service),
+        filter::equal(Column::Name, &asked.operation),
+        params::read("minDuration", &asked.min_duration, filter::min_duration)?,
+        params::read("maxDuration", &asked.max_duration, filter::max_duration)?,
+    ];
+    let mut tags = Tags::read("tags", &asked.tags)?;
     for tag in asked.tag {
         let (key, value) = tag
             .split_once(':')
             .ok_or_else(|| Problem::invalid("tag", "write KEY:VALUE"))?;
-        super::add_tag(&mut filter, key.into(), value.into())
+        tags.add(key, value)
             .map_err(|why| Problem::invalid("tag", why))?;
     }
+    let predicate = Predicate::all(fields.into_iter().flatten()).and(tags.predicate());
+    let filter = Filter { range, predicate };
     if trace_ids.is_empty() {
-        trace_ids = super::search(&app, &filter, asked.limit).await?.trace_ids();
+        trace_ids = ask::search(&app, &filter, asked.limit).await?.trace_ids();
     }
-    whole(app.reader.traces(&trace_ids).await?).await
+    whole(ask::traces(&app, &trace_ids).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -193,13 +180,9 @@ async fn jaeger_dependencies(
     let start = end.saturating_sub(asked.lookback.unwrap_or(DAY_MILLIS));
     let [from, to] =
         [start, end.saturating_add(1)].map(|millis| Some(millis.saturating_mul(1_000_000)));
-    let found = app
-        .reader
-        .dependencies(TimeRange { from, to }, ALL)
-        .await?
-        .items
-        .into_iter();
-    let links = found
+    let found = app.reader.dependencies(TimeRange { from, to }, ALL).await?;
+    let links = ask::uncut(found)?
+        .into_iter()
         .map(|link| json!({"parent": link.parent, "child": link.child, "callCount": link.calls}));
     Ok(envelope(links.collect()))
 }

@@ -4,18 +4,23 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
+use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
+use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::v1::OperationParams;
-use crate::api::params::{self, given};
+use super::ask::{self, Operation, OperationParams, Tags};
+use super::model;
 use crate::api::problem::{Path, Problem, Query};
-use crate::api::{App, traces};
+use crate::api::{App, filter, params, traces};
 use crate::signals::spans::StoredSpan;
-use crate::signals::spans::query::{Filter, Found, Summary, TimeRange};
+use crate::signals::spans::query::{Column, Filter, Found, Part, Predicate, Summary, TimeRange};
+
+/// The attribute in which Jaeger keeps a span's warnings.
+const WARNINGS: &str = "@jaeger@warnings";
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -30,8 +35,23 @@ pub fn failure(problem: &Problem) -> Value {
     json!({"error": {"httpCode": problem.status, "message": problem.detail}})
 }
 
-async fn whole(spans: Vec<StoredSpan>) -> Result<Response, Problem> {
+/// The spans, the first of which has a warning if the trace is cut.
+fn with_warning(mut part: Part) -> Vec<StoredSpan> {
+    if let Some((warning, first)) = model::cut_warning(&part).zip(part.spans.first_mut()) {
+        let any = |value| AnyValue { value: Some(value) };
+        let values = vec![any(Any::StringValue(warning))];
+        first.span.attributes.push(KeyValue {
+            key: WARNINGS.into(),
+            value: Some(any(Any::ArrayValue(ArrayValue { values }))),
+            ..KeyValue::default()
+        });
+    }
+    part.spans
+}
+
+async fn whole(found: Vec<Part>) -> Result<Response, Problem> {
     let rendered = traces::render(|| {
+        let spans = found.into_iter().flat_map(with_warning).collect();
         let body = [br#"{"result":"#, &traces::otlp_json(spans)[..], b"}"].concat();
         ([(header::CONTENT_TYPE, "application/json")], body).into_response()
     });
@@ -41,7 +61,12 @@ async fn whole(spans: Vec<StoredSpan>) -> Result<Response, Problem> {
 /// List services
 #[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
 async fn jaeger_v3_services(State(app): State<App>) -> Result<Json<Value>, Problem> {
-    Ok(Json(json!({"services": super::services(&app).await?})))
+    Ok(Json(json!({"services": ask::services(&app).await?})))
+}
+
+#[derive(Serialize)]
+struct Operations {
+    operations: Vec<Operation>,
 }
 
 /// List a service's operations
@@ -50,9 +75,9 @@ async fn jaeger_v3_services(State(app): State<App>) -> Result<Json<Value>, Probl
 async fn jaeger_v3_operations(
     State(app): State<App>,
     Query(asked): Query<OperationParams>,
-) -> Result<Json<Value>, Problem> {
-    let operations = super::operations(&app, &asked.service, &asked.span_kind).await?;
-    Ok(Json(json!({"operations": operations})))
+) -> Result<Json<Operations>, Problem> {
+    let operations = ask::operations(&app, asked).await?;
+    Ok(Json(Operations { operations }))
 }
 
 /// Get a trace
@@ -62,7 +87,7 @@ async fn jaeger_v3_trace(
     State(app): State<App>,
     Path(trace_id): Path<String>,
 ) -> Result<Response, Problem> {
-    whole(traces::find(&app, super::parse_id(&trace_id)?).await?).await
+    whole(ask::trace(&app, &trace_id).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -93,27 +118,27 @@ struct SearchParams {
 
 async fn search(app: &App, asked: SearchParams) -> Result<Found, Problem> {
     let last = params::read("query.startTimeMax", &asked.start_max, params::time)?;
-    let mut filter = Filter {
-        range: TimeRange {
-            from: params::read("query.startTimeMin", &asked.start_min, params::time)?,
-            to: last.map(|last| last.saturating_add(1)),
-        },
-        service: given(asked.service),
-        name: given(asked.operation),
-        min_duration_nanos: params::read(
+    let range = TimeRange {
+        from: params::read("query.startTimeMin", &asked.start_min, params::time)?,
+        to: last.map(|last| last.saturating_add(1)),
+    };
+    let parts = [
+        filter::equal(Column::Service, &asked.service),
+        filter::equal(Column::Name, &asked.operation),
+        params::read(
             "query.durationMin",
             &asked.duration_min,
-            params::duration,
+            filter::min_duration,
         )?,
-        max_duration_nanos: params::read(
+        params::read(
             "query.durationMax",
             &asked.duration_max,
-            params::duration,
+            filter::max_duration,
         )?,
-        ..Filter::default()
-    };
-    super::add_tags(&mut filter, "query.attributes", &asked.attributes)?;
-    super::search(app, &filter, asked.search_depth).await
+        Some(Tags::read("query.attributes", &asked.attributes)?.predicate()),
+    ];
+    let predicate = Predicate::all(parts.into_iter().flatten());
+    ask::search(app, &Filter { range, predicate }, asked.search_depth).await
 }
 
 /// Search for whole traces
@@ -123,14 +148,11 @@ async fn jaeger_v3_search(
     State(app): State<App>,
     Query(asked): Query<SearchParams>,
 ) -> Result<Response, Problem> {
-    let found = app
-        .reader
-        .traces(&search(&app, asked).await?.trace_ids())
-        .await?;
+    let found = ask::traces(&app, &search(&app, asked).await?.trace_ids()).await?;
     if found.is_empty() {
         return Err(Problem::not_found("no trace was found"));
     }
-    whole(found.into_iter().flatten().collect()).await
+    whole(found).await
 }
 
 /// Search for summaries of traces

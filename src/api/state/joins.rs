@@ -8,7 +8,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::call::unescape_id;
-use crate::api::params::{FilterParams, RangeParams};
+use crate::api::filter::FilterParams;
+use crate::api::params::RangeParams;
 use crate::api::problem::{PROBLEM_JSON, Path, Problem, Query};
 use crate::api::search::{self, CursorParams, TraceList};
 use crate::api::traces::TraceJson;

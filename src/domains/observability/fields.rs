@@ -14,9 +14,6 @@ pub const OTHER: &str = "mastra.span.other";
 /// What filters on `metadata`, `scope` and `tags` look for.
 pub const TERMS: &str = "mastra.span.terms";
 
-/// OTLP's flags for a parent that lies outside Mastra, which calls such a span a root.
-pub const REMOTE_PARENT: u32 = 0x300;
-
 /// Kept as plain text, and lists can filter by each.
 pub const TEXTS: &[&str] = &[
     "spanType",

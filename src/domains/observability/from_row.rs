@@ -6,9 +6,10 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::fields::{self, DETAILS, HEAVY, OTHER, PAYLOADS, REMOTE_PARENT, SpanKey, TEXTS};
+use super::fields::{self, DETAILS, HEAVY, OTHER, PAYLOADS, SpanKey, TEXTS};
 use super::to_otlp::NANOS_PER_MILLI;
 use crate::signals::attributes::redact::MASKED;
+use crate::signals::spans::REMOTE_PARENT;
 use crate::signals::spans::TraceId;
 use crate::signals::spans::{ENDED, FROM_MASTRA};
 use crate::state::json::{self, NULL, Object, to_json};

@@ -1,16 +1,11 @@
-//! Pages of Mastra's spans: found by narrow columns, so that only the page's payloads are read.
-
-use clickhouse::Row;
-use serde::Deserialize;
+//! Pages of Mastra's spans, and its filters as a predicate.
 
 use super::conventions::{metadata_attribute, operation};
-use super::fields::{self, REMOTE_PARENT, SpanKey, TERMS, TEXTS, member_terms};
+use super::fields::{self, SpanKey, TERMS, TEXTS, member_terms};
 use super::from_row::MastraRow;
 use super::store::{Observability, spans_of};
-use crate::clickhouse::Query;
-use crate::signals::spans::TraceId;
-use crate::signals::spans::{ENDED, FROM_MASTRA};
-use crate::state::{Criteria, Error, Listing, Outcome, Page, Result, json, literal};
+use crate::signals::spans::query::{Column, Flag, Operator, Owner, Predicate, SpanOrder, Test};
+use crate::state::{Criteria, Error, Listing, Outcome, Page, Result, json};
 
 pub const MASTRA_SPAN_LIST: Listing = Listing {
     filters: TEXTS,
@@ -33,15 +28,10 @@ pub const MASTRA_SPAN_LIST: Listing = Listing {
 };
 
 const MAX_PER_PAGE: u64 = 100;
-const END_MILLIS: &str =
-    "toUnixTimestamp64Milli(start_time) + toInt64(intDiv(duration_ns, 1000000))";
-
-#[derive(Row, Deserialize)]
-struct Found {
-    bucket: u32,
-    trace_id: TraceId,
-    span_id: [u8; 8],
-}
+// OTLP's codes.
+const STATUS_UNSET: u64 = 0;
+const STATUS_OK: u64 = 1;
+const STATUS_ERROR: u64 = 2;
 
 impl Observability {
     pub async fn list_mastra_spans(&self, criteria: &Criteria) -> Result<Outcome> {
@@ -51,180 +41,133 @@ impl Observability {
             let reason = format!("must be at most {MAX_PER_PAGE}");
             return Err(Error::invalid("perPage", reason));
         }
-        let source = source(criteria)?;
-        let direction = if paging.descending { "DESC" } else { "ASC" };
+        let descending = paging.descending;
         let order = match paging.order {
-            // A span that still runs ends after all others.
-            "endedAt" => format!("{} {direction}, {END_MILLIS} {direction}", running()),
-            _ => format!("start_time {direction}"),
+            "endedAt" => SpanOrder::End { descending },
+            _ => SpanOrder::Start { descending },
         };
-        self.pipeline.backlog().wait_for_all().await?;
-        let page = self.listing_query(&format!(
-            "SELECT toStartOfFiveMinutes(start_time) AS bucket, trace_id, span_id {source}
-             ORDER BY {order}, trace_id, span_id LIMIT {size} OFFSET {offset}"
-        ));
-        let found: Vec<Found> = self.pipeline.clickhouse().fetch(page).await?;
-        let mut total = offset + found.len() as u64;
-        if found.len() as u64 == size || (found.is_empty() && offset > 0) {
-            let count = self.listing_query(&format!("SELECT count() {source}"));
-            total = self
-                .pipeline
-                .clickhouse()
-                .fetch::<u64>(count)
-                .await?
+        let found = self
+            .reader
+            .list(&predicate(criteria)?, order, offset, size)
+            .await?;
+        let place = |row: &MastraRow| {
+            let SpanKey { trace_id, span_id } = row.key();
+            found
+                .keys
                 .iter()
-                .sum();
-        }
+                .position(|key| *key == (trace_id, span_id))
+        };
+        let mut rows = MastraRow::winners(found.copies);
+        rows.retain(|row| place(row).is_some());
+        rows.sort_by_key(place);
         let position = Page {
             paging,
             rows: Vec::new(),
-            total: Some(total),
-            has_more: paging.end() < total,
+            total: Some(found.total),
+            has_more: paging.end() < found.total,
         };
-        let list = spans_of(&self.read_found(&found).await?);
-        let list = list.with("pagination", position.position().to_json());
+        let list = spans_of(&rows).with("pagination", position.position().to_json());
         Ok(list.to_json().into())
     }
-
-    fn listing_query(&self, sql: &str) -> Query {
-        // A span that was sent again after midnight lies in two partitions.
-        let query = self.pipeline.clickhouse().select(sql);
-        query.with_setting("do_not_merge_across_partitions_select_final", "0")
-    }
-
-    async fn read_found(&self, found: &[Found]) -> Result<Vec<MastraRow>> {
-        if found.is_empty() {
-            return Ok(Vec::new());
-        }
-        let columns = MastraRow::COLUMN_NAMES.join(", ");
-        let query = self.pipeline.clickhouse().select(&format!(
-            "SELECT {columns} FROM span_rows
-             PREWHERE (toStartOfFiveMinutes(start_time), trace_id)
-                 IN {{places:Array(Tuple(UInt32, String))}}
-             AND lower(hex(span_id)) IN {{spans:Array(String)}}"
-        ));
-        let places = Vec::from_iter(found.iter().map(|span| (span.bucket, span.trace_id)));
-        let spans = Vec::from_iter(found.iter().map(|span| hex::encode(span.span_id)));
-        let query = query.param("places", places).param("spans", spans);
-        let mut rows = MastraRow::winners(self.pipeline.clickhouse().fetch(query).await?);
-        let place = |row: &MastraRow| {
-            let SpanKey { trace_id, span_id } = row.key();
-            let is_row = |span: &Found| (span.trace_id, span.span_id) == (trace_id, span_id);
-            found.iter().position(is_row)
-        };
-        rows.retain(|row| place(row).is_some());
-        rows.sort_by_key(place);
-        Ok(rows)
-    }
 }
 
-fn running() -> String {
-    format!("bitAnd(version, {ENDED}) = 0")
+fn predicate(criteria: &Criteria) -> Result<Predicate> {
+    let mut parts = vec![Predicate::Is(Flag::FromMastra)];
+    parts.extend(
+        criteria
+            .flag("root")?
+            .map(|root| Predicate::Is(Flag::MastraRoot).is(root)),
+    );
+    parts.extend(
+        criteria
+            .text("traceId")
+            .map(|id| Column::TraceId.equals(fields::trace_id(id))),
+    );
+    parts.extend(on_times(criteria)?);
+    parts.extend(on_status(criteria)?);
+    parts.extend(on_fields(criteria));
+    parts.extend(on_payloads(criteria)?);
+    Ok(Predicate::All(parts))
 }
 
-fn attribute(key: &str) -> String {
-    format!("attributes[{}]", literal(key))
+fn attribute(key: &str, test: Test) -> Predicate {
+    Predicate::Attribute(Owner::Span, key.to_owned(), test)
 }
 
-fn is_one_of<'a>(column: &str, texts: impl Iterator<Item = &'a str>) -> String {
-    let tests = texts.map(|text| format!("{column} = {}", literal(text)));
-    format!("({})", Vec::from_iter(tests).join(" OR "))
-}
-
-/// `PREWHERE` runs before `FINAL`, so it tests only what is the same in every copy of a span.
-fn source(criteria: &Criteria) -> Result<String> {
-    let mut early = vec![format!("version >= {FROM_MASTRA}")];
-    if let Some(root) = criteria.flag("root")? {
-        let is_root = format!("empty(parent_span_id) OR flags = {REMOTE_PARENT}");
-        early.push(format!("({is_root}) = {root}"));
-    }
-    let mut late = vec!["trace_id NOT IN (SELECT trace_id FROM deleted_traces)".to_owned()];
-    if let Some(id) = criteria.text("traceId") {
-        late.push(format!("trace_id = '{}'", fields::trace_id(id)));
-    }
-    late.extend(time_conditions(criteria)?);
-    late.extend(status_conditions(criteria)?);
-    late.extend(field_conditions(criteria));
-    late.extend(payload_conditions(criteria)?);
-    let (early, late) = (early.join(" AND "), late.join(" AND "));
-    Ok(format!(
-        "FROM span_rows FINAL PREWHERE {early} WHERE {late}"
-    ))
-}
-
-fn time_conditions(criteria: &Criteria) -> Result<Vec<String>> {
-    let mut conditions = Vec::new();
+fn on_times(criteria: &Criteria) -> Result<Vec<Predicate>> {
+    let mut parts = Vec::new();
     for (started, ended, operator) in [
-        ("startedFrom", "endedFrom", ">="),
-        ("startedTo", "endedTo", "<="),
+        ("startedFrom", "endedFrom", Operator::AtLeast),
+        ("startedTo", "endedTo", Operator::AtMost),
     ] {
         if let Some(millis) = criteria.time(started)? {
             // Beyond the table's range, nanoseconds would overflow.
-            let millis = millis.clamp(-1, i64::from(u32::MAX) * 1000);
-            let time = format!("fromUnixTimestamp64Milli(toInt64({millis}))");
-            conditions.push(format!("start_time {operator} {time}"));
+            let nanos = millis.clamp(-1, i64::from(u32::MAX) * 1000) * 1_000_000;
+            parts.push(Column::StartNanos.compare(operator, nanos));
         }
         if let Some(millis) = criteria.time(ended)? {
-            conditions.push(format!("NOT ({})", running()));
-            conditions.push(format!("{END_MILLIS} {operator} {millis}"));
+            parts.push(Predicate::Is(Flag::HasEnded));
+            parts.push(Column::EndMillis.compare(operator, millis));
         }
     }
-    Ok(conditions)
+    Ok(parts)
 }
 
-fn status_conditions(criteria: &Criteria) -> Result<Vec<String>> {
+fn on_status(criteria: &Criteria) -> Result<Vec<Predicate>> {
     let status = criteria.choice("status", &["success", "error", "running"])?;
-    let mut conditions = Vec::from_iter(status.map(|status| match status {
-        "success" => "status = 'ok'".to_owned(),
-        "error" => "status = 'error'".to_owned(),
-        _ => "status = 'unset'".to_owned(),
+    let mut parts = Vec::from_iter(status.map(|status| {
+        Column::Status.equals(match status {
+            "success" => STATUS_OK,
+            "error" => STATUS_ERROR,
+            _ => STATUS_UNSET,
+        })
     }));
     if let Some(has_error) = criteria.flag("traceHasError")? {
-        let operator = if has_error { "IN" } else { "NOT IN" };
-        conditions.push(format!(
-            "trace_id {operator} (SELECT trace_id FROM span_rows FINAL
-                PREWHERE version >= {FROM_MASTRA} WHERE status = 'error')"
-        ));
+        let failed = Predicate::Is(Flag::FromMastra).and(Column::Status.equals(STATUS_ERROR));
+        parts.push(failed.for_some_span().is(has_error));
     }
-    Ok(conditions)
+    Ok(parts)
 }
 
-fn field_conditions(criteria: &Criteria) -> Vec<String> {
-    let mut conditions = Vec::new();
+fn on_fields(criteria: &Criteria) -> Vec<Predicate> {
+    let mut parts = Vec::new();
     for name in TEXTS {
-        let values = criteria.all(name);
+        let (key, values) = (fields::attribute(name), criteria.all(name));
         if values.is_empty() {
             continue;
         }
-        let key = fields::attribute(name);
-        conditions.push(is_one_of(&attribute(&key), values.iter().copied()));
-        if values.contains(&"") {
-            conditions.push(format!("mapContains(attributes, {})", literal(&key)));
-        }
+        parts.push(Predicate::any(
+            values
+                .iter()
+                .map(|value| attribute(&key, Test::equals(value))),
+        ));
         if *name == "spanType" {
-            let operations = values.iter().map(|span_type| operation(span_type).0);
-            conditions.push(is_one_of("operation", operations));
+            parts.push(
+                Column::Operation.one_of(values.iter().map(|span_type| operation(span_type).0)),
+            );
         }
     }
-    conditions
+    parts
 }
 
-fn payload_conditions(criteria: &Criteria) -> Result<Vec<String>> {
-    let (mut conditions, mut terms) = (Vec::new(), criteria.element_terms("tag"));
+fn on_payloads(criteria: &Criteria) -> Result<Vec<Predicate>> {
+    let (mut parts, mut terms) = (Vec::new(), criteria.element_terms("tag"));
     for scope in criteria.objects("scope")? {
         terms.extend(member_terms("scope", &scope));
     }
     for metadata in criteria.objects("metadata")? {
         terms.extend(member_terms("metadata", &metadata));
-        // The terms decide, but only an equality can use the index.
+        // The terms decide, but only equality with a text that is not empty can use the index.
         for (key, value) in metadata.members() {
-            if let Some(text) = json::string(value) {
-                let column = attribute(&metadata_attribute(key));
-                conditions.push(format!("{column} = {}", literal(&text)));
+            if let Some(text) = json::string(value).filter(|text| !text.is_empty()) {
+                parts.push(attribute(&metadata_attribute(key), Test::equals(&text)));
             }
         }
     }
-    let has = |term: String| format!("position({}, {}) > 0", attribute(TERMS), literal(&term));
-    conditions.extend(terms.into_iter().map(has));
-    Ok(conditions)
+    parts.extend(
+        terms
+            .into_iter()
+            .map(|term| attribute(TERMS, Test::Contains(term))),
+    );
+    Ok(parts)
 }

@@ -14,13 +14,15 @@ use super::from_row::MastraRow;
 use super::locks::{SpanGuard, SpanLocks};
 use super::to_otlp::{self, MastraSpan};
 use crate::ingest::{self, ReceiptClock, Signal};
-use crate::signals::spans::{FROM_MASTRA, SpanEntry, SpanPipeline, SpanReader, TraceId};
+use crate::signals::spans::query::{Column, Flag, MAX_WHOLE_SPANS, Predicate, ReadError};
+use crate::signals::spans::{SpanEntry, SpanPipeline, SpanReader, TraceId};
 use crate::state::json::{self, Object};
 use crate::state::{Criteria, Error, Outcome, Result};
 use crate::support::work::sized_work;
 use crate::wire::Request;
 
 const MAX_DELETED_TRACES: usize = 1000;
+const FROM_MASTRA: Predicate = Predicate::Is(Flag::FromMastra);
 
 impl From<ingest::Error> for Error {
     fn from(error: ingest::Error) -> Self {
@@ -31,9 +33,18 @@ impl From<ingest::Error> for Error {
     }
 }
 
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::ClickHouse(error) => Self::ClickHouse(error),
+            other => Self::Unavailable(other.to_string()),
+        }
+    }
+}
+
 pub struct Observability {
-    pub(super) pipeline: Arc<SpanPipeline>,
-    reader: SpanReader,
+    pipeline: Arc<SpanPipeline>,
+    pub(super) reader: SpanReader,
     locks: Arc<SpanLocks>,
     /// Not the pipeline's, since an update may move it ahead.
     clock: ReceiptClock,
@@ -82,7 +93,8 @@ impl Observability {
             .take(patches.iter().map(|(key, ..)| *key).collect())
             .await;
         let trace_ids = Vec::from_iter(patches.iter().map(|(key, ..)| key.trace_id));
-        let rows = self.mastra_rows(&trace_ids).await?;
+        let patched_spans = Column::SpanId.one_of(patches.iter().map(|(key, ..)| key.span_id));
+        let rows = self.mastra_rows(&trace_ids, patched_spans).await?;
         let stored: HashMap<_, _> = rows.iter().map(|row| (row.key(), row)).collect();
         let (mut changed, mut updated) = (HashMap::<_, MastraSpan>::default(), Vec::new());
         for (key, place, patch) in patches {
@@ -130,14 +142,24 @@ impl Observability {
 
     /// The spans of a trace in the order of their start, or those of them that `criteria` names.
     pub async fn mastra_trace(&self, trace_id: &str, criteria: &Criteria) -> Result<Outcome> {
-        let wanted = criteria.all("spanId").into_iter().map(fields::span_id);
-        let wanted = foldhash::HashSet::from_iter(wanted);
+        let trace_ids = [fields::trace_id(trace_id)];
+        let mut wanted = Vec::from_iter(criteria.all("spanId").into_iter().map(fields::span_id));
         let (root, light) = (criteria.flag("root")?, criteria.flag("light")?);
-        let mut rows = self.mastra_rows(&[fields::trace_id(trace_id)]).await?;
-        if rows.is_empty() {
+        if wanted.is_empty() && root == Some(true) {
+            // Only their ids are taken from this read, since a later copy may have gained a parent.
+            let roots = self
+                .mastra_rows(&trace_ids, Predicate::Is(Flag::MastraRoot))
+                .await?;
+            wanted.extend(roots.iter().map(|row| row.key().span_id));
+        }
+        let narrowing = match wanted.is_empty() && root != Some(true) {
+            true => Predicate::TRUE,
+            false => Column::SpanId.one_of(wanted),
+        };
+        let mut rows = self.mastra_rows(&trace_ids, narrowing).await?;
+        if rows.is_empty() && !self.reader.has_copy(trace_ids[0], &FROM_MASTRA).await? {
             return Err(Error::NotFound("trace"));
         }
-        rows.retain(|row| wanted.is_empty() || wanted.contains(&row.key().span_id));
         rows.retain(|row| root.is_none_or(|root| root == row.is_root()));
         rows.sort_by_key(MastraRow::start_order);
         if light == Some(true) {
@@ -146,12 +168,20 @@ impl Observability {
         Ok(spans_of(&rows).to_json().into())
     }
 
-    async fn mastra_rows(&self, trace_ids: &[TraceId]) -> Result<Vec<MastraRow>> {
-        self.pipeline
-            .backlog()
-            .wait_for_traces(trace_ids.iter().map(|id| id.0))
+    async fn mastra_rows(
+        &self,
+        trace_ids: &[TraceId],
+        narrowing: Predicate,
+    ) -> Result<Vec<MastraRow>> {
+        let wanted = FROM_MASTRA.and(narrowing);
+        let rows = self
+            .reader
+            .copies(trace_ids, &wanted, MAX_WHOLE_SPANS)
             .await?;
-        Ok(MastraRow::winners(self.reader.rows_of(trace_ids).await?))
+        let why = "these spans are too many for one answer: GET /mastra/spans?traceId=… lists them in pages";
+        Ok(MastraRow::winners(
+            rows.ok_or_else(|| Error::TooLarge(why.into()))?,
+        ))
     }
 
     pub async fn delete_mastra_traces(&self, ids: &[&str]) -> Result<Outcome> {
@@ -174,13 +204,7 @@ impl Observability {
             let reason = "must be true, since this deletes every trace of Mastra's";
             return Err(Error::invalid("all", reason));
         }
-        self.pipeline.backlog().wait_for_all().await?;
-        self.pipeline.clickhouse().ensure_schema().await?;
-        let statement = self.pipeline.clickhouse().statement(&format!(
-            "INSERT INTO deleted_traces (trace_id, deleted_at)
-             SELECT DISTINCT trace_id, now() FROM span_rows WHERE version >= {FROM_MASTRA}"
-        ));
-        self.pipeline.clickhouse().execute(statement).await?;
+        self.reader.delete_matching(&FROM_MASTRA).await?;
         Ok(Outcome::default())
     }
 }

@@ -8,8 +8,9 @@ use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Tra
 use prost::Message;
 
 use super::conventions::{self, text_attribute};
-use super::fields::{self, DETAILS, OTHER, PAYLOADS, REMOTE_PARENT, SpanKey, TERMS, TEXTS, text};
+use super::fields::{self, DETAILS, OTHER, PAYLOADS, SpanKey, TERMS, TEXTS, text};
 use crate::signals::spans::MAX_START_NANOS;
+use crate::signals::spans::REMOTE_PARENT;
 use crate::state::json::{self, NULL, Object, to_json};
 use crate::state::{Error, Result, parse_time};
 

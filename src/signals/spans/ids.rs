@@ -1,7 +1,11 @@
-//! A trace's id, as people paste it.
+//! The ids of traces and spans. A trace's id is read in the forms in which people paste it.
 
 use std::fmt;
 use std::str::FromStr;
+
+use crate::clickhouse::{Bind, Sql};
+
+pub type SpanId = [u8; 8];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct TraceId(pub [u8; 16]);
@@ -33,6 +37,12 @@ impl FromStr for TraceId {
 impl fmt::Display for TraceId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(hex::Buffer::<16>::new().format(&self.0))
+    }
+}
+
+impl Bind for TraceId {
+    fn to_sql(&self) -> Sql {
+        self.to_string().to_sql()
     }
 }
 

@@ -3,7 +3,7 @@
 mod block;
 mod entry;
 mod ids;
-mod lookup;
+mod position;
 pub mod query;
 mod reader;
 mod resource_keys;
@@ -11,9 +11,10 @@ mod signal;
 mod stored;
 
 pub use crate::ingest::Error;
-pub use block::{ENDED, FROM_MASTRA, MAX_START_NANOS, encode};
+pub use block::{ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT, encode};
 pub use entry::SpanEntry;
-pub use ids::TraceId;
+pub use ids::{SpanId, TraceId};
+pub use position::Position;
 pub use reader::SpanReader;
 pub use signal::{SpanPipeline, SpanSignal};
 pub use stored::{StoredSpan, to_traces_data};

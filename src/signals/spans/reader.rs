@@ -1,6 +1,8 @@
-//! The read side of spans. Its queries are in `lookup` and `query`.
+//! The read side of spans. Its queries are in `query`.
 
-use crate::clickhouse::ClickHouse;
+use clickhouse::{RowOwned, RowRead};
+
+use crate::clickhouse::{ClickHouse, Error, Sql};
 use crate::genai::Prices;
 use crate::ingest::Backlog;
 
@@ -23,5 +25,10 @@ impl SpanReader {
 
     pub fn prices(&self) -> &Prices {
         &self.prices
+    }
+
+    /// Runs a query that needs no settings of its own.
+    pub(super) async fn fetch<Row: RowOwned + RowRead>(&self, sql: Sql) -> Result<Vec<Row>, Error> {
+        self.clickhouse.fetch(self.clickhouse.select(sql)).await
     }
 }

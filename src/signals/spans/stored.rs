@@ -1,5 +1,6 @@
-//! A row of `span_rows`, turned back into the span that was sent.
+//! A stored row, turned back into the span that was sent.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,13 +11,16 @@ use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Sta
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::TraceId;
+use super::ids::TraceId;
+use super::position::Position;
 use crate::genai::Alias;
 use crate::genai::GenAi;
 use crate::signals::attributes::documents::{Document, Extra};
 use crate::signals::attributes::values;
 
 pub struct StoredSpan {
+    pub trace_id: TraceId,
+    pub position: Position,
     pub span: Span,
     pub service: String,
     /// Each with its schema URL. Spans that were read together share equal ones.
@@ -44,7 +48,7 @@ impl StoredSpan {
 /// less time than reading them.
 #[derive(clickhouse::Row, Deserialize)]
 pub struct SpanRow {
-    trace_id: String,
+    trace_id: TraceId,
     span_id: [u8; 8],
     parent_span_id: [u8; 8],
     start_time: i64,
@@ -65,22 +69,28 @@ pub struct SpanRow {
     version: u64,
 }
 
-/// Each trace's spans, each span once, in the order of their start.
-pub fn into_traces(mut rows: Vec<SpanRow>) -> Result<HashMap<TraceId, Vec<StoredSpan>>> {
-    rows.sort_by(|a, b| {
-        (&a.trace_id, a.span_id, b.version).cmp(&(&b.trace_id, b.span_id, a.version))
-    });
-    rows.dedup_by(|a, b| a.span_id == b.span_id && a.trace_id == b.trace_id);
-    rows.sort_by_key(|row| (row.start_time, std::cmp::Reverse(row.duration_ns)));
-    let mut traces: HashMap<TraceId, Vec<StoredSpan>> = HashMap::new();
-    let mut reader = Reader::default();
-    for row in rows {
-        let trace_id = row.trace_id.parse()?;
-        let span = reader.read(trace_id, row);
-        let span = span.with_context(|| format!("a stored span of {trace_id} is malformed"))?;
-        traces.entry(trace_id).or_default().push(span);
+impl SpanRow {
+    fn position(&self) -> Position {
+        Position {
+            start_time: self.start_time,
+            duration_ns: self.duration_ns,
+            span_id: self.span_id,
+        }
     }
-    Ok(traces)
+}
+
+/// The current copy of each span, by trace and then by position.
+pub fn into_spans(mut rows: Vec<SpanRow>) -> Result<Vec<StoredSpan>> {
+    rows.sort_by_key(|row| (row.trace_id, row.span_id, Reverse(row.version)));
+    rows.dedup_by_key(|row| (row.trace_id, row.span_id));
+    rows.sort_unstable_by_key(|row| (row.trace_id, row.position()));
+    let mut reader = Reader::default();
+    let read = |row: SpanRow| {
+        let trace_id = row.trace_id;
+        let span = reader.read(row);
+        span.with_context(|| format!("a stored span of {trace_id} is malformed"))
+    };
+    rows.into_iter().map(read).collect()
 }
 
 #[derive(Default)]
@@ -90,7 +100,8 @@ struct Reader {
 }
 
 impl Reader {
-    fn read(&mut self, trace_id: TraceId, row: SpanRow) -> Result<StoredSpan> {
+    fn read(&mut self, row: SpanRow) -> Result<StoredSpan> {
+        let (trace_id, position) = (row.trace_id, row.position());
         let extra: Extra = parse(&row.extra)?;
         let start = row.start_time as u64;
         let [start, end] = extra
@@ -128,6 +139,8 @@ impl Reader {
             }),
         };
         Ok(StoredSpan {
+            trace_id,
+            position,
             span,
             service: row.service,
             resource: shared(&mut self.resources, row.resource, Document::into_resource)?,

@@ -148,7 +148,9 @@ function enlivenWaterfall(waterfall) {
       const address = new URL(location);
       address.searchParams.set('span', row.id.slice(1));
       history.replaceState(null, '', address);
-      load(panel, `${panel.dataset.source}?span=${row.id.slice(1)}`);
+      const source = new URL(panel.dataset.source, location);
+      source.searchParams.set('span', row.id.slice(1));
+      load(panel, source);
     }, wait);
   }
 

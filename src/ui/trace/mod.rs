@@ -1,40 +1,55 @@
 //! `/traces/{traceId}`: a waterfall, and one of its spans in full.
 
+mod heading;
 mod outline;
 mod panel;
 mod waterfall;
 
-use std::collections::BTreeSet;
-
 use askama::Template;
 
 use super::address::Address;
-use super::format::{self, Moment, Service};
+use super::format;
 use super::page::{self, Notice, Page, Visit};
 use super::scores::{self, Score};
+use crate::api::params;
 use crate::api::problem::Problem;
-use crate::api::traces::{find, parse_id};
-use crate::signals::spans::{StoredSpan, TraceId};
+use crate::api::traces::{not_found, parse_id};
+use crate::signals::spans::query::{PART_SPANS, Part, Summary, TimeRange};
+use crate::signals::spans::{Position, SpanId, SpanReader, StoredSpan, TraceId};
+use heading::Heading;
 use outline::Outline;
 use panel::Panel;
 use waterfall::Waterfall;
 
-const MAX_SERVICES: usize = 24;
-const MAX_CONVERSATIONS: usize = 3;
+/// A trace with more spans is shown in parts.
+const MAX_SHOWN_WHOLE: usize = 50_000;
 
 #[derive(Template)]
 #[template(path = "trace.html")]
 struct Trace {
     id: TraceId,
-    name: String,
-    start: Moment,
-    facts: Vec<(&'static str, String)>,
-    errors: Option<String>,
-    services: Vec<Service>,
-    conversations: Vec<(String, Address)>,
+    heading: Heading,
+    json: Address,
     scores: Result<Vec<Score>, Notice>,
+    part: Option<PartLinks>,
     waterfall: Waterfall,
     panel: Panel,
+    panel_source: Address,
+}
+
+struct PartLinks {
+    spans: String,
+    first: Option<Address>,
+    next: Option<Address>,
+}
+
+enum Loaded {
+    Whole(Vec<StoredSpan>),
+    Part {
+        summary: Summary,
+        from: Option<Position>,
+        part: Part,
+    },
 }
 
 /// Where the box for a trace id sends what was pasted.
@@ -53,13 +68,40 @@ pub async fn jump(visit: Visit) -> Result<Page, Problem> {
     ))
 }
 
-async fn load(visit: &Visit) -> Result<(TraceId, Vec<StoredSpan>), Problem> {
-    visit.spans()?;
-    let id = parse_id(visit.id(0))?;
-    Ok((id, find(&visit.site.app, id).await?))
+/// A large trace's part begins at the cursor, or else at the span that the address names.
+async fn load(visit: &Visit, id: TraceId) -> Result<Loaded, Problem> {
+    let (reader, address) = (visit.spans()?, &visit.address);
+    let mut from = params::read("cursor", &Some(address.get("cursor").into()), str::parse)?;
+    match reader.trace(id, MAX_SHOWN_WHOLE).await? {
+        Some(spans) if spans.is_empty() => return Err(not_found(id)),
+        Some(spans) => return Ok(Loaded::Whole(spans)),
+        None => {}
+    }
+    if let (None, Some(span_id)) = (from, chosen_span(address)) {
+        from = reader
+            .span(id, span_id, TimeRange::default())
+            .await?
+            .map(|span| span.position);
+    }
+    let (summary, part) = tokio::try_join!(reader.summary(id), reader.part(id, from, PART_SPANS))?;
+    let summary = summary.ok_or_else(|| not_found(id))?;
+    if part.spans.is_empty() {
+        return Err(Problem::not_found(
+            "the trace has no spans after this cursor",
+        ));
+    }
+    Ok(Loaded::Part {
+        summary,
+        from,
+        part,
+    })
 }
 
-/// Off the async threads, since a trace can have a hundred thousand spans.
+fn chosen_span(address: &Address) -> Option<SpanId> {
+    hex::decode_to_array(address.get("span")).ok()
+}
+
+/// Off the async threads, since a page can have tens of thousands of spans.
 async fn draw<Drawn: Send + 'static>(
     work: impl FnOnce() -> Result<Drawn, Problem> + Send + 'static,
 ) -> Result<Drawn, Problem> {
@@ -68,49 +110,112 @@ async fn draw<Drawn: Send + 'static>(
 }
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
-    let (id, spans) = load(&visit).await?;
+    visit.spans()?;
+    let id = parse_id(visit.id(0))?;
+    let loaded = load(&visit, id).await?;
     let scores = scores::find(&visit, "traceId", &[id.to_string()]).await;
     draw(move || {
-        let outline = Outline::new(&spans, visit.spans()?);
-        let waterfall = Waterfall::new(&outline, &visit.address, visit.page_number()?);
-        let all = 0..outline.len();
-        let (from, to) = outline.extent(all.clone());
-        let mut facts = vec![
-            ("Duration", format::duration(to - from)),
-            ("Spans", format::count(spans.len() as u64)),
-        ];
-        facts.extend(outline.usage(all));
-        let errors = spans.iter().filter(|span| outline::failed(span)).count() as u64;
-        let services = BTreeSet::from_iter(spans.iter().map(|span| &*span.service));
-        let mut threads = BTreeSet::from_iter(spans.iter().map(|span| &*span.genai.thread_id));
-        threads.remove("");
-        let threads = threads.into_iter().take(MAX_CONVERSATIONS);
+        let (prices, mut address) = (visit.spans()?.prices(), visit.address.clone());
+        let mut json = Address::new(&["api", "v1", "traces", &id.to_string()]);
+        let mut panel_source = Address::new(&["parts", "traces", &id.to_string()]);
+        let (heading, outline, part) = match &loaded {
+            Loaded::Whole(spans) => {
+                let outline = Outline::whole(spans, prices);
+                (Heading::of_whole(spans, &outline), outline, None)
+            }
+            Loaded::Part {
+                summary,
+                from,
+                part,
+            } => {
+                let cursor = from.map(|from| from.to_string()).unwrap_or_default();
+                address = address.with("cursor", &cursor);
+                json = json.with("limit", PART_SPANS).with("cursor", &cursor);
+                let starts = part.spans.iter().map(|span| span.position.start_nanos());
+                panel_source = panel_source
+                    .with("origin", summary.start_nanos)
+                    .with("first", starts.clone().min().unwrap_or(0))
+                    .with("end", starts.max().unwrap_or(0) + 1);
+                let first = Address::trace(&id.to_string()).with("find", address.get("find"));
+                let links = PartLinks {
+                    spans: format::counted(part.spans.len() as u64, "span"),
+                    next: part.next.map(|next| first.with("cursor", next)),
+                    first: from.is_some().then_some(first),
+                };
+                let outline = Outline::partial(&part.spans, prices, Some(summary.start_nanos));
+                (
+                    Heading::of_summary(summary, &part.spans),
+                    outline,
+                    Some(links),
+                )
+            }
+        };
+        let waterfall = Waterfall::new(&outline, &address, visit.page_number()?);
         let trace = Trace {
             id,
-            name: format::name(&outline.span(0).span.name),
-            start: Moment::from_nanos(from),
-            facts,
-            errors: (errors > 0).then(|| format::count(errors)),
-            services: Vec::from_iter(services.into_iter().take(MAX_SERVICES).map(Service::new)),
-            conversations: threads
-                .map(|id| (format::name(id), Address::conversation(id)))
-                .collect(),
+            heading,
+            json,
             scores,
+            part,
             panel: Panel::new(&outline, waterfall.chosen),
+            panel_source,
             waterfall,
         };
-        Page::new(&trace.name, &trace)
+        Page::new(&trace.heading.name, &trace)
     })
     .await
 }
 
+/// The page of a large trace passes, in nanoseconds, the trace's start as `origin` and the range of its
+/// part as `first` and `end`. Then only the span and its parent are read, from that range.
 pub async fn panel(visit: Visit) -> Result<String, Problem> {
-    let (_, spans) = load(&visit).await?;
+    let (reader, id) = (visit.spans()?, parse_id(visit.id(0))?);
+    let nanos = |name| visit.address.get(name).parse().ok();
+    let (origin, from, to) = (nanos("origin"), nanos("first"), nanos("end"));
+    let whole = match origin {
+        Some(_) => None,
+        None => reader.trace(id, MAX_SHOWN_WHOLE).await?,
+    };
+    let is_whole = whole.is_some();
+    let spans = match whole {
+        Some(spans) => spans,
+        None => {
+            with_parent(
+                reader,
+                id,
+                chosen_span(&visit.address),
+                TimeRange { from, to },
+            )
+            .await?
+        }
+    };
     draw(move || {
-        let outline = Outline::new(&spans, visit.spans()?);
+        let outline = match is_whole {
+            true => Outline::whole(&spans, visit.spans()?.prices()),
+            false => Outline::partial(&spans, visit.spans()?.prices(), origin),
+        };
         let place = outline.find(visit.address.get("span"));
         let place = place.ok_or_else(|| Problem::not_found("the trace has no such span"))?;
         page::render(&Panel::new(&outline, place))
     })
     .await
+}
+
+/// The span and its parent, as far as they exist.
+async fn with_parent(
+    reader: &SpanReader,
+    trace_id: TraceId,
+    span_id: Option<SpanId>,
+    range: TimeRange,
+) -> Result<Vec<StoredSpan>, Problem> {
+    let Some(span_id) = span_id else {
+        return Ok(Vec::new());
+    };
+    let mut spans = Vec::from_iter(reader.span(trace_id, span_id, range).await?);
+    if let Some(span) = spans.first()
+        && let Ok(parent) = SpanId::try_from(&*span.span.parent_span_id)
+    {
+        spans.extend(reader.span(trace_id, parent, range).await?);
+    }
+    Ok(spans)
 }

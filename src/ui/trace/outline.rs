@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::signals::spans::{SpanReader, StoredSpan};
+use crate::genai::Prices;
+use crate::signals::spans::StoredSpan;
 use crate::support::tree::{self, Node};
 use crate::ui::format;
 
@@ -15,7 +16,11 @@ pub type Stretch = (u64, u64);
 /// A place is a span's position in this order.
 pub struct Outline<'a> {
     spans: &'a [StoredSpan],
-    store: &'a SpanReader,
+    prices: &'a Prices,
+    /// If not, a span's parent and descendants may be missing here.
+    pub is_whole: bool,
+    /// The trace's start, where that is known.
+    pub origin: Option<u64>,
     pub nodes: Vec<Node>,
     /// The place after each span's last descendant.
     ends: Vec<usize>,
@@ -31,7 +36,15 @@ pub fn stretch(span: &StoredSpan) -> Stretch {
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(spans: &'a [StoredSpan], store: &'a SpanReader) -> Self {
+    pub fn whole(spans: &'a [StoredSpan], prices: &'a Prices) -> Self {
+        let origin = spans.iter().map(|span| stretch(span).0).min();
+        Self {
+            is_whole: true,
+            ..Self::partial(spans, prices, origin)
+        }
+    }
+
+    pub fn partial(spans: &'a [StoredSpan], prices: &'a Prices, origin: Option<u64>) -> Self {
         let links = spans.iter().map(|stored| &stored.span);
         let links = links.map(|span| (&span.span_id, Some(&span.parent_span_id)));
         let nodes = tree::order(&Vec::from_iter(links));
@@ -43,7 +56,9 @@ impl<'a> Outline<'a> {
         }
         Self {
             spans,
-            store,
+            prices,
+            is_whole: false,
+            origin,
             nodes,
             ends,
         }
@@ -69,7 +84,9 @@ impl<'a> Outline<'a> {
 
     /// It names a parent that is missing, or that is its own descendant.
     pub fn is_detached(&self, place: usize) -> bool {
-        self.nodes[place].parent.is_none() && !self.span(place).span.parent_span_id.is_empty()
+        self.is_whole
+            && self.nodes[place].parent.is_none()
+            && !self.span(place).span.parent_span_id.is_empty()
     }
 
     pub fn extent(&self, places: Range<usize>) -> Stretch {
@@ -108,11 +125,7 @@ impl<'a> Outline<'a> {
             input += u64::from(usage.input);
             output += u64::from(usage.output);
         }
-        let costs = Vec::from_iter(
-            calls
-                .iter()
-                .filter_map(|call| self.store.prices().cost(call)),
-        );
+        let costs = Vec::from_iter(calls.iter().filter_map(|call| self.prices.cost(call)));
         let mut facts = Vec::new();
         if input + output > 0 {
             facts.push(("Tokens", format::tokens(input, output)));

@@ -119,7 +119,8 @@ impl Panel {
         Self {
             name: format::long_text(&span.name),
             service: Service::new(&stored.service),
-            zoom: (place > 0 && outline.family(place).len() > 1).then_some(zoom),
+            zoom: (outline.is_whole && place > 0 && outline.family(place).len() > 1)
+                .then_some(zoom),
             similar: similar.with("name", &span.name),
             error: outline::failed(stored).then(|| format::long_text(stored.status().1)),
             warnings: warnings(outline, place),
@@ -144,20 +145,28 @@ fn offset(origin: u64, time: u64) -> String {
 fn facts(outline: &Outline, place: usize) -> Vec<(&'static str, String)> {
     let stored = outline.span(place);
     let StoredSpan { span, genai, .. } = stored;
-    let origin = outline.extent(0..outline.len()).0;
+    let start = outline
+        .origin
+        .map(|origin| offset(origin, span.start_time_unix_nano));
     let usage = genai.usage.unwrap_or_default();
     let status = Some(stored.status().0).filter(|code| *code != 0 && !outline::failed(stored));
     let status = status.map(|code| name_or_number(STATUS_CODES, code));
     let mut facts = vec![
         ("Duration", format::duration(stored.duration_nanos())),
-        ("Start", offset(origin, span.start_time_unix_nano)),
+        ("Start", start.unwrap_or_default()),
         ("Kind", name_or_number(SPAN_KINDS, span.kind)),
         ("Status", status.unwrap_or_default()),
         ("Model", genai.model.clone()),
         ("Agent", genai.agent.clone()),
         ("Tool", genai.tool.clone()),
     ];
-    facts.extend(outline.usage(outline.family(place)));
+    // A sum over only some of its descendants would mislead.
+    let counted = if outline.is_whole {
+        outline.family(place)
+    } else {
+        place..place + 1
+    };
+    facts.extend(outline.usage(counted));
     facts.extend([
         ("Cached", format::count_if_any(usage.cache_read.into())),
         ("Reasoning", format::count_if_any(usage.reasoning.into())),

@@ -2,9 +2,12 @@
 
 mod against_model;
 mod jaeger;
+mod large_traces;
+mod long_lists;
 mod model;
 mod search;
 mod sql;
+mod tables;
 
 use serde_json::Value;
 

@@ -15,7 +15,7 @@ use crate::clickhouse::Insert;
 use crate::clickhouse::native::Block;
 use crate::ingest::{Entry, Piece};
 use columns::{Columns, put_trace_id};
-pub use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS};
+pub use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT};
 use rows::{Row, Run, Unread};
 
 pub struct Encoded {

@@ -21,6 +21,9 @@ pub const BUCKET_SECONDS: u32 = 300;
 pub const ENDED: u64 = 1 << 61;
 pub const FROM_MASTRA: u64 = 1 << 62;
 
+/// OTLP's flags for a parent that lies outside Mastra, which calls such a span a root.
+pub const REMOTE_PARENT: u32 = 0x300;
+
 pub struct Row {
     pub bucket: u32,
     pub trace_id: u128,

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use bytes::{Buf, BufMut};
 
-use super::super::TraceId;
+use crate::signals::spans::ids::TraceId;
 
 /// Keeps a cursor short enough for a URL.
 pub const MAX_CARRIED: usize = 24;

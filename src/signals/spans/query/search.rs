@@ -1,20 +1,26 @@
 //! Finding traces, newest first by their own start.
 //!
 //! Windows of time are scanned for matching spans, newest first and ever wider. A trace starts
-//! no later than any of its spans, so a trace that starts after every span still to come has its
-//! final place. Only that far is summarised, and only there are resends sorted out.
+//! no later than any of its spans, so once a trace starts after every span that is still unscanned,
+//! its place in the list is final. Only the traces up to that point are summarised, and only for
+//! those is it checked that the matching copy has not been replaced.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::super::block::BUCKET_SECONDS;
-use super::super::{Error, SpanReader, TraceId};
-use super::cursor::MAX_CARRIED;
-use super::filter::Conditions;
-use super::{Cursor, Filter, Summary, TimeRange};
+use super::cursor::{Cursor, MAX_CARRIED};
+use super::error::Result;
+use super::filter::{Filter, TimeRange};
+use super::predicate::{Column, Predicate, Value};
+use super::source;
+use super::summarise::Candidates;
+use super::summary::{Match, Summary};
+use crate::clickhouse::{Sql, sql};
+use crate::signals::spans::block::BUCKET_SECONDS;
+use crate::signals::spans::ids::TraceId;
+use crate::signals::spans::reader::SpanReader;
 use crate::support::clock::{self, NANOS_PER_SECOND};
 
 const BUCKET_NANOS: u64 = BUCKET_SECONDS as u64 * NANOS_PER_SECOND;
@@ -25,6 +31,10 @@ const WINDOW_GROWTH: u64 = 8;
 const SPANS_PER_TRACE: usize = 32;
 const MAX_SPANS_PER_SCAN: usize = 200_000;
 const MAX_SUMMARIES_PER_ROUND: usize = 2000;
+/// Once a trace of this many spans is settled, scans leave it out and need not wade through it.
+const MIN_SPANS_TO_SKIP: u64 = 10_000;
+/// Keeps the scan's SQL short.
+const MAX_SKIPPED: usize = 2000;
 
 pub struct Found {
     pub traces: Vec<Summary>,
@@ -37,25 +47,21 @@ impl Found {
     }
 }
 
-#[derive(clickhouse::Row, Deserialize)]
-struct Match {
-    trace_id: TraceId,
-    span_id: [u8; 8],
-    version: u64,
-    start_time: i64,
-}
-
 struct Search<'a> {
     spans: &'a SpanReader,
-    conditions: Conditions,
+    predicate: &'a Predicate,
     /// What is left to scan.
     from: u64,
     before: u64,
     window: u64,
-    /// Newest first. They may prove to be copies that were replaced.
-    candidates: HashMap<TraceId, Vec<Match>>,
+    /// The last match of a scan that was cut short, since others may start together with it.
+    cut_at: Option<Match>,
+    /// Their matches may prove to be copies that were replaced.
+    candidates: Candidates,
     /// Confirmed, also where an earlier page had them.
     settled: HashSet<TraceId>,
+    /// The large ones among the settled.
+    skipped: Vec<TraceId>,
     /// Each with its earliest known match.
     hits: Vec<(Summary, u64)>,
     after: Option<(u64, TraceId)>,
@@ -67,22 +73,24 @@ impl SpanReader {
         filter: &Filter,
         limit: usize,
         cursor: Option<Cursor>,
-    ) -> Result<Found, Error> {
+    ) -> Result<Found> {
         self.backlog.wait_for_all().await?;
         let (from, to) = filter.range.bounds();
         let search = Search {
             spans: self,
-            conditions: filter.conditions(),
+            predicate: &filter.predicate,
             from,
             before: cursor
                 .as_ref()
                 .map_or(to, |cursor| cursor.scan_before.min(to)),
-            // A thread or a user is found through an index, which every window would ask again.
-            window: match filter.thread_id.is_some() || filter.user_id.is_some() {
+            // Every window would run the subquery again.
+            window: match filter.predicate.asks_about_other_spans() {
                 true => u64::MAX,
                 false => FIRST_WINDOW,
             },
-            candidates: HashMap::new(),
+            cut_at: None,
+            candidates: Candidates::new(),
+            skipped: Vec::new(),
             settled: HashSet::new(),
             hits: Vec::new(),
             after: cursor.as_ref().map(|cursor| cursor.last),
@@ -102,15 +110,22 @@ fn place(trace: &Summary) -> (u64, TraceId) {
     (trace.start_nanos, trace.trace_id)
 }
 
-impl Match {
-    fn start_nanos(&self) -> u64 {
-        self.start_time as u64
-    }
+/// True for the matches that follow `last` in the order of a scan.
+fn follows(last: Match) -> Sql {
+    sql!(
+        "(start_time, trace_id, span_id, version)
+            < ({start}, {trace_id}, toFixedString({span_id}, 8), {version})",
+        start = source::timestamp(last.start_time),
+        trace_id = last.trace_id,
+        span_id = Value::from(last.span_id),
+        version = last.version,
+    )
 }
 
 impl Search<'_> {
-    async fn run(mut self, limit: usize, carried: Vec<TraceId>) -> Result<Found, Error> {
-        for trace in self.spans.summaries(&carried).await? {
+    async fn run(mut self, limit: usize, carried: Vec<TraceId>) -> Result<Found> {
+        let carried = carried.into_iter().map(|id| (id, Vec::new())).collect();
+        for (trace, _) in self.spans.summaries(&carried).await? {
             // It matched somewhere beyond the scan, so it stays carried until it is given.
             self.confirm(trace, u64::MAX);
         }
@@ -138,23 +153,35 @@ impl Search<'_> {
         }
     }
 
-    /// Takes the newest matches of the next window, and all that start together with the last.
-    async fn scan(&mut self, size: usize) -> Result<(), Error> {
+    /// Takes the `size` newest matches of the next window.
+    async fn scan(&mut self, size: usize) -> Result<()> {
         // Spans from the future are few, and join the first window.
         let end = self.before.min(clock::now_micros() * 1000);
         let start = end.saturating_sub(self.window);
         let start = self.from.max(start - start % BUCKET_NANOS);
         let (from, to) = (Some(start), Some(self.before));
-        let sql = format!(
-            "SELECT trace_id, span_id, version, start_time FROM span_rows WHERE {} AND {}
-             ORDER BY start_time DESC LIMIT {size} WITH TIES",
-            TimeRange { from, to }.sql(),
-            self.conditions.sql(),
+        let mut wanted = TimeRange { from, to }
+            .predicate()
+            .and(self.predicate.clone());
+        if !self.skipped.is_empty() {
+            wanted = wanted.and(Column::TraceId.one_of(self.skipped.clone()).is(false));
+        }
+        let sql = sql!(
+            "SELECT trace_id, span_id, version, start_time FROM {copies} AND {unseen}
+             ORDER BY start_time DESC, trace_id DESC, span_id DESC, version DESC LIMIT {size}",
+            copies = source::copies(&wanted),
+            unseen = Sql::all(self.cut_at.take().map(follows)),
+            size,
         );
-        let query = self.conditions.apply(self.spans.spread_read(&sql));
-        let matches: Vec<Match> = self.spans.clickhouse.fetch(query).await?;
+        let matches: Vec<Match> = self
+            .spans
+            .clickhouse
+            .fetch(self.spans.spread_read(sql))
+            .await?;
         match matches.last() {
-            Some(last) if matches.len() >= size => self.before = last.start_nanos(),
+            Some(last) if matches.len() >= size => {
+                (self.before, self.cut_at) = (last.start_nanos() + 1, Some(*last));
+            }
             _ => {
                 let was_first = self.window == FIRST_WINDOW;
                 self.before = start;
@@ -176,12 +203,8 @@ impl Search<'_> {
     }
 
     /// Narrows the rest to the time that has spans, which the parts' indexes tell without a read.
-    async fn skip_to_spans(&mut self) -> Result<(), Error> {
-        let sql =
-            "SELECT min(toStartOfFiveMinutes(start_time)), max(toStartOfFiveMinutes(start_time))
-                   FROM span_rows";
-        let clickhouse = &self.spans.clickhouse;
-        let buckets: Vec<(u32, u32)> = clickhouse.fetch(clickhouse.select(sql)).await?;
+    async fn skip_to_spans(&mut self) -> Result<()> {
+        let buckets: Vec<(u32, u32)> = self.spans.fetch(source::buckets()).await?;
         let (first, last) = buckets.first().copied().unwrap_or_default();
         let end = u64::from(last) * NANOS_PER_SECOND + BUCKET_NANOS;
         self.from = self.from.max(u64::from(first) * NANOS_PER_SECOND);
@@ -191,24 +214,26 @@ impl Search<'_> {
         Ok(())
     }
 
-    async fn summarise(&mut self, count: usize) -> Result<(), Error> {
+    async fn summarise(&mut self, count: usize) -> Result<()> {
         let mut trace_ids = Vec::from_iter(self.candidates.keys().copied());
         trace_ids.sort_by_key(|id| Reverse(self.candidates[id][0].start_time));
-        trace_ids.truncate(count);
-        for trace in self.spans.summaries(&trace_ids).await? {
-            let is_current = |copy: &&Match| trace.versions.contains(&(copy.span_id, copy.version));
-            if let Some(earliest) = self.candidates[&trace.trace_id].iter().rfind(is_current) {
-                self.confirm(trace, earliest.start_nanos());
+        let newest = trace_ids.iter().take(count);
+        let newest = newest
+            .filter_map(|id| self.candidates.remove_entry(id))
+            .collect();
+        for (trace, earliest_match) in self.spans.summaries(&newest).await? {
+            if let Some(earliest_match) = earliest_match {
+                self.confirm(trace, earliest_match);
             }
-        }
-        for trace_id in trace_ids {
-            self.candidates.remove(&trace_id);
         }
         Ok(())
     }
 
     fn confirm(&mut self, trace: Summary, earliest_match: u64) {
         self.settled.insert(trace.trace_id);
+        if trace.counts.spans >= MIN_SPANS_TO_SKIP && self.skipped.len() < MAX_SKIPPED {
+            self.skipped.push(trace.trace_id);
+        }
         if self.after.is_none_or(|after| place(&trace) < after) {
             self.hits.push((trace, earliest_match));
         }

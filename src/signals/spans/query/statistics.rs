@@ -3,9 +3,13 @@
 use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
-use super::super::{Error, SpanReader};
-use super::filter::Conditions;
-use super::{Filter, NOT_DELETED, Page, Paging, TimeRange};
+use super::error::Result;
+use super::filter::{Filter, TimeRange};
+use super::paging::{Page, Paging};
+use super::predicate::{Flag, Predicate};
+use super::source;
+use crate::clickhouse::{Sql, sql};
+use crate::signals::spans::reader::SpanReader;
 use crate::support::clock::NANOS_PER_SECOND;
 
 /// How long before or after the range a caller's span may start.
@@ -70,128 +74,114 @@ pub struct Statistics {
 }
 
 impl SpanReader {
-    pub async fn services(&self, range: TimeRange, paging: Paging) -> Result<Page<String>, Error> {
-        self.names("service", Conditions::default(), range, paging)
+    pub async fn services(&self, range: TimeRange, paging: Paging) -> Result<Page<String>> {
+        self.names(sql!("service"), &Filter::during(range), paging)
             .await
     }
 
-    pub async fn operations(
-        &self,
-        service: &str,
-        range: TimeRange,
-        paging: Paging,
-    ) -> Result<Page<Operation>, Error> {
-        let mut conditions = Conditions::default();
-        conditions.equal("service", &Some(service.to_owned()));
-        self.names("name, kind", conditions, range, paging).await
+    pub async fn operations(&self, filter: &Filter, paging: Paging) -> Result<Page<Operation>> {
+        self.names(sql!("name, kind"), filter, paging).await
     }
 
     /// Without `FINAL`, which would take ten times as long to drop a name that only a replaced copy has.
     async fn names<Names: RowOwned + RowRead>(
         &self,
-        columns: &str,
-        conditions: Conditions,
-        range: TimeRange,
+        columns: Sql,
+        filter: &Filter,
         paging: Paging,
-    ) -> Result<Page<Names>, Error> {
+    ) -> Result<Page<Names>> {
         self.backlog.wait_for_all().await?;
-        let (range, matching, page) = (range.sql(), conditions.sql(), paging.sql());
-        let query = self.clickhouse.select(&format!(
-            "SELECT {columns} FROM span_rows WHERE {range} AND {matching} AND {NOT_DELETED}
-             GROUP BY {columns} ORDER BY {columns} {page}"
-        ));
-        Ok(paging.cut(self.clickhouse.fetch(conditions.apply(query)).await?))
+        let (copies, page) = (source::copies(&filter.with_range()), paging.sql(&columns));
+        let query = sql!(
+            "SELECT {columns} FROM {copies} GROUP BY {columns} {page}",
+            columns,
+            copies,
+            page
+        );
+        Ok(paging.cut(self.fetch(query).await?))
     }
 
-    /// Without a step, one is chosen that gives about a hundred points.
+    /// The groups and their total. Without a step, one is chosen that gives about a hundred points.
+    ///
+    /// The total is a query of its own: the step may depend on it, and exact percentiles for both in
+    /// one query would take twice the memory.
     pub async fn statistics(
         &self,
         filter: &Filter,
         keys: &[StatsKey],
         step_seconds: Option<u64>,
         paging: Paging,
-    ) -> Result<Statistics, Error> {
-        self.backlog.wait_for_all().await?;
+    ) -> Result<Statistics> {
         let total = self
-            .measure(filter, &[], 1, "")
+            .measures(filter, &[], 1, Paging::first(1))
             .await?
-            .pop()
-            .unwrap_or_default();
-        let from = filter
-            .range
-            .from
-            .unwrap_or(u64::from(total.first_second) * NANOS_PER_SECOND);
-        let to = filter
-            .range
-            .to
-            .unwrap_or((u64::from(total.last_second) + 1) * NANOS_PER_SECOND);
+            .items
+            .pop();
+        let total = total.unwrap_or_default();
+        let TimeRange { from, to } = filter.range;
+        let from = from.unwrap_or(u64::from(total.first_second) * NANOS_PER_SECOND);
+        let to = to.unwrap_or((u64::from(total.last_second) + 1) * NANOS_PER_SECOND);
         let seconds = to.saturating_sub(from).max(1) as f64 / 1e9;
         let fits = |step: &u64| seconds <= (step * MOST_STEPS) as f64;
-        let round_step = ROUND_STEPS
-            .iter()
-            .copied()
-            .find(fits)
-            .unwrap_or(365 * 86_400);
-        let step_seconds = step_seconds.unwrap_or(round_step);
-        let groups = self
-            .measure(filter, keys, step_seconds, &paging.sql())
-            .await?;
+        let round_step = ROUND_STEPS.iter().copied().find(fits);
+        let step_seconds = step_seconds.or(round_step).unwrap_or(365 * 86_400);
         Ok(Statistics {
+            groups: self.measures(filter, keys, step_seconds, paging).await?,
             total,
             seconds,
             step_seconds,
-            groups: paging.cut(groups),
         })
     }
 
-    async fn measure(
+    /// The groups alone. The step matters only to [`StatsKey::Time`].
+    pub async fn measures(
         &self,
         filter: &Filter,
         keys: &[StatsKey],
-        step: u64,
-        page: &str,
-    ) -> Result<Vec<Measures>, Error> {
-        let grouped = |key, column| if keys.contains(&key) { column } else { "''" };
-        let (service, name) = (
-            grouped(StatsKey::Service, "r.service"),
-            grouped(StatsKey::Name, "r.name"),
-        );
-        let time = time_key(keys.contains(&StatsKey::Time).then_some(step));
-        let (conditions, range) = (filter.conditions(), filter.range.sql());
-        let matching = conditions.sql();
-        let query = self.clickhouse.select(&format!(
+        step_seconds: u64,
+        paging: Paging,
+    ) -> Result<Page<Measures>> {
+        self.backlog.wait_for_all().await?;
+        let grouped = |key, column| {
+            if keys.contains(&key) {
+                column
+            } else {
+                sql!("''")
+            }
+        };
+        let query = sql!(
             "SELECT {time} AS time_seconds, {service} AS service, {name} AS name,
                 count() AS spans, countIf(status = 'error') AS errors,
                 quantilesExact(0.5, 0.95, 0.99)(duration_ns) AS percentiles,
                 toDateTime(min(start_time)) AS first_second, toDateTime(max(start_time)) AS last_second
-             FROM (SELECT start_time, service, name, status, duration_ns FROM span_rows FINAL
-                WHERE {range} AND {matching} AND {NOT_DELETED}) AS r
-             GROUP BY time_seconds, service, name HAVING spans > 0
-             ORDER BY time_seconds, service, name {page}"
-        ));
-        Ok(self.clickhouse.fetch(conditions.apply(query)).await?)
+             FROM (SELECT start_time, service, name, status, duration_ns FROM {spans}) AS r
+             GROUP BY time_seconds, service, name HAVING spans > 0 {page}",
+            time = time_key(keys.contains(&StatsKey::Time).then_some(step_seconds)),
+            service = grouped(StatsKey::Service, sql!("r.service")),
+            name = grouped(StatsKey::Name, sql!("r.name")),
+            spans = source::current(&filter.with_range()),
+            page = paging.sql(&sql!("time_seconds, service, name")),
+        );
+        Ok(paging.cut(self.fetch(query).await?))
     }
 
     /// The spans in the range whose parent is of another service, by the two services.
-    pub async fn dependencies(
-        &self,
-        range: TimeRange,
-        paging: Paging,
-    ) -> Result<Page<Dependency>, Error> {
+    pub async fn dependencies(&self, range: TimeRange, paging: Paging) -> Result<Page<Dependency>> {
         self.backlog.wait_for_all().await?;
         let around = TimeRange {
             from: range.from.map(|from| from.saturating_sub(CALLER_SLACK)),
             to: range.to.map(|to| to.saturating_add(CALLER_SLACK)),
         };
-        let (range, around, page) = (range.sql(), around.sql(), paging.sql());
-        let query = self.clickhouse.select(&format!(
+        let query = self.clickhouse.select(sql!(
             "SELECT caller.service AS parent, callee.service AS child,
                 count() AS calls, countIf(status = 'error') AS errors
              FROM (SELECT sipHash64(trace_id, parent_span_id) AS link, service, status
-                FROM span_rows FINAL WHERE {range} AND notEmpty(parent_span_id) AND {NOT_DELETED}) AS callee
-             JOIN (SELECT sipHash64(trace_id, span_id) AS link, service
-                FROM span_rows FINAL WHERE {around}) AS caller USING link
-             WHERE parent != child GROUP BY parent, child ORDER BY parent, child {page}"
+                FROM {callees}) AS callee
+             JOIN (SELECT sipHash64(trace_id, span_id) AS link, service FROM {callers}) AS caller USING link
+             WHERE parent != child GROUP BY parent, child {page}",
+            callees = source::current(&range.predicate().and(Predicate::Is(Flag::HasParent))),
+            callers = source::current(&around.predicate()),
+            page = paging.sql(&sql!("parent, child")),
         ));
         // The join spills to disk, where it would otherwise meet the memory limit.
         let in_memory = self.clickhouse.limits().query_memory / 4;
@@ -202,11 +192,12 @@ impl SpanReader {
 }
 
 /// The Unix second at which a row's step begins, or zero without a step.
-pub(super) fn time_key(step_seconds: Option<u64>) -> String {
+pub(super) fn time_key(step_seconds: Option<u64>) -> Sql {
     match step_seconds {
-        Some(step) => {
-            format!("toUInt64(intDiv(toUInt32(toDateTime(start_time)), {step}) * {step})")
-        }
-        None => "toUInt64(0)".into(),
+        Some(step) => sql!(
+            "toUInt64(intDiv(toUInt32(toDateTime(start_time)), {step}) * {step})",
+            step
+        ),
+        None => sql!("toUInt64(0)"),
     }
 }

@@ -1,15 +1,10 @@
-//! A whole trace in one line of a list, from its small columns alone.
+//! A whole trace in one line of a list.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::super::{Error, SpanReader, TraceId};
-
-type SpanId = [u8; 8];
-const NO_PARENT: SpanId = [0; 8];
-const STATUS_ERROR: i8 = 2;
+use crate::signals::spans::ids::{SpanId, TraceId};
 
 pub struct Summary {
     pub trace_id: TraceId,
@@ -25,8 +20,6 @@ pub struct Summary {
     pub orphans: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// The version of each span's current copy.
-    pub(super) versions: HashSet<(SpanId, u64)>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -35,92 +28,52 @@ pub struct Counts {
     pub errors: u64,
 }
 
-/// The fields are the columns' names.
-#[derive(clickhouse::Row, Deserialize)]
-struct Row {
-    trace_id: TraceId,
-    span_id: SpanId,
-    parent_span_id: SpanId,
-    start_time: i64,
-    duration_ns: u64,
-    service: String,
-    name: String,
-    status: i8,
-    has_usage: bool,
-    input_tokens: u32,
-    output_tokens: u32,
-    version: u64,
+/// A copy of a span that met a search's filter. It counts only if it is the current copy.
+#[derive(clickhouse::Row, Deserialize, Clone, Copy)]
+pub(super) struct Match {
+    pub trace_id: TraceId,
+    pub span_id: SpanId,
+    pub version: u64,
+    pub start_time: i64,
 }
 
-impl SpanReader {
-    /// Of those of the traces that exist, in no order.
-    pub(super) async fn summaries(&self, trace_ids: &[TraceId]) -> Result<Vec<Summary>, Error> {
-        let mut rows: Vec<Row> = self.rows_of(trace_ids).await?;
-        rows.sort_unstable_by_key(|row| (row.trace_id, row.span_id, Reverse(row.version)));
-        rows.dedup_by_key(|row| (row.trace_id, row.span_id));
-        let traces = rows.chunk_by(|a, b| a.trace_id == b.trace_id);
-        Ok(traces.filter_map(summarise).collect())
+impl Match {
+    pub fn start_nanos(&self) -> u64 {
+        self.start_time as u64
     }
 }
 
-fn summarise(spans: &[Row]) -> Option<Summary> {
-    let parents = HashMap::from_iter(spans.iter().map(|span| (span.span_id, span.parent_span_id)));
-    let has_parent = |span: &Row| span.parent_span_id != NO_PARENT;
-    let parent_is_here = |span: &Row| parents.contains_key(&span.parent_span_id);
-    let root = spans
-        .iter()
-        .min_by_key(|span| (has_parent(span), parent_is_here(span), span.start_time))?;
-    let repeating = ancestors_of_usage(spans, &parents);
-    let mut summary = Summary {
-        trace_id: root.trace_id,
-        root_name: root.name.clone(),
-        root_service: root.service.clone(),
-        has_root: !has_parent(root),
-        start_nanos: u64::MAX,
-        end_nanos: 0,
-        counts: Counts::default(),
-        services: BTreeMap::new(),
-        orphans: 0,
-        input_tokens: 0,
-        output_tokens: 0,
-        versions: spans
-            .iter()
-            .map(|span| (span.span_id, span.version))
-            .collect(),
-    };
-    for span in spans {
-        let start = span.start_time as u64;
-        summary.start_nanos = summary.start_nanos.min(start);
-        summary.end_nanos = summary
-            .end_nanos
-            .max(start.saturating_add(span.duration_ns));
-        for counts in [
-            &mut summary.counts,
-            summary.services.entry(span.service.clone()).or_default(),
-        ] {
-            counts.spans += 1;
-            counts.errors += u64::from(span.status == STATUS_ERROR);
-        }
-        summary.orphans += u64::from(has_parent(span) && !parent_is_here(span));
-        if !repeating.contains(&span.span_id) {
-            summary.input_tokens += u64::from(span.input_tokens);
-            summary.output_tokens += u64::from(span.output_tokens);
+impl Summary {
+    /// With no span counted yet.
+    pub(super) fn new(
+        trace_id: TraceId,
+        root_service: &str,
+        root_name: &str,
+        has_root: bool,
+    ) -> Self {
+        Self {
+            trace_id,
+            root_name: root_name.to_owned(),
+            root_service: root_service.to_owned(),
+            has_root,
+            start_nanos: u64::MAX,
+            end_nanos: 0,
+            counts: Counts::default(),
+            services: BTreeMap::new(),
+            orphans: 0,
+            input_tokens: 0,
+            output_tokens: 0,
         }
     }
-    Some(summary)
-}
 
-/// Their usage, if any, repeats that below them. The view `model_usage` has the same rule.
-fn ancestors_of_usage(spans: &[Row], parents: &HashMap<SpanId, SpanId>) -> HashSet<SpanId> {
-    let mut ancestors = HashSet::new();
-    for span in spans.iter().filter(|span| span.has_usage) {
-        let mut at = span.span_id;
-        while let Some(parent) = parents.get(&at)
-            && *parent != at
-            && ancestors.insert(*parent)
-        {
-            at = *parent;
+    /// Counts spans of one service that ran from `start` to `end`.
+    pub(super) fn add(&mut self, service: &str, (start, end): (u64, u64), added: Counts) {
+        self.start_nanos = self.start_nanos.min(start);
+        self.end_nanos = self.end_nanos.max(end);
+        let of_service = self.services.entry(service.to_owned()).or_default();
+        for counts in [&mut self.counts, of_service] {
+            counts.spans += added.spans;
+            counts.errors += added.errors;
         }
     }
-    ancestors
 }

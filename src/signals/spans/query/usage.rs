@@ -2,11 +2,15 @@
 
 use serde::Deserialize;
 
-use super::super::{Error, SpanReader};
-use super::filter::Conditions;
+use super::error::Result;
+use super::filter::TimeRange;
+use super::paging::{Page, Paging};
+use super::predicate::{Column, Predicate};
+use super::source;
 use super::statistics::time_key;
-use super::{Page, Paging, TimeRange};
+use crate::clickhouse::{Sql, sql};
 use crate::config::settings::Price;
+use crate::signals::spans::reader::SpanReader;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UsageKey {
@@ -84,16 +88,16 @@ impl SpanReader {
         keys: &[UsageKey],
         step_seconds: u64,
         paging: Paging,
-    ) -> Result<(TokenTotals, Page<TokenTotals>), Error> {
+    ) -> Result<(TokenTotals, Page<TokenTotals>)> {
         self.backlog.wait_for_all().await?;
-        let groups = self
-            .add_up(filter, keys, step_seconds, &paging.sql())
-            .await?;
-        let groups = paging.cut(groups);
+        let groups = self.add_up(filter, keys, step_seconds, paging).await?;
         // The view is slow to plan, so it is asked again only if there are groups on other pages.
         let total = match paging.page == 0 && !groups.has_more {
             true => TokenTotals::sum(&groups.items),
-            false => TokenTotals::sum(&self.add_up(filter, &[], step_seconds, "").await?),
+            false => {
+                let all = self.add_up(filter, &[], step_seconds, Paging::first(1));
+                TokenTotals::sum(&all.await?.items)
+            }
         };
         Ok((total, groups))
     }
@@ -103,62 +107,76 @@ impl SpanReader {
         filter: &UsageFilter,
         keys: &[UsageKey],
         step: u64,
-        page: &str,
-    ) -> Result<Vec<TokenTotals>, Error> {
-        let mut conditions = Conditions::default();
-        conditions.add(filter.range.sql());
-        conditions.equal("model", &filter.model);
-        conditions.equal("agent", &filter.agent);
-        conditions.equal("service", &filter.service);
-        for (column, text) in [
-            ("thread_id", &filter.thread_id),
-            ("user_id", &filter.user_id),
-        ] {
-            conditions.equal(column, text);
-            // Follows from the line above, and lets the view leave other traces unread.
-            conditions.in_trace(column, text);
-        }
-        let cost = cost_of_call(self.prices.all(), &mut conditions);
-        let time = time_key(keys.contains(&UsageKey::Time).then_some(step));
+        paging: Paging,
+    ) -> Result<Page<TokenTotals>> {
         let selected = NAMED_KEYS.map(|(key, column)| match keys.contains(&key) {
-            true => format!("u.{column} AS {column}"),
-            false => format!("'' AS {column}"),
+            true => sql!("u.{column} AS {column}", column = Sql::trusted(column)),
+            false => sql!("'' AS {column}", column = Sql::trusted(column)),
         });
-        let (selected, named) = (
-            selected.join(", "),
-            NAMED_KEYS.map(|(_, column)| column).join(", "),
-        );
-        let ((since, until), matching) = (filter.range.seconds(), conditions.sql());
-        let query = self.clickhouse.select(&format!(
+        let named = Sql::join(", ", NAMED_KEYS.map(|(_, column)| Sql::trusted(column)));
+        let query = sql!(
             "SELECT {time} AS time_seconds, {selected}, count() AS calls,
                 sum(input_tokens) AS input, sum(output_tokens) AS output,
                 sum(cache_read_tokens) AS cache_read, sum(cache_write_tokens) AS cache_write,
                 sum(reasoning_tokens) AS reasoning,
                 sum(ifNull(call_cost, 0)) AS cost, countIf(call_cost IS NULL) AS unpriced_calls
-             FROM (SELECT *, {cost} AS call_cost
-                FROM model_usage_between(since = {since}, until = {until}) WHERE {matching}) AS u
-             GROUP BY time_seconds, {named} HAVING calls > 0
-             ORDER BY time_seconds, input + output DESC, {named} {page}"
-        ));
-        Ok(self.clickhouse.fetch(conditions.apply(query)).await?)
+             FROM (SELECT *, {cost} AS call_cost FROM {calls}) AS u
+             GROUP BY time_seconds, {named} HAVING calls > 0 {page}",
+            time = time_key(keys.contains(&UsageKey::Time).then_some(step)),
+            selected = Sql::join(", ", selected),
+            cost = cost_of_call(self.prices.all()),
+            calls = filter.calls(),
+            page = paging.sql(&sql!("time_seconds, input + output DESC, {named}", named)),
+            named,
+        );
+        Ok(paging.cut(self.fetch(query).await?))
+    }
+}
+
+impl UsageFilter {
+    fn calls(&self) -> Sql {
+        let equalities = [
+            (sql!("model"), &self.model),
+            (sql!("agent"), &self.agent),
+            (sql!("service"), &self.service),
+            (sql!("thread_id"), &self.thread_id),
+            (sql!("user_id"), &self.user_id),
+        ];
+        let equal = |(column, text): (Sql, &Option<String>)| {
+            Some(sql!("{column} = {text}", column, text = text.as_ref()?))
+        };
+        // These follow from the equalities, and let the view leave other traces unread.
+        let named = [
+            (Column::ThreadId, &self.thread_id),
+            (Column::UserId, &self.user_id),
+        ];
+        let in_trace = |(column, text): (Column, &Option<String>)| {
+            Some(column.equals(text.as_deref()?).for_some_span())
+        };
+        let traces = Predicate::all(named.into_iter().filter_map(in_trace));
+        sql!(
+            "{calls} AND {equalities}",
+            calls = source::model_calls(self.range, traces),
+            equalities = Sql::all(equalities.into_iter().filter_map(equal)),
+        )
     }
 }
 
 /// By the first price that fits the model, or NULL.
-fn cost_of_call(prices: &[Price], values: &mut Conditions) -> String {
-    let mut list = |data_type, of: fn(&Price) -> serde_json::Value| {
-        values.bind(data_type, Vec::from_iter(prices.iter().map(of)))
-    };
-    let models = list("Array(String)", |price| price.model.clone().into());
-    let rates = list("Array(Array(Float64))", |price| {
+fn cost_of_call(prices: &[Price]) -> Sql {
+    let rates = prices.iter().map(|price| {
         let cached = [price.cache_read, price.cache_write].map(|rate| rate.unwrap_or(price.input));
-        vec![price.input, cached[0], cached[1], price.output].into()
+        vec![price.input, cached[0], cached[1], price.output]
     });
-    format!(
+    sql!(
         "if((arrayFirstIndex(priced -> priced = model
-                OR (endsWith(priced, '*') AND startsWith(model, left(priced, -1))), {models}) AS price) = 0,
+                OR (endsWith(priced, '*') AND startsWith(model, left(priced, -1))),
+                CAST({models}, 'Array(String)')) AS price) = 0,
             NULL,
-            (({rates}[price] AS rate)[1] * (toInt64(input_tokens) - cache_read_tokens - cache_write_tokens)
-                + rate[2] * cache_read_tokens + rate[3] * cache_write_tokens + rate[4] * output_tokens) / 1e6)"
+            ((CAST({rates}, 'Array(Array(Float64))')[price] AS rate)[1]
+                    * (toInt64(input_tokens) - cache_read_tokens - cache_write_tokens)
+                + rate[2] * cache_read_tokens + rate[3] * cache_write_tokens + rate[4] * output_tokens) / 1e6)",
+        models = Vec::from_iter(prices.iter().map(|price| &price.model)),
+        rates = Vec::from_iter(rates),
     )
 }

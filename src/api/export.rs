@@ -1,0 +1,85 @@
+//! A page of a search as whole traces, one line of OTLP/JSON each.
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use futures_util::{Stream, StreamExt, stream};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::App;
+use super::filter::FilterParams;
+use super::params::RangeParams;
+use super::problem::{PROBLEM_JSON, Problem, Query};
+use super::search::{self, CursorParams};
+use super::traces::{NEXT_CURSOR_HEADER, otlp_json};
+use crate::signals::spans::SpanReader;
+use crate::signals::spans::query::Part;
+use crate::support::work::blocking;
+
+/// What is read before the answer begins. The rest of larger traces is read as the caller takes it.
+const SPANS_IN_MEMORY: usize = 200_000;
+const SPANS_PER_READ: usize = 50_000;
+const LINE_START: &[u8] = br#"{"resourceSpans":["#;
+const LINE_END: &[u8] = b"]}";
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(export_traces))
+}
+
+/// Get a page of a search as whole traces, one line of OTLP/JSON each
+#[utoipa::path(get, path = "/export", tag = "traces", params(FilterParams, RangeParams, CursorParams),
+    responses(
+        (status = OK, content_type = "application/jsonl",
+            headers(("next-cursor" = String, description = "Absent on the last page"))),
+        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+async fn export_traces(
+    State(app): State<App>,
+    Query(filter): Query<FilterParams>,
+    Query(range): Query<RangeParams>,
+    Query(page): Query<CursorParams>,
+) -> Result<Response, Problem> {
+    let found = search::find(&app, &filter.read(&range)?, page).await?;
+    let traces = app
+        .reader
+        .traces(&found.trace_ids(), SPANS_IN_MEMORY)
+        .await?;
+    let lines = stream::iter(traces).flat_map(move |first| line(app.reader.clone(), first));
+    let next = found
+        .next
+        .map(|cursor| (NEXT_CURSOR_HEADER, cursor.to_string()));
+    let content_type = [(header::CONTENT_TYPE, "application/jsonl")];
+    Ok((content_type, AppendHeaders(next), Body::from_stream(lines)).into_response())
+}
+
+/// One trace's line, a piece for each part. A failure aborts the response, so a caller cannot take
+/// a cut line for a whole one.
+fn line(reader: SpanReader, first: Part) -> impl Stream<Item = anyhow::Result<Vec<u8>>> {
+    stream::try_unfold(Some((first, LINE_START)), move |state| {
+        let reader = reader.clone();
+        async move {
+            let Some((part, lead)) = state else {
+                return Ok(None);
+            };
+            let json = blocking(|| Ok(otlp_json(part.spans))).await?;
+            let resources = json
+                .strip_prefix(LINE_START)
+                .and_then(|rest| rest.strip_suffix(LINE_END));
+            let resources =
+                resources.ok_or_else(|| anyhow::anyhow!("OTLP/JSON has an unknown form"))?;
+            let next = match part.next {
+                Some(from) => Some(
+                    reader
+                        .part(part.trace_id, Some(from), SPANS_PER_READ)
+                        .await?,
+                ),
+                None => None,
+            };
+            let next = next.filter(|next| !next.spans.is_empty());
+            let tail: &[u8] = if next.is_some() { b"" } else { b"]}\n" };
+            let state = next.map(|next| (next, b",".as_slice()));
+            Ok(Some(([lead, resources, tail].concat(), state)))
+        }
+    })
+}

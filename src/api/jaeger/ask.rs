@@ -1,0 +1,146 @@
+//! What both of Jaeger's APIs ask of the store.
+
+use std::collections::BTreeMap;
+
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::IntoParams;
+
+use super::model;
+use crate::api::problem::Problem;
+use crate::api::search::MAX_LIMIT;
+use crate::api::{App, filter, params, traces};
+use crate::signals::spans::TraceId;
+use crate::signals::spans::query::{
+    Column, Filter, Found, MAX_WHOLE_SPANS, Page, Paging, Part, Predicate, Test, TimeRange,
+};
+
+const DEFAULT_LIMIT: u32 = 100;
+/// Jaeger's lists have no pages, and no way to say that they are cut.
+pub const ALL: Paging = Paging::first(1_000_000);
+
+/// A list is given whole or refused.
+pub fn uncut<Item>(page: Page<Item>) -> Result<Vec<Item>, Problem> {
+    if page.has_more {
+        let why = format!(
+            "this list has over {} entries: read it in pages under /api/v1",
+            ALL.per_page
+        );
+        return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, why));
+    }
+    Ok(page.items)
+}
+
+/// Jaeger leaves leading zeros out.
+pub fn parse_id(text: &str) -> Result<TraceId, Problem> {
+    traces::parse_id(&format!("{text:0>32}"))
+}
+
+pub async fn services(app: &App) -> Result<Vec<String>, Problem> {
+    uncut(app.reader.services(TimeRange::default(), ALL).await?)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct OperationParams {
+    pub service: String,
+    #[serde(alias = "span_kind")]
+    pub span_kind: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    pub name: String,
+    span_kind: &'static str,
+}
+
+pub async fn operations(app: &App, asked: OperationParams) -> Result<Vec<Operation>, Problem> {
+    let kind = params::read("spanKind", &asked.span_kind, filter::kind)?;
+    let wanted = Column::Service
+        .equals(&*asked.service)
+        .and(Predicate::all(kind));
+    let filter = Filter::during(TimeRange::default()).and(wanted);
+    let found = uncut(app.reader.operations(&filter, ALL).await?)?;
+    let view = found.into_iter().map(|found| Operation {
+        name: found.name,
+        span_kind: model::kind_name(found.kind.into()),
+    });
+    Ok(view.collect())
+}
+
+/// Jaeger shows a span's kind and status as tags, so people search for them as tags. Of several
+/// tags that name one of those, the last counts.
+#[derive(Default)]
+pub struct Tags {
+    kind: Option<Predicate>,
+    status: Option<Predicate>,
+    attributes: Vec<Predicate>,
+}
+
+impl Tags {
+    /// From a JSON object.
+    pub fn read(field: &str, json: &Option<String>) -> Result<Self, Problem> {
+        let members = params::read(field, json, |text| {
+            serde_json::from_str::<BTreeMap<String, Value>>(text)
+        })?;
+        let mut tags = Self::default();
+        for (key, value) in members.unwrap_or_default() {
+            let value = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            tags.add(&key, &value)
+                .map_err(|why| Problem::invalid(field, why))?;
+        }
+        Ok(tags)
+    }
+
+    pub fn add(&mut self, key: &str, value: &str) -> Result<(), String> {
+        match (key, value) {
+            ("error", "true") => self.status = Some(filter::status("error")?),
+            ("otel.status_code", _) => self.status = Some(filter::status(value)?),
+            ("span.kind", _) => self.kind = Some(filter::kind(value)?),
+            _ if self.attributes.len() >= filter::MAX_ATTRIBUTE_TESTS => {
+                return Err("too many tags".into());
+            }
+            _ => self
+                .attributes
+                .push(Predicate::either_attribute(key, &Test::equals(value))),
+        }
+        Ok(())
+    }
+
+    pub fn predicate(self) -> Predicate {
+        Predicate::all(
+            self.kind
+                .into_iter()
+                .chain(self.status)
+                .chain(self.attributes),
+        )
+    }
+}
+
+/// Jaeger's UI lets people ask for more traces than we give, so a higher limit is lowered.
+pub async fn search(app: &App, filter: &Filter, limit: Option<u32>) -> Result<Found, Problem> {
+    let limit = limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LIMIT);
+    Ok(app
+        .reader
+        .search(filter, limit.min(MAX_LIMIT) as usize, None)
+        .await?)
+}
+
+/// Jaeger's API cannot page through a trace, so one that is too large is cut: see [`model::cut_warning`].
+pub async fn traces(app: &App, trace_ids: &[TraceId]) -> Result<Vec<Part>, Problem> {
+    Ok(app.reader.traces(trace_ids, MAX_WHOLE_SPANS).await?)
+}
+
+pub async fn trace(app: &App, trace_id: &str) -> Result<Vec<Part>, Problem> {
+    let trace_id = parse_id(trace_id)?;
+    let found = traces(app, &[trace_id]).await?;
+    if found.is_empty() {
+        return Err(traces::not_found(trace_id));
+    }
+    Ok(found)
+}

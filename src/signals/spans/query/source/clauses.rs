@@ -1,0 +1,71 @@
+//! The spans that meet a predicate, in whichever traces they are.
+
+use super::compile::{self, filtered_final};
+use crate::clickhouse::{Sql, sql};
+use crate::signals::spans::ids::TraceId;
+use crate::signals::spans::query::filter::TimeRange;
+use crate::signals::spans::query::predicate::Predicate;
+
+pub(super) fn deleted() -> Sql {
+    sql!("SELECT trace_id FROM deleted_traces")
+}
+
+fn not_deleted() -> Sql {
+    sql!("trace_id NOT IN ({deleted})", deleted = deleted())
+}
+
+/// The current copies that meet the predicate. It ends in `WHERE …`, as do the others.
+pub fn current(predicate: &Predicate) -> Sql {
+    let (spans, visible) = (filtered_final(predicate), not_deleted());
+    sql!("{spans} AND {visible}", spans, visible)
+}
+
+/// Every copy that meets the predicate, replaced or not. This is far quicker than [`current`].
+pub fn copies(predicate: &Predicate) -> Sql {
+    let (matching, visible) = (compile::condition(predicate), not_deleted());
+    sql!(
+        "span_rows WHERE {matching} AND {visible}",
+        matching,
+        visible
+    )
+}
+
+/// Like [`copies`], within the given pairs of a bucket and a trace.
+pub fn copies_among(keys: &[(u32, TraceId)], predicate: &Predicate) -> Sql {
+    sql!(
+        "span_rows PREWHERE (toStartOfFiveMinutes(start_time), trace_id) IN {keys} AND {matching}
+         WHERE {visible}",
+        keys,
+        matching = compile::condition(predicate),
+        visible = not_deleted(),
+    )
+}
+
+/// The model calls of the range. The view hides deleted traces itself.
+pub fn model_calls(range: TimeRange, predicate: Predicate) -> Sql {
+    let (since, until) = range.seconds();
+    let matching = compile::condition(&range.predicate().and(predicate));
+    sql!(
+        "model_usage_between(since = {since}, until = {until}) WHERE {matching}",
+        since,
+        until,
+        matching
+    )
+}
+
+/// A whole query for the first and last bucket that hold rows, which the parts' indexes answer.
+pub fn buckets() -> Sql {
+    sql!(
+        "SELECT min(toStartOfFiveMinutes(start_time)), max(toStartOfFiveMinutes(start_time))
+         FROM span_rows"
+    )
+}
+
+/// A statement that deletes every trace in which some copy meets the predicate.
+pub fn tombstones(predicate: &Predicate) -> Sql {
+    sql!(
+        "INSERT INTO deleted_traces (trace_id, deleted_at)
+         SELECT DISTINCT trace_id, now() FROM span_rows WHERE {matching}",
+        matching = compile::condition(predicate),
+    )
+}

@@ -1,0 +1,13 @@
+//! The only code that reads the tables of spans by name. Each function gives what follows `FROM`,
+//! with deleted traces hidden, so that no query can forget that rule.
+//!
+//! A span that was sent again has several rows, called copies, until ClickHouse merges them. The
+//! one with the highest version is the current copy.
+
+mod clauses;
+mod compile;
+mod places;
+
+pub use clauses::{buckets, copies, copies_among, current, model_calls, tombstones};
+pub use compile::timestamp;
+pub use places::{Extent, Places};

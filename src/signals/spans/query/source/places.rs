@@ -1,0 +1,180 @@
+//! The spans of given traces: first where they lie, then only those granules.
+//!
+//! A deleted trace has no places, which is how it stays hidden from every lookup.
+
+use std::collections::BTreeSet;
+
+use clickhouse::Row;
+use serde::Deserialize;
+
+use super::{clauses, compile};
+use crate::clickhouse::{ClickHouse, Error, Query, Sql, sql};
+use crate::signals::spans::ids::TraceId;
+use crate::signals::spans::query::predicate::Predicate;
+
+/// Keeps each statement short.
+const KEYS_PER_QUERY: usize = 2000;
+
+#[derive(Row, Deserialize, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    trace_id: TraceId,
+    bucket: u32,
+    received_day: u16,
+}
+
+#[derive(Row, Deserialize)]
+struct Deleted {
+    trace_id: TraceId,
+}
+
+/// Where some traces lie, in the order of their ids.
+pub struct Places(Vec<Place>);
+
+/// Where one trace lies, in a form that stays short however many places it has.
+pub struct Extent {
+    pub trace_id: TraceId,
+    first_bucket: u32,
+    last_bucket: u32,
+}
+
+impl Places {
+    /// `select` makes a query with the caller's settings.
+    pub async fn find(
+        clickhouse: &ClickHouse,
+        trace_ids: &[TraceId],
+        select: impl Fn(Sql) -> Query,
+    ) -> Result<Self, Error> {
+        let mut places = Vec::new();
+        for ids in trace_ids.chunks(KEYS_PER_QUERY) {
+            // PREWHERE spares ClickHouse planning one, which is a quarter of the time of queries
+            // this small. DISTINCT, because a trace has a row for each batch that it came in.
+            let found = sql!(
+                "SELECT DISTINCT trace_id, toStartOfFiveMinutes(first_start) AS bucket, received_day
+                 FROM trace_index PREWHERE trace_id IN {ids}",
+                ids
+            );
+            let deleted = sql!(
+                "{all} WHERE trace_id IN {ids}",
+                all = clauses::deleted(),
+                ids
+            );
+            let (found, deleted) = tokio::try_join!(
+                clickhouse.fetch::<Place>(select(found)),
+                clickhouse.fetch::<Deleted>(select(deleted)),
+            )?;
+            let deleted = BTreeSet::from_iter(deleted.into_iter().map(|row| row.trace_id));
+            let is_visible = |place: &Place| !deleted.contains(&place.trace_id);
+            places.extend(found.into_iter().filter(is_visible));
+        }
+        places.sort_unstable();
+        places.dedup();
+        Ok(Self(places))
+    }
+
+    fn of(&self, trace_id: TraceId) -> &[Place] {
+        let first = self.0.partition_point(|place| place.trace_id < trace_id);
+        let end = self.0.partition_point(|place| place.trace_id <= trace_id);
+        &self.0[first..end]
+    }
+
+    pub fn only(&self, trace_ids: &[TraceId]) -> Self {
+        let ids = BTreeSet::from_iter(trace_ids).into_iter();
+        Self(ids.flat_map(|id| self.of(*id)).cloned().collect())
+    }
+
+    pub fn trace_count(&self) -> usize {
+        self.0.chunk_by(|a, b| a.trace_id == b.trace_id).count()
+    }
+
+    /// `None` for a trace that is unknown or deleted.
+    pub fn extent(&self, trace_id: TraceId) -> Option<Extent> {
+        let places = self.of(trace_id);
+        Some(Extent {
+            trace_id,
+            first_bucket: places.first()?.bucket,
+            last_bucket: places.last()?.bucket,
+        })
+    }
+
+    /// The copies that meet the predicate, as sources for as many queries as it takes.
+    pub fn copies(&self, predicate: &Predicate) -> Vec<Sql> {
+        // A bucket's days stay together, or two queries could both read its rows.
+        let buckets = self
+            .0
+            .chunk_by(|a, b| (a.trace_id, a.bucket) == (b.trace_id, b.bucket));
+        let source = |buckets: &[&[Place]]| {
+            let narrowing = predicate.conjuncts().into_iter().map(compile::condition);
+            let conditions = std::iter::once(within(&buckets.concat())).chain(narrowing);
+            sql!(
+                "span_rows PREWHERE {conditions}",
+                conditions = Sql::all(conditions)
+            )
+        };
+        Vec::from_iter(buckets)
+            .chunks(KEYS_PER_QUERY)
+            .map(source)
+            .collect()
+    }
+}
+
+fn within(places: &[Place]) -> Sql {
+    // Most traces lie in one place, and ClickHouse plans equalities faster than sets.
+    if let [place] = places {
+        return sql!(
+            "received_day = toDate({day}) AND toStartOfFiveMinutes(start_time) = {bucket}
+             AND trace_id = {id}",
+            day = place.received_day,
+            bucket = place.bucket,
+            id = place.trace_id,
+        );
+    }
+    let days = BTreeSet::from_iter(places.iter().map(|place| place.received_day));
+    let ids = BTreeSet::from_iter(places.iter().map(|place| place.trace_id));
+    // Testing pairs takes three times as long, which matters in a large trace.
+    let keys = match ids.len() {
+        1 => sql!(
+            "toStartOfFiveMinutes(start_time) IN {buckets}",
+            buckets = BTreeSet::from_iter(places.iter().map(|place| place.bucket)),
+        ),
+        _ => sql!(
+            "(toStartOfFiveMinutes(start_time), trace_id) IN {pairs}",
+            pairs = BTreeSet::from_iter(places.iter().map(|place| (place.bucket, place.trace_id))),
+        ),
+    };
+    sql!(
+        "received_day IN {days} AND {keys} AND trace_id IN {ids}",
+        days,
+        keys,
+        ids
+    )
+}
+
+impl Extent {
+    fn condition(&self) -> Sql {
+        sql!(
+            "toStartOfFiveMinutes(start_time) BETWEEN {first} AND {last} AND trace_id = {id}",
+            first = self.first_bucket,
+            last = self.last_bucket,
+            id = self.trace_id,
+        )
+    }
+
+    /// The trace's copies that meet `condition`.
+    pub fn copies(&self, condition: &Sql) -> Sql {
+        sql!(
+            "span_rows WHERE {own} AND ({condition})",
+            own = self.condition(),
+            condition
+        )
+    }
+
+    /// Like [`Self::copies`], but only the latest of a span in each bucket. A span that was sent
+    /// again with a start in another bucket still appears in both.
+    pub fn latest_in_buckets(&self, condition: &Sql) -> Sql {
+        sql!(
+            "span_rows FINAL WHERE {own} AND ({condition})",
+            own = self.condition(),
+            condition
+        )
+    }
+}
