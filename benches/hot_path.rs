@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use spanhouse::internal::{Entry, Journal, Request, encode, json_to_protobuf};
+use spanhouse::internal::{Entry, Journal, Request, Traces, encode, json_to_protobuf};
 
 use common::harness::otlp::START;
 use common::send::Transport;
@@ -35,14 +35,14 @@ fn hot_path(criterion: &mut Criterion) {
         bench.iter(|| {
             protobuf
                 .iter()
-                .map(|body| Request::check(body.clone()).unwrap().spans)
+                .map(|body| Request::check::<Traces>(body.clone()).unwrap().items)
                 .sum::<u64>()
         });
     });
     group.bench_function("JSON to protobuf", |bench| {
         bench.iter(|| {
             json.iter()
-                .map(|body| json_to_protobuf(body).unwrap().len())
+                .map(|body| json_to_protobuf::<Traces>(body).unwrap().len())
                 .sum::<usize>()
         });
     });

@@ -33,5 +33,5 @@ pub mod internal {
     pub use crate::journal::Journal;
     pub use crate::signals::spans::encode;
     pub use crate::support::outgoing::http_client;
-    pub use crate::wire::{Request, json_to_protobuf, protobuf_to_json};
+    pub use crate::wire::{Request, Traces, json_to_protobuf, protobuf_to_json};
 }

@@ -42,7 +42,7 @@ impl Transport {
     pub fn body(self, export: &Export) -> Bytes {
         let mut body = export.encode_to_vec();
         if self.is_json() {
-            body = spanhouse::internal::protobuf_to_json(&body);
+            body = spanhouse::internal::protobuf_to_json::<spanhouse::internal::Traces>(&body);
         }
         if self.is_gzip() {
             body = gzip(&body);

@@ -89,7 +89,7 @@ async fn whole(app: &App, trace_id: TraceId) -> Result<Part, Problem> {
 }
 
 pub fn otlp_json(spans: Vec<StoredSpan>) -> Vec<u8> {
-    wire::protobuf_to_json(&to_traces_data(spans).encode_to_vec())
+    wire::protobuf_to_json::<wire::Traces>(&to_traces_data(spans).encode_to_vec())
 }
 
 fn with_next_cursor(mut object: Vec<u8>, next: Option<String>) -> Vec<u8> {

@@ -94,7 +94,7 @@ impl<S: Signal> Unconnected<S> {
 impl<S: Signal> Pipeline<S> {
     /// Takes a request that [`Signal::screen`] gave, and resolves when it may be acknowledged.
     pub async fn accept(&self, request: &Request) -> Result<(), Error> {
-        if request.spans == 0 {
+        if request.items == 0 {
             return Ok(());
         }
         let entry = Entry::otlp(self.clock.next(), request.bytes.clone());

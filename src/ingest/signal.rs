@@ -1,11 +1,14 @@
 //! What the shared write path needs to know of one signal.
 
 use super::entry::Entry;
+use super::growth::Outgrown;
 use super::piece::Piece;
 use crate::clickhouse::{self, ClickHouse};
-use crate::wire::Request;
+use crate::wire::{Protocol, Request};
 
 pub trait Signal: Send + Sync + 'static {
+    /// Its OTLP messages and paths.
+    type Protocol: Protocol;
     /// What the encoder makes, and [`Self::insert`] takes.
     type Rows: Send + 'static;
 
@@ -16,8 +19,8 @@ pub trait Signal: Send + Sync + 'static {
     /// The tables that are partitioned by `received_day`, in the order in which retention drops them.
     const EXPIRING_TABLES: &'static [&'static str];
 
-    /// Takes out of a checked request what must not reach the journal.
-    fn screen(&self, request: Request) -> Request;
+    /// Takes out of a checked request what must not reach the journal, such as secrets.
+    fn screen(&self, request: Request) -> Result<Request, Outgrown>;
 
     /// Encodes the first piece of a batch, in about `piece_bytes` of memory. `token` names the
     /// entries, and the same entries must always give the same pieces. On an error or a panic, the

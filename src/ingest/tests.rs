@@ -8,11 +8,11 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Entry, Error, Piece, Pipeline, Signal, Unconnected};
+use super::{Entry, Error, Outgrown, Piece, Pipeline, Signal, Unconnected};
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
 use crate::journal;
-use crate::wire::Request;
+use crate::wire::{Request, Traces};
 
 #[derive(Default)]
 struct Words {
@@ -22,14 +22,15 @@ struct Words {
 }
 
 impl Signal for Words {
+    type Protocol = Traces;
     type Rows = Vec<String>;
 
     const NAME: &'static str = "words";
     const DEAD_LETTER_DIR: &'static str = "dead-words";
     const EXPIRING_TABLES: &'static [&'static str] = &[];
 
-    fn screen(&self, request: Request) -> Request {
-        request
+    fn screen(&self, request: Request) -> Result<Request, Outgrown> {
+        Ok(request)
     }
 
     fn encode(entries: Vec<Entry>, _: String, _: usize) -> anyhow::Result<Piece<Vec<String>>> {

@@ -1,19 +1,17 @@
 //! OTLP over gRPC: one unary method.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::Response;
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use tonic::codec::{BufferSettings, EncodeBody, SingleMessageCompressionOverride};
 use tonic_prost::ProstEncoder;
 
-use super::intake::{Compression, Format, Upload};
-use super::receiver::Receiver;
+use super::intake::{Compression, Format, Intake, Upload};
+use super::receiver::{Receiver, Reply};
 use super::refusal::Refusal;
 use crate::access::in_flight;
+use crate::ingest::Signal;
 
 /// A flag for compression, and the message's length.
 const PREFIX_LEN: usize = 5;
@@ -24,7 +22,7 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
     content_type.is_some_and(|value| value.as_bytes().starts_with(CONTENT_TYPE.as_bytes()))
 }
 
-pub async fn export(receiver: Arc<Receiver>, request: Request) -> Response {
+pub async fn export<S: Signal>(receiver: &Receiver<S>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     if !is_grpc(&head.headers) {
         in_flight::discard(body);
@@ -33,7 +31,7 @@ pub async fn export(receiver: Arc<Receiver>, request: Request) -> Response {
     }
     let reply = async {
         receiver
-            .export(read(&receiver, &head.headers, body).await?)
+            .export(read(&receiver.intake, &head.headers, body).await?)
             .await
     };
     match reply.await {
@@ -42,8 +40,8 @@ pub async fn export(receiver: Arc<Receiver>, request: Request) -> Response {
     }
 }
 
-async fn read(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result<Upload, Refusal> {
-    let (frame, memory) = receiver.intake.read(body, PREFIX_LEN, frame_len).await?;
+async fn read(intake: &Intake, headers: &HeaderMap, body: Body) -> Result<Upload, Refusal> {
+    let (frame, memory) = intake.read(body, PREFIX_LEN, frame_len).await?;
     if frame_len(&frame) != Some(frame.len()) {
         return Err(Refusal::Malformed(
             "the call must hold exactly one whole message".into(),
@@ -66,7 +64,7 @@ fn frame_len(frame: &[u8]) -> Option<usize> {
     Some(PREFIX_LEN + u32::from_be_bytes(len) as usize)
 }
 
-fn accept(reply: ExportTraceServiceResponse) -> Response {
+fn accept(reply: Reply) -> Response {
     let encoder = ProstEncoder::new(BufferSettings::new(256, 32 << 10));
     let messages = futures_util::stream::iter([Ok(reply)]);
     let uncompressed = SingleMessageCompressionOverride::default();

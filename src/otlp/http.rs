@@ -1,36 +1,39 @@
 //! OTLP over HTTP: protobuf or JSON, answered in kind.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
 use serde_json::json;
 use tonic_types::StatusExt;
 
-use super::intake::{Compression, Format, Upload};
-use super::receiver::Receiver;
+use super::intake::{Compression, Format, Intake, Upload};
+use super::receiver::{Receiver, Reply};
 use super::refusal::Refusal;
 use crate::access::in_flight;
+use crate::ingest::Signal;
+use crate::wire::Protocol;
 
 const PROTOBUF: [(header::HeaderName, &str); 1] =
     [(header::CONTENT_TYPE, "application/x-protobuf")];
 
-pub async fn export(receiver: Arc<Receiver>, request: Request) -> Response {
+pub async fn export<S: Signal>(receiver: &Receiver<S>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let reply = async { receiver.export(read(&receiver, &head, body).await?).await };
+    let reply = async {
+        receiver
+            .export(read(&receiver.intake, &head, body).await?)
+            .await
+    };
     match reply.await {
-        Ok(reply) => accept(reply, &head.headers),
+        Ok(reply) => accept::<S::Protocol>(reply, &head.headers),
         Err(refusal) => refuse(&refusal, &head.headers),
     }
 }
 
-async fn read(receiver: &Receiver, head: &Parts, body: Body) -> Result<Upload, Refusal> {
+async fn read(intake: &Intake, head: &Parts, body: Body) -> Result<Upload, Refusal> {
     let (format, compression) = match encoding(head) {
         Ok(encoding) => encoding,
         Err(refusal) => {
@@ -38,7 +41,7 @@ async fn read(receiver: &Receiver, head: &Parts, body: Body) -> Result<Upload, R
             return Err(refusal);
         }
     };
-    let (bytes, memory) = receiver.intake.read(body, 0, |_| None).await?;
+    let (bytes, memory) = intake.read(body, 0, |_| None).await?;
     Ok(Upload {
         bytes,
         format,
@@ -70,13 +73,13 @@ fn format(headers: &HeaderMap) -> Option<Format> {
     }
 }
 
-fn accept(reply: ExportTraceServiceResponse, headers: &HeaderMap) -> Response {
+fn accept<P: Protocol>(reply: Reply, headers: &HeaderMap) -> Response {
     if format(headers) == Some(Format::Protobuf) {
         return (PROTOBUF, reply.encode_to_vec()).into_response();
     }
     let partial = reply.partial_success.map(|partial| {
         let rejected = partial.rejected_spans.to_string();
-        json!({"partialSuccess": {"rejectedSpans": rejected, "errorMessage": partial.error_message}})
+        json!({"partialSuccess": {(P::REJECTED_KEY): rejected, "errorMessage": partial.error_message}})
     });
     Json(partial.unwrap_or_else(|| json!({}))).into_response()
 }

@@ -4,6 +4,7 @@
 //! for all of them together, and calls an oversized one by a code that senders retry.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::HeaderValue;
@@ -14,6 +15,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::refusal::Refusal;
 use crate::access::in_flight::{BodyError, BodyLimits, Budget, Lease, Overloaded};
 use crate::config::settings::Settings;
+use crate::ingest::{GrowthLimit, Pipeline, Signal};
 use crate::wire::{self, Request};
 
 const INFLATE_STEP: u64 = 1 << 20;
@@ -60,13 +62,18 @@ pub struct Upload {
 
 pub struct Intake {
     limits: BodyLimits,
+    growth: GrowthLimit,
     budget: Budget,
 }
 
 impl Intake {
     pub fn new(budget: Budget, settings: &Settings) -> Self {
         let limits = BodyLimits::new(settings);
-        Self { limits, budget }
+        Self {
+            limits,
+            growth: GrowthLimit::new(settings),
+            budget,
+        }
     }
 
     /// Reads a whole body. It starts with `prefix_len` bytes that the limit does not count, from
@@ -91,8 +98,12 @@ impl Intake {
         }
     }
 
-    pub async fn decode(&self, upload: Upload) -> Result<(Request, Lease), Refusal> {
-        let limit = self.limits.bytes;
+    pub async fn decode<S: Signal>(
+        &self,
+        upload: Upload,
+        pipeline: &Arc<Pipeline<S>>,
+    ) -> Result<(Request, Lease), Refusal> {
+        let (limit, growth) = (self.limits.bytes, self.growth);
         let is_small = match upload.compression {
             Compression::None if upload.format == Format::Protobuf => {
                 upload.bytes.len() <= INLINE_PROTOBUF_BYTES
@@ -102,9 +113,11 @@ impl Intake {
             Compression::Zstd => false,
         };
         if is_small {
-            return decode(upload, limit);
+            return decode(upload, pipeline.signal(), limit, growth);
         }
-        let decoded = tokio::task::spawn_blocking(move || decode(upload, limit)).await;
+        let pipeline = pipeline.clone();
+        let work = move || decode(upload, pipeline.signal(), limit, growth);
+        let decoded = tokio::task::spawn_blocking(work).await;
         decoded.map_err(|panic| Refusal::Store(anyhow::Error::from(panic).into()))?
     }
 }
@@ -113,21 +126,38 @@ fn too_large(limit: usize) -> Refusal {
     Refusal::TooLarge(ByteSize::b(limit as u64))
 }
 
-fn decode(upload: Upload, limit: usize) -> Result<(Request, Lease), Refusal> {
-    let (sent, memory) = (upload.bytes, upload.memory);
-    let mut bytes = match upload.compression {
-        _ if sent.is_empty() => sent,
-        Compression::None => sent,
-        Compression::Gzip => inflate(MultiGzDecoder::new(&sent[..]), limit, &memory)?,
+/// Each step may make a new copy of the request. That counts against the budget, and the step's
+/// input is freed.
+fn decode<S: Signal>(
+    upload: Upload,
+    signal: &S,
+    limit: usize,
+    growth: GrowthLimit,
+) -> Result<(Request, Lease), Refusal> {
+    let (mut bytes, memory) = (upload.bytes, upload.memory);
+    match upload.compression {
+        _ if bytes.is_empty() => {}
+        Compression::None => {}
+        Compression::Gzip => bytes = inflate(MultiGzDecoder::new(&bytes[..]), limit, &memory)?,
         Compression::Zstd => {
-            let decoder = zstd::Decoder::with_buffer(&sent[..]).map_err(not_inflated)?;
-            inflate(decoder, limit, &memory)?
+            let decoder = zstd::Decoder::with_buffer(&bytes[..]).map_err(not_inflated)?;
+            bytes = inflate(decoder, limit, &memory)?;
         }
-    };
-    if upload.format == Format::Json {
-        bytes = wire::json_to_protobuf(&bytes)?.into();
     }
-    Ok((Request::check(bytes)?, memory))
+    if upload.format == Format::Json {
+        bytes = wire::json_to_protobuf::<S::Protocol>(&bytes)?.into();
+        memory.grow(bytes.len())?;
+    }
+    let checked = Request::check_within::<S::Protocol, Refusal>(bytes, |repaired_len| {
+        growth.admit(repaired_len)?;
+        Ok(memory.grow(repaired_len)?)
+    })?;
+    let unscreened = checked.bytes.as_ptr();
+    let request = signal.screen(checked)?;
+    if request.bytes.as_ptr() != unscreened {
+        memory.grow(request.bytes.len())?;
+    }
+    Ok((request, memory))
 }
 
 fn inflate(mut decoder: impl Read, limit: usize, memory: &Lease) -> Result<Bytes, Refusal> {

@@ -1,44 +1,73 @@
-//! What both protocols do with an export request: decode it, accept it, and report on it.
+//! What both transports do with a signal's request: admit it, decode it, and hand it to its pipeline.
 
 use std::sync::Arc;
 
-use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTracePartialSuccess, ExportTraceServiceResponse,
-};
+use axum::http::request::Parts;
+use metrics::Counter;
+// Every signal's reply has the same fields, so in protobuf this one serves for all.
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTracePartialSuccess as PartialSuccess;
+pub use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse as Reply;
 
 use super::intake::{Intake, Upload};
 use super::refusal::Refusal;
-use crate::access::Access;
-use crate::ingest::Signal;
-use crate::signals::spans::SpanPipeline;
+use crate::access::in_flight::Budget;
+use crate::access::{Access, Right};
+use crate::config::routing::OBSERVABILITY;
+use crate::config::settings::Settings;
+use crate::ingest::{Pipeline, Signal};
 
-pub struct Receiver {
-    pub spans: Arc<SpanPipeline>,
-    pub access: Arc<Access>,
+pub struct Receiver<S> {
+    pipeline: Arc<Pipeline<S>>,
+    access: Arc<Access>,
     pub intake: Intake,
-    pub is_off: bool,
+    is_off: bool,
+    accepted: Counter,
+    rejected: Counter,
 }
 
-impl Receiver {
-    pub async fn export(&self, upload: Upload) -> Result<ExportTraceServiceResponse, Refusal> {
-        let (request, _memory) = self.intake.decode(upload).await?;
+impl<S: Signal> Receiver<S> {
+    pub fn new(
+        pipeline: Arc<Pipeline<S>>,
+        access: Arc<Access>,
+        budget: Budget,
+        settings: &Settings,
+    ) -> Self {
+        Self {
+            pipeline,
+            access,
+            intake: Intake::new(budget, settings),
+            is_off: settings.domains.backend(OBSERVABILITY).is_none(),
+            accepted: metrics::counter!(format!("spanhouse_{}_accepted_total", S::NAME)),
+            rejected: metrics::counter!(format!("spanhouse_{}_rejected_total", S::NAME)),
+        }
+    }
+
+    /// Called before the body is read, so that a sender without a token takes none of the budget.
+    /// It is not a layer, whose allocations show when requests are small.
+    pub fn admit(&self, head: &Parts) -> Result<(), Refusal> {
+        let site = self.access.sites.check_sender(head);
+        let checked = site.and_then(|()| self.access.check(&head.headers, Right::Ingest));
+        Ok(checked.inspect_err(|denied| denied.count())?)
+    }
+
+    pub async fn export(&self, upload: Upload) -> Result<Reply, Refusal> {
+        let (request, _memory) = self.intake.decode(upload, &self.pipeline).await?;
         if self.is_off {
             return Err(Refusal::DomainOff);
         }
-        let request = self.spans.signal().screen(request);
-        self.spans.accept(&request).await?;
+        self.pipeline.accept(&request).await?;
 
         let found = &request.findings;
-        metrics::counter!("spanhouse_spans_accepted_total").increment(request.spans);
-        let error_message = found.message();
+        self.accepted.increment(request.items);
+        let error_message = found.message::<S::Protocol>();
         if error_message.is_empty() {
-            return Ok(ExportTraceServiceResponse::default());
+            return Ok(Reply::default());
         }
-        metrics::counter!("spanhouse_spans_rejected_total").increment(found.rejected_spans);
+        self.rejected.increment(found.rejected_items);
         metrics::counter!("spanhouse_texts_repaired_total").increment(found.replaced_texts);
-        Ok(ExportTraceServiceResponse {
-            partial_success: Some(ExportTracePartialSuccess {
-                rejected_spans: found.rejected_spans as i64,
+        Ok(Reply {
+            partial_success: Some(PartialSuccess {
+                rejected_spans: found.rejected_items as i64,
                 error_message,
             }),
         })

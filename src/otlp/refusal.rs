@@ -1,4 +1,4 @@
-//! Why a whole request is refused. The status decides whether the sender keeps its spans.
+//! Why a whole request is refused. The status decides whether the sender tries again.
 
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::access::Denied;
 use crate::access::in_flight::Overloaded;
+use crate::ingest::{self, Outgrown};
 use crate::journal::AppendError;
-use crate::signals::spans;
 use crate::wire::DecodeError;
 
 /// Short, because exporters give up after 10 to 30 seconds in all.
@@ -22,6 +22,8 @@ pub enum Refusal {
     Malformed(String),
     #[error("the request is larger than {0}, the limit that max_request_size sets")]
     TooLarge(ByteSize),
+    #[error(transparent)]
+    Outgrown(#[from] Outgrown),
     #[error("{0}")]
     Unsupported(&'static str),
     #[error("OTLP uses POST")]
@@ -39,7 +41,7 @@ pub enum Refusal {
     #[error("the request did not arrive whole: {0}")]
     Interrupted(String),
     #[error("{0}; try again")]
-    Store(#[from] spans::Error),
+    Store(#[from] ingest::Error),
 }
 
 const REASONS: [&str; 10] = [
@@ -68,7 +70,7 @@ impl Refusal {
         let retry = |reason| (reason, Http::SERVICE_UNAVAILABLE, Code::Unavailable);
         match self {
             Self::Malformed(_) => ("malformed", Http::BAD_REQUEST, Code::InvalidArgument),
-            Self::TooLarge(_) => (
+            Self::TooLarge(_) | Self::Outgrown(_) => (
                 "too_large",
                 Http::PAYLOAD_TOO_LARGE,
                 Code::ResourceExhausted,
@@ -88,8 +90,8 @@ impl Refusal {
             Self::Denied(_) => ("denied", Http::FORBIDDEN, Code::PermissionDenied),
             Self::Overloaded(_) => retry("overloaded"),
             Self::Interrupted(_) => retry("interrupted"),
-            Self::Store(spans::Error::Journal(AppendError::Full)) => retry("journal_full"),
-            Self::Store(spans::Error::Journal(AppendError::Busy)) => retry("overloaded"),
+            Self::Store(ingest::Error::Journal(AppendError::Full)) => retry("journal_full"),
+            Self::Store(ingest::Error::Journal(AppendError::Busy)) => retry("overloaded"),
             // Never 500, which senders do not retry.
             Self::Store(_) => retry("unavailable"),
         }

@@ -77,7 +77,9 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
             .map(|engine| SqlEndpoint::new(&engine.reader, engine)),
     };
     let budget = Budget::new(settings);
-    let otlp = otlp::router(spans.clone(), access.clone(), budget.clone(), settings)?;
+    let otlp = otlp::Routes::new(access.clone(), budget.clone(), settings)
+        .signal(spans.clone())
+        .into_router()?;
     connections.serve(grpc, otlp.clone());
     connections.serve(http, otlp.clone());
     let prices = Prices::new(&settings.prices);

@@ -33,7 +33,7 @@ fn describe() {
         ),
         (
             "spanhouse_spans_rejected_total",
-            "Spans left out of their request for a bad id",
+            "Spans left out of their request for a bad id or their size",
         ),
         (
             "spanhouse_spans_stored_total",
@@ -45,7 +45,7 @@ fn describe() {
         ),
         (
             "spanhouse_batches_set_aside_total",
-            "Batches that ClickHouse refused for good",
+            "Batches of which some records could not be stored",
         ),
         (
             "spanhouse_journal_damaged_total",

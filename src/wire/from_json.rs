@@ -4,10 +4,11 @@ use base64::Engine;
 use base64::alphabet::{STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
+use super::error::{DecodeError, MAX_DEPTH};
 use super::fields::{Value, close_field, open_field, put_field};
 use super::json_lexer::{Lexer, Result};
-use super::schema::{Field, Kind, Message, REQUEST};
-use super::{DecodeError, MAX_DEPTH};
+use super::protocol::Protocol;
+use super::schema::{Field, Kind, Message};
 
 /// Keys that hold the data of other signals or formats. Ignoring them like other unknown keys
 /// would answer "fine" and store nothing.
@@ -27,14 +28,14 @@ const FOREIGN_KEYS: &[(&str, &str)] = &[
 ];
 
 /// Several requests in a row, as in JSON Lines, become one.
-pub fn json_to_protobuf(json: &[u8]) -> std::result::Result<Vec<u8>, DecodeError> {
+pub fn json_to_protobuf<P: Protocol>(json: &[u8]) -> std::result::Result<Vec<u8>, DecodeError> {
     let mut converter = Converter {
         json: Lexer::new(json),
         out: Vec::with_capacity(json.len() / 2),
         scratch: Vec::new(),
     };
     while converter.json.peek().is_some() {
-        converter.message(&REQUEST, 0).map_err(|error| *error)?;
+        converter.message(P::REQUEST, 0).map_err(|error| *error)?;
     }
     Ok(converter.out)
 }
@@ -93,13 +94,12 @@ impl Converter<'_> {
                 initial.make_ascii_uppercase();
             }
         }
-        if let Some((_, why)) = FOREIGN_KEYS.iter().find(|(name, _)| name.as_bytes() == key) {
-            return Err(self.json.error(*why));
+        let mut fields = table.fields.iter();
+        let field = fields.find(|field| field.name.as_bytes() == key);
+        match FOREIGN_KEYS.iter().find(|(name, _)| name.as_bytes() == key) {
+            Some((_, why)) if field.is_none() => Err(self.json.error(*why)),
+            _ => Ok(field),
         }
-        Ok(table
-            .fields
-            .iter()
-            .find(|field| field.name.as_bytes() == key))
     }
 
     fn list(&mut self, field: &Field, depth: usize) -> Result<()> {

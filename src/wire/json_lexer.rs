@@ -1,7 +1,7 @@
 //! JSON's tokens. Unlike `serde_json`, it lets lone surrogates and invalid UTF-8 through, as bytes
 //! that are not UTF-8, so that they get the same repair as in protobuf.
 
-use super::{DecodeError, MAX_DEPTH};
+use super::error::{DecodeError, MAX_DEPTH};
 
 /// Stands for a lone surrogate until the repair makes it U+FFFD.
 const NOT_UTF8: u8 = 0xff;

@@ -1,72 +1,129 @@
-//! The slow path: writes a well-formed request again without what [`super::check`] objected to.
+//! The slow path: writes a well-formed request again, without what the check objected to.
+//!
+//! Every byte goes straight to the output, so the memory does not grow with the nesting.
 
-use super::check::SpanIds;
 use super::fields::{Fields, Value, close_field, open_field, put_field};
-use super::schema::{ANY_VALUE, Field, Kind, Message, REQUEST, SPAN};
+use super::protocol::{Ids, Protocol};
+use super::schema::{ANY_VALUE, Field, Kind, Message};
 
-pub fn rewrite(request: &[u8]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(request.len());
-    message(&mut out, &REQUEST, request);
+const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
+
+pub fn rewrite<P: Protocol>(request: &[u8], capacity: usize) -> Vec<u8> {
+    let mut out = Vec::with_capacity(capacity);
+    message::<P>(&mut out, P::REQUEST, &Source::Whole(request));
     out
 }
 
-fn message(out: &mut Vec<u8>, table: &Message, mut bytes: &[u8]) {
-    if table.is(&ANY_VALUE) {
-        bytes = last_member(bytes);
-    }
-    for field in table.fields {
-        let values = Fields(bytes).filter(|(number, _)| *number == field.number);
-        let values = values.map(|(_, value)| value);
-        if field.repeated {
-            values.for_each(|value| put(out, field, value));
-        } else if let Kind::Message(_) = field.kind {
-            // Protobuf merges the copies of a single message, which is to join their bytes.
-            let mut merged: Option<Vec<u8>> = None;
-            for value in values {
-                merged.get_or_insert_default().extend(value.bytes());
-            }
-            if let Some(merged) = merged {
-                put(out, field, Value::Delimited(&merged));
-            }
-        } else if let Some(value) = values.last() {
-            put(out, field, value);
+/// How many bytes longer the repair makes a text that is not UTF-8.
+#[cold]
+pub fn growth(text: &[u8]) -> usize {
+    let invalid = text.utf8_chunks().map(|chunk| chunk.invalid().len());
+    invalid
+        .filter(|len| *len > 0)
+        .map(|len| REPLACEMENT.len() - len)
+        .sum()
+}
+
+/// Where a message's fields are.
+enum Source<'a> {
+    Whole(&'a [u8]),
+    /// In every copy of a single field, which protobuf merges as if their bytes were joined.
+    Copies(&'a Source<'a>, u32),
+    /// In another source, after so many of its fields.
+    After(&'a Source<'a>, usize),
+}
+
+impl<'a> Source<'a> {
+    fn visit(&self, each: &mut dyn FnMut(u32, Value<'a>)) {
+        match *self {
+            Self::Whole(bytes) => Fields(bytes).for_each(|(number, value)| each(number, value)),
+            Self::Copies(parent, wanted) => parent.visit(&mut |number, copy| {
+                if number == wanted {
+                    Self::Whole(copy.bytes()).visit(each);
+                }
+            }),
+            Self::After(all, mut skip) => all.visit(&mut |number, value| match skip {
+                0 => each(number, value),
+                _ => skip -= 1,
+            }),
         }
     }
 }
 
-fn put(out: &mut Vec<u8>, field: &Field, value: Value) {
+fn message<P: Protocol>(out: &mut Vec<u8>, table: &Message, source: &Source) {
+    if !table.is(&ANY_VALUE) {
+        return table
+            .fields
+            .iter()
+            .for_each(|it| field::<P>(out, it, source));
+    }
+    // A value is its last member, from where it last changed to that one.
+    let (mut member, mut before, mut seen) = (0, 0, 0);
+    source.visit(&mut |number, _| {
+        if number != member && table.field(number).is_some() {
+            (member, before) = (number, seen);
+        }
+        seen += 1;
+    });
+    if let Some(member) = table.field(member) {
+        field::<P>(out, member, &Source::After(source, before));
+    }
+}
+
+fn field<P: Protocol>(out: &mut Vec<u8>, field: &Field, source: &Source) {
+    let mut single = None;
+    source.visit(&mut |number, value| {
+        if number == field.number && field.repeated {
+            put::<P>(out, field, value);
+        } else if number == field.number {
+            single = Some(value);
+        }
+    });
+    match (single, field.kind) {
+        (None, _) => {}
+        (Some(_), Kind::Message(table)) => {
+            put_message::<P>(
+                out,
+                field.number,
+                table,
+                &Source::Copies(source, field.number),
+            );
+        }
+        (Some(last), _) => put::<P>(out, field, last),
+    }
+}
+
+fn put<P: Protocol>(out: &mut Vec<u8>, field: &Field, value: Value) {
     match field.kind {
         Kind::ProfilingIndex | Kind::Retired => {}
-        Kind::Text => {
-            let text = String::from_utf8_lossy(value.bytes());
-            put_field(out, field.number, Value::Delimited(text.as_bytes()));
-        }
-        Kind::Message(table) if table.is(&SPAN) && !has_valid_ids(value.bytes()) => {}
+        Kind::Text => put_text(out, field.number, value.bytes()),
+        Kind::Message(table) if table.is(P::ITEM) && !has_valid_ids::<P>(value.bytes()) => {}
         Kind::Message(table) => {
-            let start = open_field(out, field.number);
-            message(out, table, value.bytes());
-            close_field(out, start);
+            put_message::<P>(out, field.number, table, &Source::Whole(value.bytes()));
         }
         _ => put_field(out, field.number, value),
     }
 }
 
-fn has_valid_ids(span: &[u8]) -> bool {
-    let mut ids = SpanIds::default();
-    Fields(span).for_each(|(number, value)| ids.note(number, value.bytes()));
-    ids.trace_id().is_ok()
+fn put_message<P: Protocol>(out: &mut Vec<u8>, number: u32, table: &Message, source: &Source) {
+    let start = open_field(out, number);
+    message::<P>(out, table, source);
+    close_field(out, start);
 }
 
-/// The end of a value's bytes, from where it last changed to another member.
-fn last_member(value: &[u8]) -> &[u8] {
-    let (mut fields, mut member, mut tail) = (Fields(value), 0, value);
-    loop {
-        let rest = fields.0;
-        let Some((number, _)) = fields.next() else {
-            return tail;
-        };
-        if number != member && ANY_VALUE.field(number).is_some() {
-            (member, tail) = (number, rest);
+fn put_text(out: &mut Vec<u8>, number: u32, text: &[u8]) {
+    let start = open_field(out, number);
+    for chunk in text.utf8_chunks() {
+        out.extend_from_slice(chunk.valid().as_bytes());
+        if !chunk.invalid().is_empty() {
+            out.extend_from_slice(REPLACEMENT);
         }
     }
+    close_field(out, start);
+}
+
+fn has_valid_ids<P: Protocol>(item: &[u8]) -> bool {
+    let mut ids = P::Ids::default();
+    Fields(item).for_each(|(number, value)| ids.note(number, value.bytes()));
+    ids.trace_id().is_ok()
 }

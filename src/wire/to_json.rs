@@ -4,12 +4,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::fields::{Fields, Value};
-use super::schema::{Kind, Message, REQUEST};
+use super::protocol::Protocol;
+use super::schema::{Kind, Message};
 
-/// For a `TracesData` or an `ExportTraceServiceRequest`, which have the same fields.
-pub fn protobuf_to_json(traces: &[u8]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(traces.len() * 2);
-    message(&mut out, &REQUEST, traces);
+/// For an export request, or the signal's data message (`TracesData`), which has the same fields.
+pub fn protobuf_to_json<P: Protocol>(request: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(request.len() * 2);
+    message(&mut out, P::REQUEST, request);
     out
 }
 

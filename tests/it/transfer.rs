@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use prost::Message;
 use serde_json::{Value, json};
-use spanhouse::internal::protobuf_to_json;
+use spanhouse::internal::{Traces, protobuf_to_json};
 
 use crate::harness::otlp::{Span, export, gzip, span, text};
 use crate::harness::{Server, Setup, run, scratch_dir};
@@ -18,7 +18,7 @@ fn protobuf(trace: u128) -> Vec<u8> {
 }
 
 fn line(trace: u128) -> String {
-    String::from_utf8(protobuf_to_json(&protobuf(trace))).unwrap()
+    String::from_utf8(protobuf_to_json::<Traces>(&protobuf(trace))).unwrap()
 }
 
 fn pretty(trace: u128) -> String {

@@ -16,7 +16,7 @@ use super::common::Common;
 use super::terminal;
 use super::upload::Uploader;
 use crate::support::progress;
-use crate::wire::{self, DecodeError, Request};
+use crate::wire::{self, DecodeError, Request, Traces};
 use records::{FileEntry, Place, Records};
 
 #[derive(Args)]
@@ -112,9 +112,9 @@ async fn import(path: &Path, uploader: &mut Uploader, counts: &mut Counts) -> Re
         is_empty = false;
         match decode(record) {
             Ok(request) => {
-                counts.imported_spans += request.spans;
-                counts.rejected_spans += request.findings.rejected_spans;
-                report(&bar, &name, place, request.findings.message());
+                counts.imported_spans += request.items;
+                counts.rejected_spans += request.findings.rejected_items;
+                report(&bar, &name, place, request.findings.message::<Traces>());
                 uploader.add(&request.bytes).await?;
             }
             Err((place, why)) => {
@@ -154,12 +154,12 @@ fn decode(
     let may_be_empty =
         is_json && (bytes == b"{}" || has("\"resourceSpans\"") || has("\"resource_spans\""));
     let protobuf = if is_json {
-        wire::json_to_protobuf(&bytes).map_err(locate)?
+        wire::json_to_protobuf::<Traces>(&bytes).map_err(locate)?
     } else {
         bytes
     };
-    let request = Request::check(protobuf.into()).map_err(locate)?;
-    if request.spans + request.findings.rejected_spans == 0 && !may_be_empty {
+    let request = Request::check::<Traces>(protobuf.into()).map_err(locate)?;
+    if request.items + request.findings.rejected_items == 0 && !may_be_empty {
         return Err((
             place,
             "this is not OTLP with traces: it has no resourceSpans".into(),

@@ -19,7 +19,7 @@ use crate::signals::spans::{SpanEntry, SpanPipeline, SpanReader, TraceId};
 use crate::state::json::{self, Object};
 use crate::state::{Criteria, Error, Outcome, Result};
 use crate::support::work::sized_work;
-use crate::wire::Request;
+use crate::wire::{Request, Traces};
 
 const MAX_DELETED_TRACES: usize = 1000;
 const FROM_MASTRA: Predicate = Predicate::Is(Flag::FromMastra);
@@ -124,9 +124,18 @@ impl Observability {
             return Ok(());
         }
         let weight = records.iter().map(MastraSpan::weight).sum();
-        let request = sized_work(weight, || Request::check(to_otlp::encode(records)));
+        let request = sized_work(weight, || {
+            Request::check::<Traces>(to_otlp::encode(records))
+        });
         let request = request.map_err(|error| Error::invalid("spans", error.to_string()))?;
         let request = self.pipeline.signal().screen(request);
+        let request = request.map_err(|error| Error::invalid("spans", error.to_string()))?;
+        if request.findings.rejected_items > 0 {
+            return Err(Error::invalid(
+                "spans",
+                request.findings.message::<Traces>(),
+            ));
+        }
         let entry = SpanEntry::MastraSpans(request.bytes).received_at(self.clock.next());
         let pipeline = self.pipeline.clone();
         // The journal takes the write even if the caller leaves, so the lock must outlast it too.

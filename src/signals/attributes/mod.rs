@@ -3,5 +3,7 @@
 pub mod documents;
 mod key_pattern;
 pub mod redact;
+pub mod screen;
 pub mod shared;
+mod stored_size;
 pub mod values;

@@ -1,4 +1,4 @@
-//! Takes secrets out of spans before the journal has them: our own tokens wherever they turn up,
+//! Takes secrets out of requests before the journal has them: our own tokens wherever they turn up,
 //! and the attributes that the settings name.
 
 use std::borrow::Cow;
@@ -9,8 +9,9 @@ use memchr::memmem::Finder;
 
 use super::key_pattern::KeyPattern;
 use crate::config::settings::Settings;
+use crate::ingest::{GrowthLimit, Outgrown};
 use crate::support::work::sized_work;
-use crate::wire::schema::{KEY_VALUE, Kind, Message, REQUEST, any_value, key_value};
+use crate::wire::schema::{KEY_VALUE, Kind, Message, any_value, key_value};
 use crate::wire::{Fields, Value, close_field, open_field, put_field};
 
 pub const MASKED: &str = "[masked]";
@@ -37,14 +38,19 @@ impl Redactor {
 
     /// Takes the bytes of a checked request, and gives bytes that would pass the check too. It goes
     /// field by field, so ids and framing stay whole whatever a token looks like.
-    pub fn apply(&self, request: &Bytes) -> Bytes {
+    pub fn apply(
+        &self,
+        table: &Message,
+        request: &Bytes,
+        limit: GrowthLimit,
+    ) -> Result<Bytes, Outgrown> {
         if !self.may_concern(request) {
-            return request.clone();
+            return Ok(request.clone());
         }
         sized_work(request.len(), || {
             let mut out = Vec::with_capacity(request.len());
-            self.message(&mut out, &REQUEST, request);
-            out.into()
+            self.message(&mut out, table, request, limit)?;
+            Ok(out.into())
         })
     }
 
@@ -54,27 +60,43 @@ impl Redactor {
         needles.any(|needle| needle.find(bytes).is_some())
     }
 
-    fn message(&self, out: &mut Vec<u8>, table: &Message, bytes: &[u8]) {
+    fn message(
+        &self,
+        out: &mut Vec<u8>,
+        table: &Message,
+        bytes: &[u8],
+        limit: GrowthLimit,
+    ) -> Result<(), Outgrown> {
         for (number, value) in Fields(bytes) {
             match table.field(number).map(|field| field.kind) {
                 // Never stored, but the journal would have them.
                 None | Some(Kind::Retired) => {}
                 Some(Kind::Text | Kind::Bytes) => self.text(out, number, value.bytes()),
                 Some(Kind::Message(inner)) if self.may_concern(value.bytes()) => {
-                    self.inner(out, number, inner, value.bytes());
+                    self.inner(out, number, inner, value.bytes(), limit)?;
                 }
                 Some(_) => put_field(out, number, value),
             }
+            // A mask is longer than an empty value.
+            limit.admit(out.len())?;
         }
+        Ok(())
     }
 
-    fn inner(&self, out: &mut Vec<u8>, number: u32, table: &Message, bytes: &[u8]) {
+    fn inner(
+        &self,
+        out: &mut Vec<u8>,
+        number: u32,
+        table: &Message,
+        bytes: &[u8],
+        limit: GrowthLimit,
+    ) -> Result<(), Outgrown> {
         let key = table
             .is(&KEY_VALUE)
             .then(|| Fields(bytes).get(key_value::KEY));
         let named_in = |list: &[KeyPattern]| key.filter(|key| list.iter().any(|p| p.fits(key)));
         if named_in(&self.drop).is_some() {
-            return;
+            return Ok(());
         }
         let start = open_field(out, number);
         if let Some(key) = named_in(&self.mask) {
@@ -83,9 +105,10 @@ impl Redactor {
             put_field(out, any_value::STRING, Value::Delimited(MASKED.as_bytes()));
             close_field(out, value);
         } else {
-            self.message(out, table, bytes);
+            self.message(out, table, bytes, limit)?;
         }
         close_field(out, start);
+        Ok(())
     }
 
     fn text(&self, out: &mut Vec<u8>, number: u32, text: &[u8]) {

@@ -6,28 +6,29 @@ use super::ids::TraceId;
 use super::resource_keys::ResourceKeys;
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
-use crate::ingest::{Entry, Error, Piece, Pipeline, Signal};
-use crate::signals::attributes::redact::Redactor;
+use crate::ingest::{Entry, Error, Outgrown, Piece, Pipeline, Signal};
+use crate::signals::attributes::screen::Screen;
 use crate::support::clock;
-use crate::wire::Request;
+use crate::wire::{Request, Traces};
 
 pub type SpanPipeline = Pipeline<SpanSignal>;
 
 pub struct SpanSignal {
-    redactor: Redactor,
+    screen: Screen,
     resource_keys: ResourceKeys,
 }
 
 impl SpanSignal {
     pub fn new(settings: &Settings) -> Self {
         Self {
-            redactor: Redactor::new(settings),
+            screen: Screen::new(settings),
             resource_keys: ResourceKeys::default(),
         }
     }
 }
 
 impl Signal for SpanSignal {
+    type Protocol = Traces;
     type Rows = Encoded;
 
     const NAME: &'static str = "spans";
@@ -35,9 +36,8 @@ impl Signal for SpanSignal {
     /// The index goes last, so that every span that is left can be found.
     const EXPIRING_TABLES: &'static [&'static str] = &["span_rows", "trace_index"];
 
-    fn screen(&self, mut request: Request) -> Request {
-        request.bytes = self.redactor.apply(&request.bytes);
-        request
+    fn screen(&self, request: Request) -> Result<Request, Outgrown> {
+        self.screen.apply::<Traces>(request)
     }
 
     fn encode(

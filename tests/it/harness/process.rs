@@ -100,6 +100,18 @@ impl Process {
         self.child.id()
     }
 
+    /// The most memory that it has had resident so far.
+    pub fn peak_memory(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        line.unwrap()
+            .trim_end_matches("kB")
+            .trim()
+            .parse::<usize>()
+            .unwrap()
+            << 10
+    }
+
     /// The embedded ClickHouse, while it runs.
     pub fn clickhouse_pid(&self) -> Option<u32> {
         child_of(self.pid())

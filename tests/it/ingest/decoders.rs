@@ -1,13 +1,13 @@
 //! Our readers against `opentelemetry-proto`'s, on whatever that accepts.
 
 use prost::Message;
-use spanhouse::internal::{Entry, Request, encode, json_to_protobuf, protobuf_to_json};
+use spanhouse::internal::{Entry, Request, Traces, encode, json_to_protobuf, protobuf_to_json};
 
 use super::arbitrary::{content, exports};
 use crate::harness::otlp::{Export, Span};
 
 fn ours(protobuf: Vec<u8>) -> Option<Vec<String>> {
-    let otlp = Request::check(protobuf.into()).ok()?.bytes;
+    let otlp = Request::check::<Traces>(protobuf.into()).ok()?.bytes;
     let checked = Export::decode(otlp.clone()).expect("a checked request is valid protobuf");
     // Whatever is acknowledged must get through the writer.
     encode(vec![Entry::otlp(1, otlp)], "token".into(), 1 << 30).unwrap();
@@ -64,14 +64,14 @@ fn json_agrees_and_changed_bytes_never_panic() {
     let mut rng = fastrand::Rng::with_seed(7);
     for export in exports(60, true) {
         let json = serde_json::to_vec_pretty(&export).unwrap();
-        let read = ours(json_to_protobuf(&json).unwrap());
+        let read = ours(json_to_protobuf::<Traces>(&json).unwrap());
         assert_eq!(read, theirs(serde_json::from_slice(&json).unwrap()));
         let compact = serde_json::to_vec(&export).unwrap();
         for _ in 0..20 {
             let (mut bytes, at) = (compact.clone(), rng.usize(..compact.len()));
             bytes[at] = *rng.choice(b"\"\\{}[],:u0-e\xff").unwrap();
             bytes.truncate(if rng.bool() { at + 1 } else { bytes.len() });
-            json_to_protobuf(&bytes).map(ours).ok();
+            json_to_protobuf::<Traces>(&bytes).map(ours).ok();
         }
     }
 }
@@ -79,8 +79,11 @@ fn json_agrees_and_changed_bytes_never_panic() {
 #[test]
 fn the_json_that_we_write_reads_back_the_same() {
     for export in exports(60, false) {
-        let json = protobuf_to_json(&export.encode_to_vec());
+        let json = protobuf_to_json::<Traces>(&export.encode_to_vec());
         serde_json::from_slice::<serde_json::Value>(&json).unwrap();
-        assert_eq!(ours(json_to_protobuf(&json).unwrap()), theirs(export));
+        assert_eq!(
+            ours(json_to_protobuf::<Traces>(&json).unwrap()),
+            theirs(export)
+        );
     }
 }

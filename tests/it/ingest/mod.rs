@@ -5,4 +5,5 @@ mod decoders;
 mod grpc;
 mod http;
 mod json;
+mod memory;
 mod round_trip;

@@ -52,7 +52,8 @@ async fn arbitrary_spans_come_back_equal_by_each_transport() {
         match case % 3 {
             0 => post(&server, PROTOBUF, compression, chunked, protobuf).await,
             1 => {
-                let json = spanhouse::internal::protobuf_to_json(&protobuf);
+                let json =
+                    spanhouse::internal::protobuf_to_json::<spanhouse::internal::Traces>(&protobuf);
                 post(&server, JSON, compression, chunked, json).await;
             }
             _ => {

@@ -68,7 +68,7 @@ impl Encoder {
         if self.encoded_rows == self.run.rows.len() {
             // Frees the last run before the next is read.
             (self.run, self.encoded_rows) = (Run::default(), 0);
-            self.run = Run::read(&mut self.unread, self.piece_bytes / 4);
+            self.run = Run::read(&mut self.unread, self.piece_bytes.div_ceil(4));
         }
         let rows = &self.run.rows[self.encoded_rows..];
         let columns = Columns::fill(&self.run, rows, self.piece_bytes);

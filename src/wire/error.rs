@@ -1,0 +1,21 @@
+//! Why a request cannot be decoded.
+
+/// Messages within messages, as in protobuf's own libraries: about 45 levels of arrays in a value.
+pub const MAX_DEPTH: usize = 100;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("invalid protobuf in {message}: {why}")]
+    Protobuf {
+        message: &'static str,
+        why: &'static str,
+    },
+    #[error("invalid JSON at line {line}, column {column}: {why}")]
+    Json {
+        line: usize,
+        column: usize,
+        why: String,
+    },
+    #[error("values are nested too deeply: the limit is {MAX_DEPTH} messages")]
+    TooDeep,
+}

@@ -1,0 +1,29 @@
+//! What the readers and writers of OTLP need to know of one signal's messages.
+
+use super::schema::Message;
+
+pub trait Protocol: 'static {
+    type Ids: Ids;
+
+    /// The export request.
+    const REQUEST: &'static Message;
+    /// What is counted, stored or rejected one by one, such as a span.
+    const ITEM: &'static Message;
+    const ITEM_NAME: u32;
+    const ITEM_ATTRIBUTES: u32;
+    /// What messages to the sender call an item.
+    const NOUN: &'static str;
+
+    const HTTP_PATH: &'static str;
+    const GRPC_PATH: &'static str;
+    /// The name that JSON gives the count in a partial success.
+    const REJECTED_KEY: &'static str;
+}
+
+/// Judges an item by its ids, which it is shown as the check walks past them.
+pub trait Ids: Default {
+    fn note(&mut self, number: u32, id: &[u8]);
+
+    /// The id of the item's trace, or why the item cannot be stored.
+    fn trace_id(&self) -> Result<[u8; 16], &'static str>;
+}
