@@ -4,17 +4,15 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
-use super::problem::{PROBLEM_JSON, Problem};
+use super::problem::Problem;
+use super::routing::{Description, Route, post};
 use crate::backup;
 
 const ZSTD: &str = "application/zstd";
@@ -22,16 +20,25 @@ const PIECES_IN_FLIGHT: usize = 16;
 /// A caller that stops reading must not stand in the way of the next backup.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(take_backup))
+pub fn routes() -> Vec<Route> {
+    vec![
+        post(
+            "/backup",
+            "Take a backup of the embedded store, for `spanhouse restore`",
+            take_backup,
+        )
+        .named("take_backup")
+        .describe(describe_file),
+    ]
 }
 
-/// Take a backup of the embedded store, for `spanhouse restore`
-#[utoipa::path(post, path = "/backup", tag = "operations", responses(
-    (status = OK, content_type = ZSTD, description = "The backup file"),
-    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
-async fn take_backup(State(app): State<App>) -> Result<impl IntoResponse, Problem> {
-    let Some(backups) = app.backups else {
+fn describe_file(description: &mut Description) {
+    description.gives("200", ZSTD, None);
+    description.means("200", "The backup file");
+}
+
+async fn take_backup(app: &App) -> Result<Response, Problem> {
+    let Some(backups) = &app.backups else {
         let why = "this server uses an external ClickHouse: back that up with its own tools";
         return Err(Problem::new(StatusCode::CONFLICT, why).with_code("not-embedded"));
     };
@@ -45,7 +52,7 @@ async fn take_backup(State(app): State<App>) -> Result<impl IntoResponse, Proble
     // An error here breaks the connection, so that no caller takes a part for the whole.
     let end = futures_util::stream::once(async { writing.await?.map(|()| Bytes::new()) });
     let body = Body::from_stream(futures_util::StreamExt::chain(pieces, end));
-    Ok(([(header::CONTENT_TYPE, ZSTD)], body))
+    Ok(([(header::CONTENT_TYPE, ZSTD)], body).into_response())
 }
 
 struct Pieces(mpsc::Sender<io::Result<Bytes>>);

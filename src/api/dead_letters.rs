@@ -1,21 +1,30 @@
 //! Dead letters, which the routes call batches that are set aside.
 
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
-use super::problem::{PROBLEM_JSON, Problem};
+use super::problem::Problem;
+use super::routing::{Route, get, post};
 
 const MAX_LISTED: usize = 100;
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(list_set_aside))
-        .routes(routes!(replay_set_aside))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get(
+            "/set-aside",
+            "List the batches of spans that could not be stored",
+            list_set_aside,
+        )
+        .named("list_set_aside"),
+        post(
+            "/set-aside/replay",
+            "Send those batches to ClickHouse again",
+            replay_set_aside,
+        )
+        .named("replay_set_aside"),
+    ]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,11 +49,7 @@ struct Replayed {
     remaining: SetAsideList,
 }
 
-/// List the batches of spans that could not be stored
-#[utoipa::path(get, path = "/set-aside", tag = "operations", responses(
-    (status = OK, body = SetAsideList),
-    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
-async fn list_set_aside(State(app): State<App>) -> Result<Json<SetAsideList>, Problem> {
+async fn list_set_aside(app: &App) -> Result<Json<SetAsideList>, Problem> {
     let all = app.spans.dead_letters().await?;
     let batches = all.iter().take(MAX_LISTED).map(|batch| SetAsideBatch {
         file: batch
@@ -62,13 +67,9 @@ async fn list_set_aside(State(app): State<App>) -> Result<Json<SetAsideList>, Pr
     }))
 }
 
-/// Send those batches to ClickHouse again
-#[utoipa::path(post, path = "/set-aside/replay", tag = "operations", responses(
-    (status = OK, body = Replayed),
-    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
-async fn replay_set_aside(State(app): State<App>) -> Result<Json<Replayed>, Problem> {
+async fn replay_set_aside(app: &App) -> Result<Json<Replayed>, Problem> {
     let replayed = app.spans.replay_dead_letters().await?;
-    let Json(remaining) = list_set_aside(State(app)).await?;
+    let Json(remaining) = list_set_aside(app).await?;
     Ok(Json(Replayed {
         replayed,
         remaining,

@@ -1,17 +1,15 @@
 //! A page of a search as whole traces, one line of OTLP/JSON each.
 
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::header;
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
 use super::filter::FilterParams;
 use super::params::RangeParams;
-use super::problem::{PROBLEM_JSON, Problem, Query};
+use super::problem::{Problem, Query};
+use super::routing::{Description, Route, get};
 use super::search::{self, CursorParams};
 use super::traces::{NEXT_CURSOR_HEADER, otlp_json};
 use crate::signals::spans::SpanReader;
@@ -24,28 +22,36 @@ const SPANS_PER_READ: usize = 50_000;
 const LINE_START: &[u8] = br#"{"resourceSpans":["#;
 const LINE_END: &[u8] = b"]}";
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(export_traces))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get(
+            "/export",
+            "Get a page of a search as whole traces, one line of OTLP/JSON each",
+            export_traces,
+        )
+        .named("export_traces")
+        .describe(describe_lines),
+    ]
 }
 
-/// Get a page of a search as whole traces, one line of OTLP/JSON each
-#[utoipa::path(get, path = "/export", tag = "traces", params(FilterParams, RangeParams, CursorParams),
-    responses(
-        (status = OK, content_type = "application/jsonl",
-            headers(("next-cursor" = String, description = "Absent on the last page"))),
-        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
+fn describe_lines(description: &mut Description) {
+    description.gives("200", "application/jsonl", None);
+    description.gives_header("next-cursor", "Absent on the last page");
+}
+
 async fn export_traces(
-    State(app): State<App>,
+    app: &App,
     Query(filter): Query<FilterParams>,
     Query(range): Query<RangeParams>,
     Query(page): Query<CursorParams>,
 ) -> Result<Response, Problem> {
-    let found = search::find(&app, &filter.read(&range)?, page).await?;
+    let found = search::find(app, &filter.read(&range)?, page).await?;
     let traces = app
         .reader
         .traces(&found.trace_ids(), SPANS_IN_MEMORY)
         .await?;
-    let lines = stream::iter(traces).flat_map(move |first| line(app.reader.clone(), first));
+    let reader = app.reader.clone();
+    let lines = stream::iter(traces).flat_map(move |first| line(reader.clone(), first));
     let next = found
         .next
         .map(|cursor| (NEXT_CURSOR_HEADER, cursor.to_string()));

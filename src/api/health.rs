@@ -3,33 +3,30 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
+use super::routing::{Description, Route, get};
 use crate::access::Right;
 use crate::config::settings::Ack;
 
 /// Well under the second that a probe waits by default.
 const PING_TIMEOUT: Duration = Duration::from_millis(700);
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(healthz))
-        .routes(routes!(readyz))
-        .routes(routes!(prometheus))
+pub fn routes() -> Vec<Route> {
+    vec![
+get("/healthz", "Whether the process is alive", healthz).named("healthz").describe(Description::gives_text),
+get("/readyz", "Whether spans would be accepted now", readyz).named("readyz").note("With `ack = \"journal\"` that holds while ClickHouse is away, until the journal is full.").describe(describe_readiness),
+get("/metrics", "Metrics in Prometheus's text format", prometheus).named("prometheus").describe(Description::gives_text),
+]
 }
 
-/// Whether the process is alive
-#[utoipa::path(get, path = "/healthz", tag = "health", responses((status = OK, body = String)))]
-async fn healthz() -> &'static str {
-    "ok\n"
+async fn healthz(_: &App) -> Response {
+    "ok\n".into_response()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,12 +38,13 @@ struct Readiness {
     clickhouse: String,
 }
 
-/// Whether spans would be accepted now
-///
-/// With `ack = "journal"` that holds while ClickHouse is away, until the journal is full.
-#[utoipa::path(get, path = "/readyz", tag = "health",
-    responses((status = OK, body = Readiness), (status = SERVICE_UNAVAILABLE, body = Readiness)))]
-async fn readyz(State(app): State<App>, request: Parts) -> (StatusCode, Json<Readiness>) {
+fn describe_readiness(description: &mut Description) {
+    let readiness = description.component_of::<Readiness>();
+    description.gives_json("200", readiness.clone());
+    description.gives_json("503", readiness);
+}
+
+async fn readyz(app: &App, request: Parts) -> Response {
     let clickhouse = app.spans.clickhouse();
     let unreachable = clickhouse.ping(PING_TIMEOUT).await.err();
     let fault = unreachable
@@ -72,18 +70,12 @@ async fn readyz(State(app): State<App>, request: Parts) -> (StatusCode, Json<Rea
     } else {
         StatusCode::SERVICE_UNAVAILABLE
     };
-    (status, Json(readiness))
+    (status, Json(readiness)).into_response()
 }
 
-/// Metrics in Prometheus's text format
-#[utoipa::path(get, path = "/metrics", tag = "health", responses((status = OK, body = String)))]
-async fn prometheus(State(app): State<App>) -> impl IntoResponse {
+async fn prometheus(app: &App) -> Response {
     app.spans.journal().report_usage("spans");
-    for store in app.state.backends() {
-        store
-            .journal
-            .report_usage(format!("state/{}", store.options.backend));
-    }
+    app.domains.report_usage();
     metrics::gauge!("spanhouse_in_flight_bytes").set(app.budget.used() as f64);
     if let Ok(batches) = app.spans.dead_letters().await {
         metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
@@ -92,4 +84,5 @@ async fn prometheus(State(app): State<App>) -> impl IntoResponse {
         [(header::CONTENT_TYPE, "text/plain; version=0.0.4")],
         app.metrics.render(),
     )
+        .into_response()
 }

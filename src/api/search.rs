@@ -1,24 +1,26 @@
 //! Searching for traces.
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
 use super::filter::FilterParams;
 use super::params::{self, RangeParams};
-use super::problem::{PROBLEM_JSON, Problem, Query};
+use super::problem::{Problem, Query};
+use super::routing::{Route, get};
 use crate::signals::spans::query::{Filter, Found, Summary};
 use crate::support::clock::{millis, rfc3339};
 
 const DEFAULT_LIMIT: u32 = 20;
 pub const MAX_LIMIT: u32 = 1000;
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(search_traces))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/traces", "Search for traces, newest first", search_traces)
+            .named("search_traces")
+            .note("A trace is found if one of its spans meets all the filters."),
+    ]
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -90,18 +92,11 @@ pub async fn list(
     }))
 }
 
-/// Search for traces, newest first
-///
-/// A trace is found if one of its spans meets all the filters.
-#[utoipa::path(get, path = "/traces", tag = "traces", params(FilterParams, RangeParams, CursorParams),
-    responses(
-        (status = OK, body = TraceList),
-        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn search_traces(
-    State(app): State<App>,
+    app: &App,
     Query(filter): Query<FilterParams>,
     Query(range): Query<RangeParams>,
     Query(page): Query<CursorParams>,
 ) -> Result<Json<TraceList>, Problem> {
-    list(&app, &filter.read(&range)?, page).await
+    list(app, &filter.read(&range)?, page).await
 }

@@ -1,18 +1,16 @@
 //! Services, operations, their rates and latencies, and the graph of their calls.
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
 use super::filter::FilterParams;
 use super::params::{self, PageParams, RangeParams};
-use super::problem::{PROBLEM_JSON, Path, Problem, Query};
+use super::problem::{Path, Problem, Query};
+use super::routing::unescape_id;
+use super::routing::{Route, get};
 use super::span_view::name_or_number;
-use super::state::unescape_id;
 use crate::signals::spans::query::{Column, Filter, Measures, StatsKey};
 use crate::support::clock::{NANOS_PER_SECOND, millis, rfc3339};
 use crate::wire::schema::SPAN_KINDS;
@@ -23,12 +21,33 @@ const KEYS: &[(&str, StatsKey)] = &[
     ("name", StatsKey::Name),
 ];
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(list_services))
-        .routes(routes!(list_operations))
-        .routes(routes!(get_stats))
-        .routes(routes!(list_dependencies))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get(
+            "/services",
+            "List the services that have sent spans",
+            list_services,
+        )
+        .named("list_services"),
+        get(
+            "/services/{name}/operations",
+            "List the names of a service's spans",
+            list_operations,
+        )
+        .named("list_operations"),
+        get(
+            "/stats",
+            "Get the rate, errors and latency of the spans that meet the filters",
+            get_stats,
+        )
+        .named("get_stats"),
+        get(
+            "/dependencies",
+            "List which service calls which",
+            list_dependencies,
+        )
+        .named("list_dependencies"),
+    ]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -38,12 +57,8 @@ struct ServiceList {
     has_more: bool,
 }
 
-/// List the services that have sent spans
-#[utoipa::path(get, path = "/services", tag = "statistics", params(RangeParams, PageParams), responses(
-    (status = OK, body = ServiceList),
-    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn list_services(
-    State(app): State<App>,
+    app: &App,
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
 ) -> Result<Json<ServiceList>, Problem> {
@@ -67,14 +82,8 @@ struct Operation {
     kind: String,
 }
 
-/// List the names of a service's spans
-#[utoipa::path(get, path = "/services/{name}/operations", tag = "statistics",
-    params(("name" = String, Path), RangeParams, PageParams),
-    responses(
-        (status = OK, body = OperationList),
-        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn list_operations(
-    State(app): State<App>,
+    app: &App,
     Path(service): Path<String>,
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
@@ -150,14 +159,8 @@ impl StatsGroup {
     }
 }
 
-/// Get the rate, errors and latency of the spans that meet the filters
-#[utoipa::path(get, path = "/stats", tag = "statistics",
-    params(FilterParams, RangeParams, StatsParams, PageParams),
-    responses(
-        (status = OK, body = Stats),
-        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn get_stats(
-    State(app): State<App>,
+    app: &App,
     Query(filter): Query<FilterParams>,
     Query(range): Query<RangeParams>,
     Query(grouping): Query<StatsParams>,
@@ -203,12 +206,8 @@ struct Dependency {
     error_count: u64,
 }
 
-/// List which service calls which
-#[utoipa::path(get, path = "/dependencies", tag = "statistics", params(RangeParams, PageParams), responses(
-    (status = OK, body = DependencyList),
-    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn list_dependencies(
-    State(app): State<App>,
+    app: &App,
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
 ) -> Result<Json<DependencyList>, Problem> {

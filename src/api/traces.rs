@@ -1,18 +1,16 @@
 //! One trace, by its id.
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
 use super::params;
-use super::problem::{PROBLEM_JSON, Path, Problem, Query};
+use super::problem::{Path, Problem, Query};
+use super::routing::{Description, Route, delete, get};
 use super::span_view::TraceView;
 use crate::signals::spans::query::{MAX_WHOLE_SPANS, PART_SPANS, Part};
 use crate::signals::spans::{StoredSpan, TraceId, to_traces_data};
@@ -22,8 +20,11 @@ pub const NEXT_CURSOR_HEADER: &str = "next-cursor";
 const MAX_PART_SPANS: u32 = 100_000;
 const PROTOBUF: &str = "application/x-protobuf";
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_trace, delete_trace))
+pub fn routes() -> Vec<Route> {
+    vec![
+get("/traces/{traceId}", "Get a trace, with each span once", get_trace).named("get_trace").note("With `Accept: application/x-protobuf`, the answer is OTLP's `TracesData`. A trace of over two million spans must be read in parts, with `limit` and `cursor`.").describe(describe_trace).describe(describe_id).describe(|it| it.gives_header("next-cursor", "Present if more parts follow")),
+delete("/traces/{traceId}", "Delete a trace, and any of its spans that arrive later", delete_trace).named("delete_trace").describe(describe_id).describe(|it| it.means("204", "Deleted, whether or not it existed")),
+]
 }
 
 /// A trace, which with `format=otlp` is OTLP's `TracesData`.
@@ -59,6 +60,16 @@ pub struct TraceQuery {
 enum Format {
     Json,
     Otlp,
+}
+
+pub fn describe_trace(description: &mut Description) {
+    let trace = description.component_of::<TraceJson>();
+    description.gives_json("200", trace);
+    description.gives("200", PROTOBUF, None);
+}
+
+fn describe_id(description: &mut Description) {
+    description.explain_parameter("traceId", "32 hex digits");
 }
 
 pub fn parse_id(text: &str) -> Result<TraceId, Problem> {
@@ -109,18 +120,8 @@ pub async fn render(
         .map_err(Problem::internal)
 }
 
-/// Get a trace, with each span once
-///
-/// With `Accept: application/x-protobuf`, the answer is OTLP's `TracesData`. A trace of over two
-/// million spans must be read in parts, with `limit` and `cursor`.
-#[utoipa::path(get, path = "/traces/{traceId}", tag = "traces",
-    params(("traceId" = String, Path, description = "32 hex digits"), TraceQuery),
-    responses(
-        (status = OK, content((TraceJson = "application/json"), ("application/x-protobuf")),
-            headers(("next-cursor" = String, description = "Present if more parts follow"))),
-        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 pub async fn get_trace(
-    State(app): State<App>,
+    app: &App,
     Path(trace_id): Path<String>,
     Query(query): Query<TraceQuery>,
     headers: HeaderMap,
@@ -131,7 +132,7 @@ pub async fn get_trace(
     let in_parts = query.limit.is_some() || from.is_some();
     let Part { spans, next, .. } = match in_parts {
         true => app.reader.part(trace_id, from, limit as usize).await?,
-        false => whole(&app, trace_id).await?,
+        false => whole(app, trace_id).await?,
     };
     // After a cursor, the rest may have been replaced or have expired.
     if spans.is_empty() && from.is_none() {
@@ -160,16 +161,7 @@ pub async fn get_trace(
     .await
 }
 
-/// Delete a trace, and any of its spans that arrive later
-#[utoipa::path(delete, path = "/traces/{traceId}", tag = "traces",
-    params(("traceId" = String, Path, description = "32 hex digits")),
-    responses(
-        (status = NO_CONTENT, description = "Deleted, whether or not it existed"),
-        (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
-async fn delete_trace(
-    State(app): State<App>,
-    Path(trace_id): Path<String>,
-) -> Result<StatusCode, Problem> {
+async fn delete_trace(app: &App, Path(trace_id): Path<String>) -> Result<StatusCode, Problem> {
     app.spans.delete_trace(parse_id(&trace_id)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

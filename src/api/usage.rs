@@ -1,15 +1,13 @@
 //! Models' tokens, and what they cost.
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::App;
 use super::params::{self, PageParams, RangeParams, given};
-use super::problem::{PROBLEM_JSON, Problem, Query};
+use super::problem::{Problem, Query};
+use super::routing::{Route, get};
 use crate::signals::spans::query::{TokenTotals, UsageFilter, UsageKey};
 use crate::support::clock::{NANOS_PER_SECOND, rfc3339};
 
@@ -24,8 +22,10 @@ const KEYS: &[(&str, UsageKey)] = &[
     ("time", UsageKey::Time),
 ];
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_usage))
+pub fn routes() -> Vec<Route> {
+    vec![
+get("/usage", "Get tokens and cost", get_usage).named("get_usage").note("A span counts once however often it was sent, and not at all if a span below it reports usage."),
+]
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -112,14 +112,8 @@ impl UsageGroup {
     }
 }
 
-/// Get tokens and cost
-///
-/// A span counts once however often it was sent, and not at all if a span below it reports usage.
-#[utoipa::path(get, path = "/usage", tag = "statistics", params(UsageParams, RangeParams, PageParams), responses(
-    (status = OK, body = Usage),
-    (status = "default", body = Problem, content_type = PROBLEM_JSON)))]
 async fn get_usage(
-    State(app): State<App>,
+    app: &App,
     Query(asked): Query<UsageParams>,
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,

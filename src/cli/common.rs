@@ -28,6 +28,8 @@ impl Common {
     pub fn settings(&self, mut flags: Vec<Flag>) -> Result<Settings> {
         flags.push(("data_dir", self.data_dir.clone()));
         let settings = Settings::load(self.config.as_deref(), &flags)?;
+        let domains = Vec::from_iter(crate::api::registered().iter().map(|domain| domain.name));
+        settings.domains.check_domains(&domains)?;
         logging::start(settings.log_format);
         settings::warn_of_unknown_variables();
         for doubt in settings.doubts() {

@@ -1,4 +1,4 @@
-//! Composite routing: the backend that each of the seven domains is sent to.
+//! Composite routing: the backend that each domain is sent to.
 
 use std::collections::BTreeMap;
 
@@ -12,54 +12,54 @@ pub const DEFAULT_BACKEND: &str = "default";
 pub const OBSERVABILITY: &str = "observability";
 const OFF: &str = "off";
 
-/// As Mastra spells them.
-pub const DOMAINS: [&str; 7] = [
-    "memory",
-    "workflows",
-    "workflowDefinitions",
-    "scores",
-    OBSERVABILITY,
-    "datasets",
-    "experiments",
-];
+/// Each backend has a journal, and a thread for it.
+pub const MAX_BACKENDS: usize = 14;
 
-#[derive(Clone, Deserialize)]
+/// By each domain's [`letters`], its name as it was written and its backend.
+#[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "BTreeMap<String, String>")]
-pub struct Routing(BTreeMap<String, String>);
+pub struct Routing(BTreeMap<String, (String, String)>);
 
-/// Takes `Memory = "OFF"` and `workflow_definitions` too.
+/// Makes `workflowDefinitions` and `Workflow_definitions` the same name.
+fn letters(domain: &str) -> String {
+    spelling::trim(domain)
+        .replace(['_', '-'], "")
+        .to_lowercase()
+}
+
 impl TryFrom<BTreeMap<String, String>> for Routing {
     type Error = String;
 
     fn try_from(written: BTreeMap<String, String>) -> Result<Self, String> {
-        // The defaults name every domain, so another spelling of it has to come later and win.
-        let (exact, others): (Vec<_>, Vec<_>) = written
-            .iter()
-            .partition(|(name, _)| DOMAINS.contains(&name.as_str()));
         let mut routes = BTreeMap::new();
-        for (name, backend) in exact.into_iter().chain(others) {
-            let letters = spelling::trim(name).replace(['_', '-'], "");
-            let domain = DOMAINS.iter().find(|it| it.eq_ignore_ascii_case(&letters));
-            let domain = domain.map_or(name.as_str(), |domain| domain);
-            let earlier = routes.insert(domain.to_owned(), spelling::trim(backend).to_lowercase());
-            if earlier.is_some_and(|earlier| earlier != DEFAULT_BACKEND) {
-                return Err(format!("domains.{domain} is set twice, once as {name}"));
+        for (name, backend) in written {
+            let route = (name.clone(), spelling::trim(&backend).to_lowercase());
+            if let Some((other, _)) = routes.insert(letters(&name), route) {
+                return Err(format!("domains.{name} is set twice, once as {other}"));
             }
         }
         Ok(Self(routes))
     }
 }
 
-/// Twice the number of domains leaves room for those whose journals are still being stored.
-pub const MAX_BACKENDS: usize = 14;
-
 impl Routing {
     /// `None` if the domain is off.
     pub fn backend(&self, domain: &str) -> Option<&str> {
-        self.0
-            .get(domain)
-            .map(String::as_str)
-            .filter(|backend| *backend != OFF)
+        let route = self.0.get(&letters(domain));
+        let backend = route.map_or(DEFAULT_BACKEND, |(_, backend)| backend);
+        (backend != OFF).then_some(backend)
+    }
+
+    /// The settings do not know which domains there are, so their reader has to tell.
+    pub fn check_domains(&self, known: &[&str]) -> Result<()> {
+        for (key, (name, _)) in &self.0 {
+            ensure!(
+                known.iter().any(|known| letters(known) == *key),
+                "domains.{name} is not one of {}",
+                known.join(", ")
+            );
+        }
+        Ok(())
     }
 
     pub fn check(&self, backends: &BTreeMap<String, Location>) -> Result<()> {
@@ -79,12 +79,7 @@ impl Routing {
                 "backends.{name} is a reserved name"
             );
         }
-        for (domain, backend) in &self.0 {
-            ensure!(
-                DOMAINS.contains(&&**domain),
-                "domains.{domain} is not one of {}",
-                DOMAINS.join(", ")
-            );
+        for (domain, backend) in self.0.values() {
             ensure!(
                 backends.contains_key(backend) || backend == OFF || backend == DEFAULT_BACKEND,
                 "domains.{domain} is {backend:?}, which is not \"default\", \"off\" or in [backends]"

@@ -110,12 +110,15 @@ fn domains_and_their_backends_have_any_case() {
     assert_eq!(settings.backends["old"].addresses().len(), 2);
     assert_eq!(settings.domains.backend("memory"), None);
     assert_eq!(settings.domains.backend("workflowDefinitions"), Some("old"));
+    assert_eq!(settings.domains.backend("scores"), Some("default"));
+    let unknown = settings.domains.check_domains(&["memory"]).unwrap_err();
+    let expected = "domains.workflow_definitions is not one of memory";
+    assert_eq!(unknown.to_string(), expected);
     for (file, named) in [
         (
             "[domains]\nmemory = 'off'\nMemory = 'default'",
             "domains.memory",
         ),
-        ("[domains]\nmemry = 'off'", "memry is not one of memory"),
         ("clickhouse_url = 'http://a/x,'", "comma"),
     ] {
         let error = from_file(file).err().unwrap();

@@ -1,10 +1,15 @@
-//! What spanhouse stores. A domain owns its tables and its SQL, and knows neither HTTP nor gRPC.
+//! Mastra's storage domains. Each owns its records, its rules and its SQL, takes and gives Rust
+//! types, and knows nothing of HTTP. `api/domains/mod.rs` lists them.
 
 pub mod datasets;
 pub mod experiments;
 pub mod memory;
 pub mod observability;
-pub mod routed;
+mod registry;
 pub mod scores;
+mod tenancy;
 pub mod workflow_definitions;
 pub mod workflows;
+
+pub use registry::{BackendStatus, Domain, Domains, Opening, Registration, Status};
+pub use tenancy::Tenancy;

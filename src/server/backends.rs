@@ -12,11 +12,14 @@ use crate::clickhouse::ClickHouse;
 use crate::config::Location;
 use crate::config::routing::{DEFAULT_BACKEND, OBSERVABILITY};
 use crate::config::settings::{Ack, Settings};
-use crate::domains::routed::{self, StateDomains};
+use crate::domains::{Domains, Registration};
+use crate::signals::spans::{SpanPipeline, SpanReader};
 use crate::state::{Options, Store};
 
 pub struct Backends {
-    pub state: Arc<StateDomains>,
+    /// The default backend's comes first.
+    stores: Vec<Store>,
+    registered: Vec<Registration>,
     /// Where spans go.
     pub observability: ClickHouse,
     tasks: JoinSet<tokio::task::JoinError>,
@@ -40,12 +43,15 @@ impl Backends {
             locations.push((name, location.clone()));
         }
         // Every backend's journal is drained, even if no domain is sent there any more.
+        let registered = crate::api::registered();
+        let tables = registered.iter().flat_map(|domain| domain.tables);
+        let tables = Vec::from_iter(tables.map(|owned| owned.table));
         let (mut stores, mut drains) = (Vec::new(), Vec::new());
         for (name, location) in locations {
             let clickhouse = ClickHouse::new(location, clickhouse_limits(settings));
             let options = options(settings, name, is_embedded && name == DEFAULT_BACKEND);
             let dir = data_dir.join("journal/state").join(name);
-            let (store, drain) = Store::open(&dir, clickhouse, routed::tables(), options)?;
+            let (store, drain) = Store::open(&dir, clickhouse, tables.clone(), options)?;
             stores.push(store);
             drains.push(drain);
         }
@@ -64,20 +70,34 @@ impl Backends {
             .iter()
             .find(|store| Some(&*store.options.backend) == spans);
         let observability = spans.unwrap_or(&stores[0]).clickhouse.clone();
-        let state = Arc::new(StateDomains::new(stores, settings.domains.clone()));
-        if let Ok(datasets) = state.datasets().cloned() {
-            tasks.spawn(async { datasets.run_purges().await });
-        }
         Ok(Self {
-            state,
+            stores,
+            registered,
             observability,
             tasks,
         })
     }
 
+    pub fn default_store(&self) -> Store {
+        self.stores[0].clone()
+    }
+
+    /// Opens every domain that is not off, and starts its background work.
+    pub fn open_domains(
+        &mut self,
+        settings: &Settings,
+        spans: (Arc<SpanPipeline>, SpanReader),
+    ) -> Arc<Domains> {
+        let (routing, stores) = (settings.domains.clone(), self.stores.clone());
+        let domains = Arc::new(Domains::open(&self.registered, routing, stores, spans));
+        let working = domains.clone();
+        self.tasks.spawn(async move { working.work().await });
+        domains
+    }
+
     /// Resolves if the server cannot go on.
     pub async fn failure(&mut self) -> anyhow::Error {
-        let stores = self.state.backends().iter();
+        let stores = self.stores.iter();
         let schemas = select_all(stores.map(|store| Box::pin(store.clickhouse.watch())));
         tokio::select! {
             (error, ..) = schemas => error.into(),
@@ -87,7 +107,7 @@ impl Backends {
 
     /// Drains the state journals, which frees the role of writer for another server.
     pub async fn drain(&self, settings: &Settings) {
-        let stores = self.state.backends();
+        let stores = &self.stores;
         let closed = join_all(
             stores
                 .iter()
@@ -103,7 +123,7 @@ impl Backends {
 
     pub async fn disconnect(mut self) {
         self.tasks.shutdown().await;
-        for store in self.state.backends() {
+        for store in &self.stores {
             store.clickhouse.disconnect();
         }
     }

@@ -22,7 +22,6 @@ use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::clickhouse;
 use crate::config::settings::Settings;
-use crate::domains::observability::Observability;
 use crate::engine::Engine;
 use crate::genai::Prices;
 use crate::ingest::Unconnected;
@@ -86,13 +85,12 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let reader = SpanReader::new(spans.clickhouse().clone(), spans.backlog().clone(), prices);
     let app = api::App {
         spans: spans.clone(),
-        mastra: Arc::new(Observability::new(spans.clone(), reader.clone())),
+        domains: backends.open_domains(settings, (spans.clone(), reader.clone())),
         reader,
-        state: backends.state.clone(),
         access: access.clone(),
         budget: budget.clone(),
         backups: engine.is_some().then(|| {
-            let embedded = backends.state.backends()[0].clone();
+            let embedded = backends.default_store();
             Arc::new(Backups::new(data_dir.path(), embedded, spans.clone()))
         }),
         metrics,

@@ -1,6 +1,6 @@
 //! Why a state request was not carried out. Unless it says otherwise, nothing was stored.
 
-use super::Outcome;
+use super::receipt::Receipt;
 use crate::clickhouse;
 use crate::journal::{AppendError, NotStored};
 
@@ -30,9 +30,9 @@ pub enum Error {
     Unavailable(String),
     #[error(transparent)]
     ClickHouse(#[from] clickhouse::Error),
-    /// Not a failure: this request was carried out before, and ends early with the same outcome.
+    /// Not a failure: this request was carried out before, and ends early with the same answer.
     #[error("the request was already carried out")]
-    Repeated(Outcome),
+    Repeated(Receipt),
 }
 
 impl Error {
@@ -51,7 +51,12 @@ impl Error {
         }
     }
 
-    /// Names the place of a bad field inside a larger request, such as `messages[3]`.
+    /// Names the element of a batch that a bad field is in, as in `messages[3].role`.
+    pub fn at(self, list: &str, index: usize) -> Self {
+        self.within(&format!("{list}[{index}]"))
+    }
+
+    /// Names the place of a bad field inside a larger request.
     pub fn within(self, place: &str) -> Self {
         match self {
             Self::Invalid { field, reason } => Self::invalid(format!("{place}.{field}"), reason),
@@ -69,5 +74,11 @@ impl From<AppendError> for Error {
 impl From<NotStored> for Error {
     fn from(error: NotStored) -> Self {
         Self::Unavailable(error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::Unavailable("the server is shutting down".to_owned())
     }
 }

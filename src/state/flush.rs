@@ -1,13 +1,12 @@
 //! Takes the journal's transactions to ClickHouse. A batch is retried until it goes through.
 
-use std::sync::PoisonError;
-
 use bytes::Bytes;
 use futures_util::future::join_all;
 use indexmap::IndexMap;
 
-use super::record::{self, Record};
-use super::{Error, Result, Store};
+use super::entry::{self, Entry};
+use super::error::{Error, Result};
+use super::store::Store;
 use crate::clickhouse::Insert;
 use crate::journal::{Batch, BatchPolicy, Drain};
 use crate::support::backoff::Backoff;
@@ -33,7 +32,7 @@ impl Store {
 
     /// Refuses more writes while ClickHouse refuses earlier ones.
     pub fn check_flushing(&self) -> Result<()> {
-        match &*self.stuck.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &*self.stuck.lock() {
             Some(why) => Err(Error::Unavailable(format!(
                 "state writes are stopped until earlier ones can be stored: {why}"
             ))),
@@ -42,7 +41,7 @@ impl Store {
     }
 
     fn set_stuck(&self, why: Option<String>) {
-        let mut stuck = self.stuck.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stuck = self.stuck.lock();
         if let (None, Some(why)) = (&*stuck, &why) {
             tracing::error!(
                 backend = self.options.backend,
@@ -68,7 +67,7 @@ impl Store {
         let records = batch
             .records
             .iter()
-            .map(|record| record::decode(&record.payload, &self.tables));
+            .map(|record| entry::decode(&record.payload, &self.tables));
         let newer = "the journal has a record of a newer format: upgrade spanhouse";
         let records = records.collect::<Option<Vec<_>>>();
         let records = records.ok_or_else(|| Error::Unavailable(newer.to_owned()))?;
@@ -105,7 +104,7 @@ impl Store {
 }
 
 /// For each table and set of columns, the inserts that carry its rows.
-fn inserts(records: Vec<Record>, batch_name: &str) -> Vec<Vec<Insert>> {
+fn inserts(records: Vec<Entry>, batch_name: &str) -> Vec<Vec<Insert>> {
     let mut tables: IndexMap<(&str, Bytes), (Vec<Insert>, usize)> = IndexMap::new();
     let mut count = 0;
     for section in records.into_iter().flat_map(|record| record.sections) {

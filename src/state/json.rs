@@ -10,7 +10,7 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::{Error, Result, time};
+use super::error::{Error, Result};
 
 pub const NULL: Bytes = Bytes::from_static(b"null");
 /// Below this depth values are compared by their spelling, which bounds the recursion.
@@ -74,17 +74,12 @@ impl Object {
             .transpose()
     }
 
-    /// The objects of a required array, each with its place for error messages.
-    pub fn take_objects(&mut self, key: &str) -> Result<Vec<(String, Self)>> {
+    /// The objects of a required array.
+    pub fn take_objects(&mut self, key: &str) -> Result<Vec<Self>> {
         let list = self.take(key).and_then(|json| elements(&json));
         let list = list.ok_or_else(|| Error::invalid(key, "must be an array"))?;
-        let mut objects = Vec::with_capacity(list.len());
-        for (index, json) in list.iter().enumerate() {
-            let place = format!("{key}[{index}]");
-            let object = Self::parse(&place, json)?;
-            objects.push((place, object));
-        }
-        Ok(objects)
+        let parse = |(index, json)| Self::parse(&format!("{key}[{index}]"), json);
+        list.iter().enumerate().map(parse).collect()
     }
 
     /// One string or an array of them, as bytes that [`Self::remove_all`] can match exactly.
@@ -131,6 +126,12 @@ impl Object {
 
     pub fn members(&self) -> impl Iterator<Item = (&[u8], &Bytes)> {
         self.0.iter().map(|(key, member)| (&key[..], &member.value))
+    }
+
+    /// Removes a member that must be there.
+    pub fn take_required(&mut self, key: &str) -> Result<Bytes> {
+        self.take(key)
+            .ok_or_else(|| Error::invalid(key, "is required"))
     }
 
     /// For a request that takes no further fields.
@@ -250,10 +251,6 @@ pub fn to_json(value: impl serde::Serialize) -> Bytes {
     serde_json::to_vec(&value).map_or(NULL, Bytes::from)
 }
 
-pub fn time(millis: i64) -> Bytes {
-    to_json(time::format(millis))
-}
-
 /// A short word that is the same for equal values under one key, however they are spelled.
 /// Filters match stored terms, since ClickHouse cannot parse every JSON text that we keep.
 pub fn term(key: &[u8], json: &Bytes) -> String {
@@ -263,10 +260,20 @@ pub fn term(key: &[u8], json: &Bytes) -> String {
     hex::encode(&hash.finalize()[..12])
 }
 
+/// The [`term`] of a payload, in which absent and `null` are the same.
+pub fn value_term(json: Option<&Bytes>) -> String {
+    term(b"", json.unwrap_or(&NULL))
+}
+
 /// One [`term`] for each element, if `json` is an array.
 pub fn element_terms(json: Option<&Bytes>) -> Vec<String> {
     let list = json.and_then(elements).unwrap_or_default();
     list.iter().map(|element| term(b"", element)).collect()
+}
+
+/// The terms that a JSON array has if it holds these strings.
+pub fn string_terms(texts: &[String]) -> Vec<String> {
+    element_terms(Some(&to_json(texts)))
 }
 
 fn hash_part(hash: &mut Sha256, tag: u8, bytes: &[u8]) {

@@ -1,92 +1,154 @@
-//! Paged lists, in the two envelopes that Mastra uses.
+//! Paged lists: equality filters, order, and the page that results.
 
-use std::sync::Arc;
+use std::marker::PhantomData;
 
-use bytes::Bytes;
+use super::error::{Error, Result};
+use super::params::{Arguments, Form, Param, Parameter, Params};
+use super::record::table::{Column, Field};
+use super::record::value::{Kind, choice};
 
-use super::json::{self, Object, to_json};
-use super::{Criteria, Error, Kind, Result, Row, Select, Store};
-
-/// Stands for "all" where a number is needed. The size of a result bounds it long before.
+/// Stands for "all" where a number is needed. The limit on a result's size applies long before.
 const ALL: u64 = 1 << 53;
 
-/// What a list can be asked, and what it does unasked.
-pub struct Listing {
-    /// Fields that can be required to have a value, or one of several.
-    pub filters: &'static [&'static str],
-    /// Further arguments, which the domain reads itself.
-    pub others: &'static [&'static str],
+/// What a list can be filtered and ordered by, and its defaults.
+pub trait Listing: 'static {
+    /// Fields that a caller can require to have a value, or one of several.
+    const FILTERS: &[Column] = &[];
     /// The first is the default.
-    pub orders: &'static [&'static str],
-    pub descending: bool,
+    const ORDERS: &[Column];
+    const DIRECTION: Direction = Direction::Descending;
     /// `None` is all.
-    pub per_page: Option<u64>,
+    const PER_PAGE: Option<u64> = Some(100);
 }
 
-#[derive(Clone, Copy)]
-pub struct Paging {
-    pub page: u64,
-    pub per_page: Option<u64>,
-    pub order: &'static str,
-    pub descending: bool,
+choice!(
+    pub enum Direction {
+        Ascending = "ASC",
+        Descending = "DESC",
+    }
+);
+
+#[derive(Clone)]
+pub enum Wanted {
+    OneOf(Vec<String>),
+    Count(u64),
 }
 
-pub struct Page {
-    pub paging: Paging,
-    pub rows: Vec<Arc<Row>>,
-    pub total: Option<u64>,
-    pub has_more: bool,
+/// The values that a caller gave for [`Listing::FILTERS`].
+#[derive(Clone)]
+pub struct Equals<L>(Vec<(Column, Wanted)>, PhantomData<fn() -> L>);
+
+impl<L> Default for Equals<L> {
+    fn default() -> Self {
+        Self(Vec::new(), PhantomData)
+    }
 }
 
-impl Listing {
-    pub fn arguments(&self) -> Vec<&'static str> {
-        [
-            self.filters,
-            self.others,
-            &["page", "perPage", "orderBy", "direction"],
-        ]
-        .concat()
+impl<L> Equals<L> {
+    pub fn one_of<T>(field: Field<L, T>, values: Vec<String>) -> Self {
+        Self(vec![(field.column, Wanted::OneOf(values))], PhantomData)
     }
 
-    pub fn paging(&self, criteria: &Criteria) -> Result<Paging> {
-        let page = criteria.count("page")?.unwrap_or(0);
-        let per_page = match criteria.text("perPage") {
+    pub fn tests(&self) -> &[(Column, Wanted)] {
+        &self.0
+    }
+}
+
+impl<L: Listing> Params for Equals<L> {}
+
+impl<L: Listing> Param for Equals<L> {
+    fn read(arguments: &Arguments, _: &str) -> Result<Self> {
+        let mut tests = Vec::new();
+        for column in L::FILTERS {
+            let wanted = match column.kind {
+                Kind::Count => Option::read(arguments, column.member)?.map(Wanted::Count),
+                _ => Some(Vec::read(arguments, column.member)?)
+                    .filter(|texts| !texts.is_empty())
+                    .map(Wanted::OneOf),
+            };
+            tests.extend(wanted.map(|wanted| (*column, wanted)));
+        }
+        Ok(Self(tests, PhantomData))
+    }
+
+    fn list(_: &'static str, parameters: &mut Vec<Parameter>) {
+        for column in L::FILTERS {
+            <Vec<String>>::list(column.member, parameters);
+        }
+    }
+}
+
+/// The parameters `page`, `perPage`, `orderBy` and `direction`.
+#[derive(Clone)]
+pub struct Paging<L> {
+    /// From 0.
+    pub page: u64,
+    /// `None` is all.
+    pub per_page: Option<u64>,
+    pub order: Column,
+    pub direction: Direction,
+    listing: PhantomData<fn() -> L>,
+}
+
+impl<L: Listing> Default for Paging<L> {
+    fn default() -> Self {
+        Self {
+            page: 0,
+            per_page: L::PER_PAGE,
+            order: L::ORDERS[0],
+            direction: L::DIRECTION,
+            listing: PhantomData,
+        }
+    }
+}
+
+impl<L: Listing> Params for Paging<L> {}
+
+impl<L: Listing> Param for Paging<L> {
+    fn read(arguments: &Arguments, _: &str) -> Result<Self> {
+        let page = Option::read(arguments, "page")?.unwrap_or(0);
+        let per_page = match arguments.all("perPage").last() {
             Some("false") => None,
-            _ => criteria.count("perPage")?.or(self.per_page),
+            _ => Option::read(arguments, "perPage")?.or(L::PER_PAGE),
         };
         if per_page.is_none() && page > 0 {
-            return Err(Error::invalid(
-                "page",
-                "must be 0 unless perPage is a number",
-            ));
+            let reason = "must be 0 unless perPage is a number";
+            return Err(Error::invalid("page", reason));
         }
-        let direction = criteria.choice("direction", &["ASC", "DESC"])?;
-        Ok(Paging {
+        let direction = Option::read(arguments, "direction")?.unwrap_or(L::DIRECTION);
+        let orders = Vec::from_iter(L::ORDERS.iter().map(|column| column.member));
+        Ok(Self {
             page,
             per_page,
-            order: criteria
-                .choice("orderBy", self.orders)?
-                .unwrap_or(self.orders[0]),
-            descending: direction.map_or(self.descending, |direction| direction == "DESC"),
+            order: L::ORDERS[arguments.one_of("orderBy", &orders)?.unwrap_or(0)],
+            direction,
+            listing: PhantomData,
         })
     }
 
-    pub fn filter(&self, mut select: Select, criteria: &Criteria) -> Result<Select> {
-        for name in self.filters {
-            let (field, values) = (select.table.field(name), criteria.all(name));
-            if field.kind == Kind::Count {
-                if let Some(count) = criteria.count(name)? {
-                    select = select.filter(&format!("{} = {count}", field.column));
-                }
-            } else if !values.is_empty() {
-                select = select.one_of(name, &values);
-            }
-        }
-        Ok(select)
+    fn list(_: &'static str, parameters: &mut Vec<Parameter>) {
+        <Option<u64>>::list("page", parameters);
+        let (name, form) = ("perPage", Form::Limit);
+        parameters.push(Parameter { name, form });
+        <Option<String>>::list("orderBy", parameters);
+        <Option<Direction>>::list("direction", parameters);
     }
 }
 
-impl Paging {
+impl<L: Listing> Paging<L> {
+    /// A page in the default order.
+    pub fn new(page: u64, per_page: u64) -> Self {
+        Self {
+            page,
+            per_page: Some(per_page),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_descending(&self) -> bool {
+        self.direction == Direction::Descending
+    }
+
     pub fn size(&self) -> u64 {
         self.per_page.unwrap_or(ALL)
     }
@@ -98,71 +160,40 @@ impl Paging {
     pub fn end(&self) -> u64 {
         self.offset() + self.size()
     }
-}
 
-impl Store {
-    /// Applies the filters, order and page of `criteria` to `select`.
-    pub async fn list(
-        &self,
-        select: Select,
-        listing: &Listing,
-        criteria: &Criteria,
-    ) -> Result<Page> {
-        let paging = listing.paging(criteria)?;
-        let select = listing.filter(select, criteria)?;
-        let select = select.order(paging.order, paging.descending);
-        self.page(select, paging, true).await
-    }
-
-    /// One page of an ordered `select`.
-    pub async fn page(&self, select: Select, paging: Paging, with_total: bool) -> Result<Page> {
-        let (offset, size) = (paging.offset(), paging.size());
-        let mut rows = match paging.per_page {
-            Some(_) => self.select(&select.clone().limit(offset, size + 1)).await?,
-            None => self.select(&select).await?,
-        };
-        let seen = offset + rows.len() as u64;
-        let has_more = rows.len() as u64 > size;
-        let total = match with_total {
-            false => None,
-            true if !has_more && (offset == 0 || !rows.is_empty()) => Some(seen),
-            true => Some(self.count(&select).await?),
-        };
-        rows.truncate(size as usize);
-        Ok(Page {
-            paging,
-            rows,
+    pub fn position(&self, total: Option<u64>, has_more: bool) -> Position {
+        Position {
+            page: self.page,
+            per_page: self.per_page,
             total,
-            has_more: has_more && size > 0,
-        })
+            has_more,
+        }
+    }
+
+    /// Cuts this page out of a whole list that is in ascending order.
+    pub fn cut<T>(&self, mut items: Vec<T>) -> Page<T> {
+        let total = items.len() as u64;
+        if self.is_descending() {
+            items.reverse();
+        }
+        items.truncate(self.end() as usize);
+        items.drain(..items.len().min(self.offset() as usize));
+        let position = self.position(Some(total), self.size() > 0 && total > self.end());
+        Page { items, position }
     }
 }
 
-impl Page {
-    pub fn records(&self) -> Bytes {
-        json::array(self.rows.iter().map(|row| row.to_json()))
-    }
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub position: Position,
+}
 
-    /// `total`, `page`, `perPage` and `hasMore`.
-    pub fn position(&self) -> Object {
-        Object::default()
-            .with("total", to_json(self.total))
-            .with("page", to_json(self.paging.page))
-            .with(
-                "perPage",
-                self.paging.per_page.map_or(to_json(false), to_json),
-            )
-            .with("hasMore", to_json(self.has_more))
-    }
-
-    /// The records under `name`, beside the position.
-    pub fn flat(&self, name: &str) -> Bytes {
-        self.position().with(name, self.records()).to_json()
-    }
-
-    /// The records under `name`, and the position under `pagination`.
-    pub fn nested(&self, name: &str) -> Bytes {
-        let list = Object::default().with(name, self.records());
-        list.with("pagination", self.position().to_json()).to_json()
-    }
+/// Where a page is in its list.
+#[derive(Clone, Copy, Default)]
+pub struct Position {
+    pub page: u64,
+    pub per_page: Option<u64>,
+    /// `None` if the caller did not want it counted.
+    pub total: Option<u64>,
+    pub has_more: bool,
 }

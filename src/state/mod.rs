@@ -1,48 +1,58 @@
 //! Versioned tables with transactions: the mechanism under every state domain.
 //!
-//! A [`Transaction`] locks its keys, reads, and commits all its rows as one journal record. Until
+//! A domain declares its records with [`record!`] and its filters with [`params!`]. A
+//! [`Transaction`] locks its keys, reads, and commits all its rows as one journal entry. Until
 //! ClickHouse has them they stay pinned in memory, so a read by key never waits; a [`Select`]
-//! waits for the rows that it could see. One server at a time does this for a database.
+//! waits for the rows that it could see. One server at a time does this for a database:
+//! `writer.rs` lists the invariants.
 
+mod bloom;
 mod cache;
-mod codec;
-mod criteria;
+mod claims;
+mod entry;
 mod erase;
 mod error;
-mod filter;
 mod flush;
 pub mod json;
+mod keys;
 mod list;
 mod locks;
-mod outcome;
+mod owned_table;
+mod params;
+mod purge;
+mod read;
+mod receipt;
 mod record;
-mod row;
+mod request;
+mod role;
 mod select;
+mod session;
 mod store;
-mod table;
 mod time;
 mod transaction;
 mod writer;
 
-pub use crate::clickhouse::literal;
-pub use crate::support::work::sized_work;
-pub use criteria::Criteria;
-pub use erase::Erasure;
+pub use erase::Target;
 pub use error::{Error, Result};
 pub use json::Object;
-pub use list::{Listing, Page, Paging};
+pub use list::{Direction, Equals, Listing, Page, Paging, Position};
 pub use locks::Level;
-pub use outcome::{Idempotency, Outcome, Request};
-pub use row::{Key, Row, Value};
+pub use owned_table::OwnedTable;
+pub(crate) use params::params;
+pub use params::{Argument, Arguments, Form, Param, Parameter, Params};
+pub use purge::{Purge, PurgeFields, Stage};
+pub use receipt::{Outcome, Receipt};
+pub use record::draft::{Draft, Patch};
+pub(crate) use record::row::record;
+pub use record::row::{Meta, Record, Row};
+pub use record::table::{Column, Field, Table};
+pub(crate) use record::value::choice;
+pub use record::value::{
+    AnyValue, Choice, Extra, Id, Json, JsonArray, JsonObject, Kind, Raw, members,
+};
+pub use request::{Idempotency, Request};
 pub use select::Select;
 pub use store::{Options, Store};
-pub use table::{Field, Kind, Table};
-pub use time::{now, parse as parse_time};
+pub use time::Time;
 pub use transaction::Transaction;
-
-/// The fields by which several domains are scoped. A mismatch looks like a missing record.
-pub const TENANCY: &[&str] = &["organizationId", "projectId"];
-
-pub fn new_id() -> String {
-    uuid::Uuid::new_v4().to_string()
-}
+pub use writer::Writer;

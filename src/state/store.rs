@@ -1,22 +1,22 @@
-//! The state of one ClickHouse database, with its journal. Reads by key are here.
+//! The state of one ClickHouse database, with its journal.
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
-use tokio::sync::RwLock;
+use parking_lot::Mutex;
+use tokio::sync::{RwLock, watch};
 
-use super::cache::Lookup;
+use super::error::Result;
 use super::locks::Locks;
-use super::outcome::OUTCOMES;
-use super::writer::Writer;
-use super::{Criteria, Error, Key, Result, Row, Select, TENANCY, Table};
+use super::record::row::Record;
+use super::record::table::Table;
+use super::request::Remembered;
+use super::role::Role;
+use super::session::Session;
 use crate::clickhouse::ClickHouse;
 use crate::journal::{Drain, Journal, Seq};
-
-const KEYS_PER_QUERY: usize = 1000;
 
 #[derive(Clone)]
 pub struct Options {
@@ -41,12 +41,14 @@ pub struct Shared {
     pub journal: Journal,
     pub(super) dir: PathBuf,
     pub(super) tables: Vec<&'static Table>,
-    pub(super) writer: Writer,
+    pub(super) role: Role,
     /// Shared by transactions; taken alone to change the epoch or to clear a domain.
     pub(super) gate: Arc<RwLock<()>>,
     pub(super) locks: Locks,
     /// Why the journal's oldest batch cannot be stored, if retrying alone will not mend it.
     pub(super) stuck: Mutex<Option<String>>,
+    /// Changes whenever a purge is committed.
+    pub(super) purges: watch::Sender<()>,
 }
 
 impl Deref for Store {
@@ -66,9 +68,9 @@ impl Store {
         options: Options,
     ) -> anyhow::Result<(Self, Drain)> {
         let (journal, drain) = Journal::open(dir, options.journal_budget)?;
-        tables.push(&OUTCOMES);
+        tables.push(Remembered::TABLE);
         let shared = Shared {
-            writer: Writer::open(dir)?,
+            role: Role::open(dir)?,
             dir: dir.to_owned(),
             options,
             clickhouse,
@@ -77,6 +79,7 @@ impl Store {
             gate: Arc::default(),
             locks: Locks::new(),
             stuck: Mutex::default(),
+            purges: watch::Sender::new(()),
         };
         Ok((Self(Arc::new(shared)), drain))
     }
@@ -90,71 +93,7 @@ impl Store {
         Ok(waited.await?)
     }
 
-    pub async fn get(&self, table: &'static Table, key: &[&str]) -> Result<Option<Arc<Row>>> {
-        let rows = self.read(table, vec![Key::new(table, key)], true).await?;
-        Ok(rows.into_iter().next().flatten())
-    }
-
-    /// The record `id`, which must exist and be within the tenancy that `criteria` names.
-    pub async fn find(
-        &self,
-        table: &'static Table,
-        id: &str,
-        criteria: &Criteria,
-    ) -> Result<Arc<Row>> {
-        let row = self.get(table, &[id]).await?;
-        let row = row.filter(|row| criteria.admit(row, TENANCY));
-        row.ok_or(Error::NotFound(table.noun))
-    }
-
-    /// Like [`Self::get`], but the row may lack its heavy fields.
-    pub async fn get_light(&self, table: &'static Table, key: &[&str]) -> Result<Option<Arc<Row>>> {
-        let rows = self.read(table, vec![Key::new(table, key)], false).await?;
-        Ok(rows.into_iter().next().flatten())
-    }
-
-    /// The row of each key, in order.
-    pub async fn get_many(
-        &self,
-        table: &'static Table,
-        keys: Vec<Key>,
-    ) -> Result<Vec<Option<Arc<Row>>>> {
-        self.read(table, keys, true).await
-    }
-
-    async fn read(
-        &self,
-        table: &'static Table,
-        keys: Vec<Key>,
-        whole: bool,
-    ) -> Result<Vec<Option<Arc<Row>>>> {
-        let session = self.session();
-        let cache = session.as_ref().map(|session| &session.cache);
-        if cache.is_none() {
-            self.wait_stored(self.journal.acknowledged()).await?;
-        }
-        let (mut rows, mut missing) = (vec![None; keys.len()], Vec::new());
-        for (index, key) in keys.iter().enumerate() {
-            match cache.map(|cache| cache.look_up(key, whole)) {
-                Some(Lookup::Known(row)) => rows[index] = row,
-                Some(Lookup::Unknown(ticket)) => missing.push((index, Some(ticket))),
-                None => missing.push((index, None)),
-            }
-        }
-        while !missing.is_empty() {
-            let some = missing.split_off(missing.len().saturating_sub(KEYS_PER_QUERY));
-            let wanted = Vec::from_iter(some.iter().map(|(index, _)| &keys[*index]));
-            let select = Select::all(table).keys(&wanted);
-            let select = if whole { select } else { select.light() };
-            let found = self.select_stored(&select).await?;
-            let found: HashMap<_, _> = found.into_iter().map(|row| (row.key(), row)).collect();
-            for (index, ticket) in some {
-                rows[index] = found.get(&keys[index]).cloned();
-                if let (Some(cache), Some(ticket), true) = (cache, ticket, table.cached) {
-                    cache.fill(keys[index].clone(), rows[index].clone(), ticket);
-                }
-            }
-        }
-        Ok(rows)
+    pub(super) fn session(&self) -> Option<Arc<Session>> {
+        self.role.session()
     }
 }

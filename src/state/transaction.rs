@@ -5,13 +5,20 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use tokio::sync::{OwnedMutexGuard, OwnedRwLockReadGuard};
 
-use super::outcome::OUTCOMES;
-use super::writer::Session;
-use super::{Error, Key, Level, Outcome, Request, Result, Row, Select, Store, Table};
-use super::{record, sized_work};
+use super::entry;
+use super::error::{Error, Result};
+use super::locks::Level;
+use super::receipt::Outcome;
+use super::record::codec;
+use super::record::row::{Key, Record, Row};
+use super::request::{Remembered, Request};
+use super::select::Select;
+use super::session::Session;
+use super::store::Store;
+use crate::support::work::sized_work;
 
 pub struct Transaction {
-    store: Store,
+    pub(super) store: Store,
     session: Arc<Session>,
     request: Request,
     /// Whatever is held, it is held until the rows are visible.
@@ -20,8 +27,8 @@ pub struct Transaction {
     level: Option<Level>,
     /// Drawn at the first write, when every lock is held, so that it grows for each key.
     version: Option<u64>,
-    rows: IndexMap<Key, Arc<Row>>,
-    on_commit: Option<Box<dyn FnOnce() + Send + Sync>>,
+    rows: IndexMap<Key, Arc<dyn Row>>,
+    on_commit: Vec<Box<dyn FnOnce() + Send + Sync>>,
 }
 
 /// Keeps writers off some records, so that what a domain derives from them stays current.
@@ -33,7 +40,7 @@ pub struct Hold {
 }
 
 impl Store {
-    /// Fails with [`Error::Repeated`] if the request's idempotency key has an outcome.
+    /// Fails with [`Error::Repeated`] if the request's idempotency key has a receipt.
     pub async fn begin(&self, request: &Request) -> Result<Transaction> {
         loop {
             let session = self.claim().await?;
@@ -60,14 +67,14 @@ impl Store {
             level: None,
             version: None,
             rows: IndexMap::new(),
-            on_commit: None,
+            on_commit: Vec::new(),
         };
         if let Some(idempotency) = &request.idempotency {
             transaction.lock(Level::Request, &[&idempotency.key]).await;
-            if let Some(row) = self.get(&OUTCOMES, &[&idempotency.key]).await? {
-                let outcome = idempotency.recall(&row)?;
+            if let Some(remembered) = self.get::<Remembered>(&[&idempotency.key]).await? {
+                let receipt = idempotency.recall(&remembered)?;
                 transaction.acknowledge(self.journal.acknowledged()).await?;
-                return Err(Error::Repeated(outcome));
+                return Err(Error::Repeated(receipt));
             }
         }
         Ok(transaction)
@@ -84,35 +91,20 @@ impl Store {
         })
     }
 
-    /// Deletes every record of `tables`, with no other transaction under way.
-    pub async fn clear(
-        &self,
-        request: &Request,
-        tables: &[&'static Table],
-        on_commit: impl FnOnce() + Send + Sync + 'static,
-    ) -> Result<Outcome> {
+    /// Begins a transaction that runs with no other under way, and so needs no locks.
+    pub async fn begin_alone(&self, request: &Request) -> Result<Transaction> {
         let session = self.claim().await?;
         let gate = self.gate.clone().write_owned().await;
-        let mut transaction = self.start(session, Box::new(gate), request).await?;
-        for table in tables {
-            transaction.delete_all(Select::all(table)).await?;
-        }
-        transaction.on_commit(on_commit);
-        transaction.commit(Outcome::default()).await
+        self.start(session, Box::new(gate), request).await
     }
 
     /// Deletes a record that nothing else depends on, if it exists.
-    pub async fn delete(
-        &self,
-        request: &Request,
-        table: &'static Table,
-        id: &str,
-    ) -> Result<Outcome> {
+    pub async fn delete<R: Record>(&self, request: &Request, id: &str) -> Result<()> {
         let mut transaction = self.begin(request).await?;
-        if let Some(row) = transaction.lock_record(table, id).await? {
-            transaction.delete(&row);
+        if let Some(record) = transaction.lock_record::<R>(id).await? {
+            transaction.delete(&*record);
         }
-        transaction.commit(Outcome::default()).await
+        transaction.commit(()).await
     }
 }
 
@@ -125,20 +117,17 @@ impl Transaction {
     }
 
     /// Locks and reads the record that the request is about, and checks its preconditions.
-    pub async fn lock_record(
-        &mut self,
-        table: &'static Table,
-        id: &str,
-    ) -> Result<Option<Arc<Row>>> {
+    pub async fn lock_record<R: Record>(&mut self, id: &str) -> Result<Option<Arc<R>>> {
         self.lock(Level::Record, &[id]).await;
-        let row = self.store.get(table, &[id]).await?;
-        self.require(row.as_deref())?;
-        Ok(row)
+        let record = self.store.get(&[id]).await?;
+        self.require(record.as_deref())?;
+        Ok(record)
     }
 
     /// Checks the request's preconditions against the record that it is about.
-    pub fn require(&mut self, current: Option<&Row>) -> Result<()> {
-        if !self.request.allows(current) {
+    pub fn require<R: Record>(&mut self, current: Option<&R>) -> Result<()> {
+        let version = current.map(|record| record.meta().version);
+        if !self.request.allows(version) {
             return Err(Error::Precondition);
         }
         (self.request.if_match, self.request.if_absent) = (None, false);
@@ -153,75 +142,72 @@ impl Transaction {
         self.session.epoch
     }
 
-    /// False if it is certain, without a read, that `table` has no rows in `group`.
-    pub fn may_have_group(&self, table: &Table, group: &str) -> bool {
-        self.session.cache.may_have_group(table, group)
+    /// False if it is certain, without a read, that `group` has no such records.
+    pub fn may_have_group<R: Record>(&self, group: &str) -> bool {
+        self.session.cache.may_have_group(R::TABLE.name, group)
     }
 
     /// Above that of every earlier write to a locked key.
-    pub fn version(&mut self) -> u64 {
+    pub(super) fn version(&mut self) -> u64 {
         *self
             .version
             .get_or_insert_with(|| self.session.next_number())
     }
 
-    pub fn put(&mut self, mut row: Row) -> Result<Arc<Row>> {
-        debug_assert!(row.whole);
-        row.check()?;
-        row.version = self.version();
-        if row.sequence == 0 {
-            row.sequence = self.session.next_number();
+    pub fn put<R: Record>(&mut self, mut record: R) -> Result<Arc<R>> {
+        record.check()?;
+        let meta = record.meta_mut();
+        debug_assert!(!meta.light, "its heavy fields would be lost");
+        meta.version = self.version();
+        if meta.sequence == 0 {
+            meta.sequence = self.session.next_number();
         }
-        let row = Arc::new(row);
-        self.rows.insert(row.key(), row.clone());
-        Ok(row)
+        let record = Arc::new(record);
+        self.rows.insert(record.key(), record.clone());
+        Ok(record)
     }
 
-    /// Only the key of `row` counts.
-    pub fn delete(&mut self, row: &Row) {
-        let key = ..row.table.key_len;
-        let mut tombstone = Row::new(row.table);
-        tombstone.values[key].clone_from_slice(&row.values[key]);
-        (tombstone.version, tombstone.deleted) = (self.version(), true);
-        self.rows.insert(row.key(), Arc::new(tombstone));
+    /// Only the key of `record` counts.
+    pub fn delete<R: Record>(&mut self, record: &R) {
+        let mut tombstone = codec::tombstone(record);
+        tombstone.meta_mut().version = self.version();
+        self.rows.insert(record.key(), Arc::new(tombstone));
     }
 
-    pub async fn delete_all(&mut self, select: Select) -> Result<()> {
-        let rows = self.store.select(&select.light()).await?;
-        rows.iter().for_each(|row| self.delete(row));
+    pub async fn delete_all<R: Record>(&mut self, select: Select<R>) -> Result<()> {
+        for record in self.store.select(&select.light()).await? {
+            self.delete(&*record);
+        }
         Ok(())
     }
 
     /// Runs once the rows are durable, while the locks are still held.
     pub fn on_commit(&mut self, action: impl FnOnce() + Send + Sync + 'static) {
-        self.on_commit = Some(Box::new(action));
+        self.on_commit.push(Box::new(action));
     }
 
     /// Writes one record, and commits with it as the outcome.
-    pub async fn commit_record(mut self, row: Row) -> Result<Outcome> {
-        let row = self.put(row)?;
-        self.commit(Outcome::from(&*row)).await
+    pub async fn commit_record<R: Record>(mut self, record: R) -> Result<Arc<R>> {
+        let record = self.put(record)?;
+        self.commit(record).await
     }
 
-    /// Journals the rows, with `outcome` for any repeat of the request.
-    pub async fn commit(mut self, mut outcome: Outcome) -> Result<Outcome> {
+    /// Journals the rows, together with the receipt of `outcome` if the request may be repeated.
+    pub async fn commit<T: Outcome>(mut self, outcome: T) -> Result<T> {
         if self.request.if_match.is_some() || self.request.if_absent {
             let reason = "and If-None-Match apply only to a request about one record";
             return Err(Error::invalid("If-Match", reason));
         }
-        if self.request.minimal {
-            outcome.body = Default::default();
-        }
         if let Some(idempotency) = self.request.idempotency.take() {
-            self.put(idempotency.remember(&outcome))?;
+            self.put(idempotency.remember(outcome.receipt(!self.request.minimal)))?;
         }
         if self.rows.is_empty() {
             self.acknowledge(self.store.journal.acknowledged()).await?;
             return Ok(outcome);
         }
-        // A task of its own, so that a caller who leaves cannot part the cache from the journal.
-        let stopped = |_| Error::Unavailable("the server is shutting down".to_owned());
-        tokio::spawn(self.write()).await.map_err(stopped)??;
+        // A task of its own, so that a caller who disconnects cannot stop it between the journal
+        // and the cache.
+        tokio::spawn(self.write()).await??;
         Ok(outcome)
     }
 
@@ -229,12 +215,10 @@ impl Transaction {
         self.session.check_live()?;
         let rows = Vec::from_iter(self.rows.values().cloned());
         let bytes = rows.iter().map(|row| row.weight()).sum();
-        let record = sized_work(bytes, || record::encode(self.session.epoch, &rows));
-        let seq = self.store.journal.append(record).await?;
+        let entry = sized_work(bytes, || entry::encode(self.session.epoch, &rows));
+        let seq = self.store.journal.append(entry).await?;
         self.session.cache.apply(seq, self.rows.drain(..).collect());
-        if let Some(action) = self.on_commit.take() {
-            action();
-        }
+        self.on_commit.drain(..).for_each(|action| action());
         self.locks.clear();
         self.gate = Box::new(());
         self.acknowledge(seq).await

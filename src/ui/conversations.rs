@@ -1,46 +1,45 @@
 //! `/conversations`: what was said, with each turn's traces, tokens and scores beside it.
 
+use std::sync::Arc;
+
 use askama::Template;
-use serde_json::Value;
 
 use super::address::{Address, Pager};
 use super::exchange::{self, Message};
 use super::format::{self, Moment};
 use super::models;
 use super::page::{Notice, Page, Visit};
-use super::record::RecordView;
+use super::payload;
 use super::scores::{self, Score};
 use super::search::{self, TraceRow};
 use crate::api::problem::Problem;
-use crate::domains::memory::RESOURCES;
+use crate::domains::memory::{self, HistoryQuery, Memory, Resource, Role, Thread, ThreadQuery};
 use crate::signals::spans::query::{
     Column, Filter, Paging, Summary, TimeRange, TokenTotals, UsageFilter,
 };
-use crate::state::{Criteria, Error, Outcome};
+use crate::state::{self, Choice, Direction, Error, Id};
 
-const MESSAGES_PER_PAGE: &str = "200";
+const THREADS_PER_PAGE: u64 = 50;
+const MESSAGES_PER_PAGE: u64 = 200;
 const MAX_TRACES: usize = 400;
 
 #[derive(Template)]
 #[template(path = "conversations.html")]
 struct List<'a> {
     address: &'a Address,
-    threads: Vec<(RecordView, Address)>,
+    threads: Vec<Arc<Thread>>,
     pager: Pager,
 }
 
 pub async fn list(visit: Visit) -> Result<Page, Problem> {
-    let order = [("orderBy", "updatedAt"), ("perPage", "50")];
-    let criteria = visit.criteria(&["resourceId", "page"], &order)?;
-    let found = RecordView::from(visit.state().memory()?.list_threads(&criteria).await?);
-    let threads = found.list("threads").into_iter().map(|thread| {
-        let link = Address::conversation(&thread.text("id"));
-        (thread, link)
-    });
+    let mut query: ThreadQuery = visit.arguments(&["resourceId", "page"])?.read()?;
+    query.paging.per_page = Some(THREADS_PER_PAGE);
+    query.paging.order = Thread::UPDATED_AT.column;
+    let found = visit.domain::<Memory>()?.list_threads(query).await?;
     let list = List {
         address: &visit.address,
-        threads: threads.collect(),
-        pager: Pager::new(&visit.address, found.count("page"), found.flag("hasMore")),
+        pager: Pager::new(&visit.address, found.position.page, found.position.has_more),
+        threads: found.items,
     };
     Page::new("Conversations", &list)
 }
@@ -72,41 +71,43 @@ struct Turn {
 /// What the memory domain has. A conversation may be known from spans alone.
 #[derive(Default)]
 struct Kept {
-    thread: RecordView,
-    resource: RecordView,
+    thread: Option<Arc<Thread>>,
+    resource: Option<Arc<Resource>>,
     /// Oldest first.
-    messages: Vec<RecordView>,
+    messages: Vec<Arc<memory::Message>>,
     total: u64,
     has_earlier: bool,
 }
 
-async fn kept(visit: &Visit) -> Result<Kept, Error> {
-    let (memory, id) = (visit.state().memory()?, visit.id(0));
-    let thread = match memory.thread(id, &Criteria::default()).await {
-        Err(Error::NotFound(_)) => RecordView::default(),
-        thread => thread?.into(),
+async fn kept(visit: &Visit, page: u64) -> Result<Kept, Error> {
+    let (memory, id) = (visit.domain::<Memory>()?, Id::from(visit.id(0)));
+    let thread = if_found(memory.thread(id.clone(), Default::default()).await)?;
+    let resource = match &thread {
+        Some(thread) => if_found(memory.resource(thread.resource_id.clone()).await)?,
+        None => None,
     };
-    let resource_id = thread.text("resourceId");
-    let resource = match thread.has("resourceId") {
-        true => memory.store.get(&RESOURCES, &[&resource_id]).await?,
-        false => None,
+    let mut newest = HistoryQuery {
+        thread_id: vec![id],
+        paging: state::Paging::new(page, MESSAGES_PER_PAGE),
+        ..HistoryQuery::default()
     };
-    let newest = [
-        ("threadId", id),
-        ("direction", "DESC"),
-        ("perPage", MESSAGES_PER_PAGE),
-    ];
-    let criteria = visit.criteria(&["page"], &newest)?;
-    let found = RecordView::from(memory.list_messages(&criteria).await?);
-    let mut messages = found.list("messages");
-    messages.reverse();
+    newest.paging.direction = Direction::Descending;
+    let mut found = memory.list_messages(newest).await?;
+    found.items.reverse();
     Ok(Kept {
         thread,
-        resource: resource.map_or_else(RecordView::default, |row| Outcome::from(&*row).into()),
-        messages,
-        total: found.count("total"),
-        has_earlier: found.flag("hasMore"),
+        resource,
+        messages: found.items,
+        total: found.position.total.unwrap_or(0),
+        has_earlier: found.position.has_more,
     })
+}
+
+fn if_found<T>(found: Result<T, Error>) -> Result<Option<T>, Error> {
+    match found {
+        Err(Error::NotFound(_)) => Ok(None),
+        found => found.map(Some),
+    }
 }
 
 /// The traces that began before `before`, oldest first.
@@ -137,12 +138,12 @@ async fn usage(visit: &Visit) -> Result<TokenTotals, Problem> {
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let (id, page, mut notices) = (visit.id(0), visit.page_number()?, Vec::new());
-    let kept = kept(&visit).await.unwrap_or_else(|why| {
+    let kept = kept(&visit, page).await.unwrap_or_else(|why| {
         notices.push(Notice::new("No messages", why));
         Kept::default()
     });
     let newest = kept.messages.last().filter(|_| page > 0);
-    let before = newest.and_then(|message| message.time("createdAt"));
+    let before = newest.map(|message| Moment::from(message.created_at));
     let before = before.map(|time| time.nanos() + 1);
     // One trace that is too large for the usage must not take the list of traces with it.
     let (mut traces, usage) = match tokio::join!(traces(&visit, before), usage(&visit)) {
@@ -156,7 +157,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
             Default::default()
         }
     };
-    if !kept.thread.has("id") && kept.total == 0 && traces.is_empty() && notices.is_empty() {
+    if kept.thread.is_none() && kept.total == 0 && traces.is_empty() && notices.is_empty() {
         return Err(Error::NotFound("conversation").into());
     }
 
@@ -169,10 +170,9 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         notices.push(Notice::new("Many traces", Error::TooLarge(why)));
     }
     let trace_ids = Vec::from_iter(traces.iter().map(|trace| trace.trace_id.to_string()));
-    let thread_ids = [id.to_owned()];
     let found = tokio::try_join!(
-        scores::find(&visit, "traceId", &trace_ids),
-        scores::find(&visit, "threadId", &thread_ids),
+        scores::of_traces(&visit, &trace_ids),
+        scores::of_thread(&visit, id),
     );
     let (of_traces, mut scores) = found.unwrap_or_else(|notice| {
         notices.push(notice);
@@ -188,15 +188,13 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         ("Cost", models::cost(&usage).unwrap_or_default()),
     ];
     facts.retain(|(_, value)| !value.is_empty());
-    let title = kept.thread.label(&["title"]);
+    let thread = kept.thread.as_deref();
     let conversation = Conversation {
         id,
-        title: if title.is_empty() {
-            format::name(id)
-        } else {
-            title
-        },
-        resource: kept.thread.text("resourceId"),
+        title: format::label(thread.map(|thread| &*thread.title), id),
+        resource: thread
+            .map(|it| it.resource_id.to_string())
+            .unwrap_or_default(),
         facts,
         notices,
         turns,
@@ -213,7 +211,9 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
 }
 
 fn memories(kept: &Kept) -> Vec<(&'static str, String)> {
-    let mut metadata = kept.thread.payload("metadata");
+    let (thread, resource) = (kept.thread.as_ref(), kept.resource.as_ref());
+    let users = resource.and_then(|resource| resource.working_memory.as_deref());
+    let mut metadata = payload::value(thread.and_then(|thread| thread.metadata.as_deref()));
     let members = metadata.as_object_mut();
     let own = members.and_then(|members| members.shift_remove("workingMemory"));
     let memories = [
@@ -221,10 +221,7 @@ fn memories(kept: &Kept) -> Vec<(&'static str, String)> {
             "Working memory of this conversation",
             own.unwrap_or_default(),
         ),
-        (
-            "Working memory of the user",
-            kept.resource.payload("workingMemory"),
-        ),
+        ("Working memory of the user", users.into()),
         ("Metadata", metadata),
     ];
     let memories = memories.map(|(heading, value)| (heading, exchange::readable(&value)));
@@ -232,20 +229,16 @@ fn memories(kept: &Kept) -> Vec<(&'static str, String)> {
     memories.into_iter().filter(has_any).collect()
 }
 
-fn turns(messages: &[RecordView]) -> Vec<Turn> {
-    let turns = messages.chunk_by(|_, next| next.text("role") != "user");
-    let turn = |messages: &[RecordView]| {
-        let said = messages.iter().map(|message| {
-            let content: Value = message.payload("content");
-            Message::new(&message.text("role"), &content)
-        });
-        Turn {
-            start: messages[0].time("createdAt").unwrap_or_default(),
-            messages: said.collect(),
-            traces: Vec::new(),
-        }
+fn turns(messages: &[Arc<memory::Message>]) -> Vec<Turn> {
+    let said = |message: &Arc<memory::Message>| {
+        Message::new(message.role.word(), &payload::value(Some(&message.content)))
     };
-    turns.map(turn).collect()
+    let turns = messages.chunk_by(|_, next| next.role != Role::User);
+    Vec::from_iter(turns.map(|messages| Turn {
+        start: messages[0].created_at.into(),
+        messages: messages.iter().map(said).collect(),
+        traces: Vec::new(),
+    }))
 }
 
 /// Messages do not name their traces. So a trace goes to the first turn that began while it ran,

@@ -1,17 +1,25 @@
 //! `/experiments`: their scores, and one or two of them item by item.
 
+use std::sync::Arc;
+
 use askama::Template;
+use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::address::{Address, Pager};
 use super::exchange::readable;
-use super::format;
+use super::format::{self, Moment};
 use super::page::{Notice, Page, Visit};
-use super::record::RecordView;
+use super::payload;
 use super::status::Status;
 use crate::api::problem::Problem;
-use crate::domains::experiments::average_scores;
+use crate::domains::Tenancy;
+use crate::domains::experiments::{Experiment, Experiments, ItemComparison, ScorePair};
+use crate::domains::scores::Scores;
+use crate::state::{Choice, Equals, Paging};
 
+const EXPERIMENTS_PER_PAGE: u64 = 25;
+const ITEMS_PER_PAGE: u64 = 50;
 const QUERIES_AT_ONCE: usize = 4;
 const MAX_CELL_BYTES: usize = 4000;
 
@@ -24,25 +32,26 @@ struct List {
 }
 
 struct Line {
-    record: RecordView,
+    experiment: Arc<Experiment>,
     link: Address,
     /// With the experiment before it on the same dataset.
     comparison: Option<Address>,
     averages: Vec<(String, String)>,
 }
 
-fn link(experiment: &RecordView) -> Address {
-    Address::new(&["experiments", &experiment.text("id")])
+fn label(experiment: &Experiment) -> String {
+    format::label(experiment.name.as_deref(), &experiment.id)
 }
 
 pub async fn list(visit: Visit) -> Result<Page, Problem> {
-    let criteria = visit.criteria(&["datasetId", "page"], &[("perPage", "25")])?;
-    let found = RecordView::from(visit.state().experiments()?.list(&criteria).await?);
-    let (records, position) = (found.list("experiments"), found.record("pagination"));
+    let experiments = visit.domain::<Experiments>()?;
+    let paging = Paging::new(visit.page_number()?, EXPERIMENTS_PER_PAGE);
+    let found = experiments.list(visit.arguments(&["datasetId"])?.read()?, paging);
+    let found = found.await?;
+    let ids = Vec::from_iter(found.items.iter().map(|it| it.id.clone()));
     let averages = async {
-        let scores = visit.state().scores()?;
-        let ids = Vec::from_iter(records.iter().map(|record| record.text("id")));
-        let each = stream::iter(ids).map(|id| async move { average_scores(scores, &id).await });
+        visit.domain::<Scores>()?;
+        let each = stream::iter(ids).map(|id| experiments.average_scores(id));
         each.buffered(QUERIES_AT_ONCE).try_collect::<Vec<_>>().await
     };
     let (averages, notice) = match averages.await {
@@ -50,29 +59,22 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
         Err(why) => (Vec::new(), Some(Notice::new("No scores", why))),
     };
     let mut lines = Vec::<Line>::new();
-    for (place, record) in records.into_iter().enumerate() {
-        let dataset = record.text("datasetId");
-        let newer = lines
-            .iter_mut()
-            .rfind(|line| line.record.text("datasetId") == dataset);
-        if let Some(newer) = newer {
-            newer.comparison = Some(newer.link.with("against", record.text("id")));
+    for (place, experiment) in found.items.into_iter().enumerate() {
+        let same_dataset = |line: &&mut Line| line.experiment.dataset_id == experiment.dataset_id;
+        if let Some(newer) = lines.iter_mut().rfind(same_dataset) {
+            newer.comparison = Some(newer.link.with("against", &experiment.id));
         }
         let averages = averages.get(place).into_iter().flatten();
         let shown =
             |(scorer, score): &(String, f64)| (format::name(scorer), format::digits(*score));
         lines.push(Line {
-            link: link(&record),
+            link: Address::new(&["experiments", &experiment.id]),
             comparison: None,
             averages: averages.map(shown).collect(),
-            record,
+            experiment,
         });
     }
-    let pager = Pager::new(
-        &visit.address,
-        position.count("page"),
-        position.flag("hasMore"),
-    );
+    let pager = Pager::new(&visit.address, found.position.page, found.position.has_more);
     Page::new(
         "Experiments",
         &List {
@@ -88,10 +90,10 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
 struct Comparison<'a> {
     address: &'a Address,
     title: String,
-    others: Vec<RecordView>,
+    others: Vec<Arc<Experiment>>,
     notice: Option<Notice>,
     /// The one that it is held against, if any, comes first.
-    sides: Vec<(RecordView, Vec<Mark>)>,
+    sides: Vec<(Arc<Experiment>, Vec<Mark>)>,
     items: Vec<Item>,
     pager: Pager,
 }
@@ -121,97 +123,89 @@ struct Mark {
 
 impl askama::filters::HtmlSafe for Mark {}
 
-/// `side` is `a` or `b`, as the comparison calls them.
-fn marks(pairs: &[RecordView], side: &str) -> Vec<Mark> {
-    let mark = |pair: &RecordView| {
-        let change = pair.number("change");
-        let change = change.filter(|change| side == "b" && change.abs() > 1e-9);
+/// The places in a comparison's pairs.
+const BASELINE: usize = 0;
+const SHOWN: usize = 1;
+
+fn marks(pairs: &[ScorePair], side: usize) -> Vec<Mark> {
+    let mark = |pair: &ScorePair| {
+        let change = pair.change().filter(|by| side == SHOWN && by.abs() > 1e-9);
+        let direction = |by| if by > 0.0 { "up" } else { "down" };
         Some(Mark {
-            scorer: pair.label(&["scorerId"]),
-            value: format::digits(pair.number(side)?),
-            change: change.map(|by| {
-                (
-                    if by > 0.0 { "up" } else { "down" },
-                    format::digits(by.abs()),
-                )
-            }),
+            scorer: format::name(&pair.scorer_id),
+            value: format::digits(pair.scores[side]?),
+            change: change.map(|by| (direction(by), format::digits(by.abs()))),
         })
     };
     pairs.iter().filter_map(mark).collect()
 }
 
-fn cell(result: &RecordView, name: &str) -> String {
-    let value = result.payload(name);
-    // An agent's output and an error each have one member that says it all.
-    let gist = ["text", "message"].map(|member| &value[member]);
-    let is_gist = |gist: &&serde_json::Value| gist.as_str().is_some_and(|text| !text.is_empty());
-    let gist = gist.into_iter().find(is_gist).filter(|_| name != "input");
-    format::cut(&readable(gist.unwrap_or(&value)), MAX_CELL_BYTES)
+fn cell(value: &serde_json::Value) -> String {
+    format::cut(&readable(value), MAX_CELL_BYTES)
 }
 
-fn item(item: &RecordView, sides: &[&str]) -> Item {
-    let (any, scores) = (
-        item.record(if item.has("b") { "b" } else { "a" }),
-        item.list("scores"),
-    );
-    let answer = |side: &&str| {
-        let result = item.record(side);
-        item.has(side).then(|| Answer {
-            output: cell(&result, "output"),
-            error: cell(&result, "error"),
-            trace: result
-                .has("traceId")
-                .then(|| Address::trace(&result.text("traceId"))),
-            marks: marks(&scores, side),
+/// An agent's output and an error each have one member that says it all.
+fn gist(json: Option<&Bytes>) -> String {
+    let value = payload::value(json);
+    let members = ["text", "message"].map(|member| &value[member]);
+    let has_text = |it: &&serde_json::Value| it.as_str().is_some_and(|text| !text.is_empty());
+    cell(members.into_iter().find(has_text).unwrap_or(&value))
+}
+
+fn item(item: &ItemComparison, sides: &[usize]) -> Item {
+    let any = item.results.iter().flatten().next_back();
+    let answer = |side: &usize| {
+        item.results[*side].as_ref().map(|result| Answer {
+            output: gist(result.output.as_deref()),
+            error: gist(result.error.as_deref()),
+            trace: result.trace_id.as_deref().map(Address::trace),
+            marks: marks(&item.scores, *side),
         })
     };
     Item {
-        id: item.label(&["itemId"]),
-        input: cell(&any, "input"),
-        expected: cell(&any, "groundTruth"),
+        id: format::name(&item.item_id),
+        input: cell(&payload::value(any.and_then(|it| it.input.as_deref()))),
+        expected: gist(any.and_then(|it| it.ground_truth.as_deref())),
         answers: sides.iter().map(answer).collect(),
     }
 }
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
-    let (experiments, address, id) = (visit.state().experiments()?, &visit.address, visit.id(0));
-    let (against, sides): (&str, &[&str]) = match address.get("against") {
-        "" => (id, &["b"]),
-        other => (other, &["a", "b"]),
+    let (experiments, address, id) = (visit.domain::<Experiments>()?, &visit.address, visit.id(0));
+    let (against, sides): (&str, &[usize]) = match address.get("against") {
+        "" => (id, &[SHOWN]),
+        other => (other, &[BASELINE, SHOWN]),
     };
-    let (scores, notice) = match visit.state().scores() {
-        Ok(scores) => (Some(scores), None),
-        Err(why) => (None, Some(Notice::new("No scores", why))),
+    let notice = visit.domain::<Scores>().err();
+    let paging = Paging::new(visit.page_number()?, ITEMS_PER_PAGE);
+    let found = experiments.compare(against.into(), id.into(), Tenancy::default(), paging);
+    let found = found.await?;
+
+    let same_dataset = match &found.experiments[SHOWN].dataset_id {
+        Some(dataset) => Equals::one_of(Experiment::DATASET_ID, vec![dataset.to_string()]),
+        None => Equals::default(),
     };
-    let criteria = visit.criteria(&["page"], &[("perPage", "50")])?;
-    let found = RecordView::from(
-        experiments
-            .compare([against, id], scores, &criteria)
-            .await?,
-    );
-    let (experiment, position) = (found.record("b"), found.record("pagination"));
+    let mut others = experiments
+        .list(same_dataset, Paging::default())
+        .await?
+        .items;
+    others.retain(|other| &*other.id != id);
 
-    let dataset = experiment.text("datasetId");
-    let same_dataset = experiment
-        .has("datasetId")
-        .then_some(("datasetId", dataset.as_str()));
-    let others = visit.criteria(&[], same_dataset.as_slice())?;
-    let mut others = RecordView::from(experiments.list(&others).await?).list("experiments");
-    others.retain(|other| other.text("id") != id);
-
-    let averages = found.list("averages");
+    let side = |side: &usize| {
+        (
+            found.experiments[*side].clone(),
+            marks(&found.averages, *side),
+        )
+    };
+    let position = found.items.position;
     let comparison = Comparison {
         address,
-        title: experiment.label(&["name", "id"]),
+        title: label(&found.experiments[SHOWN]),
         others,
-        notice,
-        sides: Vec::from_iter(
-            sides
-                .iter()
-                .map(|side| (found.record(side), marks(&averages, side))),
-        ),
-        items: Vec::from_iter(found.list("items").iter().map(|one| item(one, sides))),
-        pager: Pager::new(address, position.count("page"), position.flag("hasMore")),
+        notice: notice.map(|why| Notice::new("No scores", why)),
+        sides: sides.iter().map(side).collect(),
+        items: Vec::from_iter(found.items.items.iter().map(|one| item(one, sides))),
+        pager: Pager::new(address, position.page, position.has_more),
     };
     Page::new(&comparison.title, &comparison)
 }

@@ -91,6 +91,11 @@ pub fn name(text: &str) -> String {
     cut(text, MAX_NAME_BYTES)
 }
 
+/// A record's name, or its id if it has none.
+pub fn label(text: Option<&str>, id: &str) -> String {
+    name(text.filter(|text| !text.is_empty()).unwrap_or(id))
+}
+
 pub fn cut(text: &str, bytes: usize) -> String {
     match text.len() <= bytes {
         true => text.to_owned(),

@@ -15,9 +15,9 @@ use super::site::Site;
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::unescape_id;
 use crate::config::routing::OBSERVABILITY;
-use crate::domains::routed::StateDomains;
+use crate::domains::Domain;
 use crate::signals::spans::SpanReader;
-use crate::state::{Criteria, Error};
+use crate::state::{Arguments, Error, Param};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -59,20 +59,18 @@ impl Visit {
 
     /// From 0.
     pub fn page_number(&self) -> Result<u64, Problem> {
-        Ok(self.criteria(&["page"], &[])?.count("page")?.unwrap_or(0))
+        Ok(<Option<u64>>::read(&self.arguments(&["page"])?, "page")?.unwrap_or(0))
     }
 
-    /// The parameters of the address that are `taken`, and `fixed` ones.
-    pub fn criteria(&self, taken: &[&str], fixed: &[(&str, &str)]) -> Result<Criteria, Error> {
-        let given = self
-            .address
-            .pairs()
-            .filter(|(name, _)| taken.contains(name));
-        let mut criteria = Criteria::default();
-        for (name, value) in given.chain(fixed.iter().copied()) {
-            criteria.add(name, value)?;
+    /// Those parameters of the address that are `taken`.
+    pub fn arguments(&self, taken: &[&str]) -> Result<Arguments, Error> {
+        let mut arguments = Arguments::default();
+        for (name, value) in self.address.pairs() {
+            if taken.contains(&name) {
+                arguments.add(name, value)?;
+            }
         }
-        Ok(criteria)
+        Ok(arguments)
     }
 
     pub fn spans(&self) -> Result<&SpanReader, Error> {
@@ -80,8 +78,8 @@ impl Visit {
         spans.ok_or(Error::DomainOff(OBSERVABILITY))
     }
 
-    pub fn state(&self) -> &StateDomains {
-        &self.site.app.state
+    pub fn domain<D: Domain>(&self) -> Result<&D, Error> {
+        self.site.app.domains.get()
     }
 }
 

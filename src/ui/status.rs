@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::record::RecordView;
+use super::format;
 
 #[derive(Template)]
 #[template(
@@ -14,13 +14,12 @@ pub struct Status(pub String);
 impl askama::filters::HtmlSafe for Status {}
 
 impl Status {
-    pub fn of(record: &RecordView) -> Self {
-        let status = record.label(&["status"]);
-        Self(if status.is_empty() {
-            "pending".into()
+    pub fn of(status: &str) -> Self {
+        Self(format::name(if status.is_empty() {
+            "pending"
         } else {
             status
-        })
+        }))
     }
 
     /// The class that colours it.

@@ -1,5 +1,7 @@
 //! `/workflows`: runs, with their status and their steps.
 
+use std::sync::Arc;
+
 use askama::Template;
 use indexmap::IndexMap;
 
@@ -7,12 +9,13 @@ use super::address::{Address, Pager};
 use super::exchange::readable;
 use super::format::{self, Moment};
 use super::page::{Page, Visit};
-use super::record::RecordView;
+use super::payload::Payload;
 use super::status::Status;
 use crate::api::problem::Problem;
-use crate::domains::workflows::{RUN_LIST, RunId};
+use crate::domains::workflows::{Run, RunId, RunQuery, Workflows};
 use crate::state::Error;
 
+const RUNS_PER_PAGE: u64 = 25;
 const STEPS_PER_ROW: usize = 8;
 const MAX_STEPS: usize = 500;
 /// Members of a snapshot's context that are no steps.
@@ -44,43 +47,48 @@ struct Line {
 }
 
 pub async fn list(visit: Visit) -> Result<Page, Problem> {
-    let workflows = visit.state().workflows()?;
-    let taken = [RUN_LIST.filters, &["page"]].concat();
-    let mut criteria = visit.criteria(&taken, &[("perPage", "25")])?;
-    let found = match workflows.list(&criteria).await {
+    let workflows = visit.domain::<Workflows>()?;
+    let taken = ["workflowName", "resourceId", "status", "page"];
+    let mut query: RunQuery = visit.arguments(&taken)?.read()?;
+    query.paging.per_page = Some(RUNS_PER_PAGE);
+    let found = match workflows.list(query.clone()).await {
         // Snapshots this large are left unread, and the runs are listed without their steps.
         Err(Error::TooLarge(_)) => {
-            criteria.add("summary", "true")?;
-            workflows.list(&criteria).await
+            query.summary = Some(true);
+            workflows.list(query).await?
         }
-        found => found,
+        found => found?,
     };
-    let found = RecordView::from(found?);
-    let runs = found.list("runs").into_iter().map(|run| {
-        let steps = steps(&run.record("snapshot"));
+    let runs = found.items.iter().map(|run| {
+        let steps = steps(&snapshot(run));
         let shown = steps.iter().take(STEPS_PER_ROW);
-        let (workflow, id) = (run.text("workflowName"), run.text("runId"));
         Line {
-            link: Address::new(&["workflows", &workflow, "runs", &id]),
-            workflow: format::name(&workflow),
-            id: format::name(&id),
-            status: Status::of(&run),
-            updated: run.time("updatedAt").unwrap_or_default(),
-            steps: Vec::from_iter(shown.map(|(id, step)| (format::cut(id, 32), Status::of(step)))),
+            link: Address::new(&["workflows", &run.workflow_name, "runs", &run.run_id]),
+            workflow: format::name(&run.workflow_name),
+            id: format::name(&run.run_id),
+            status: Status::of(run.status.as_deref().unwrap_or_default()),
+            updated: run.updated_at.into(),
+            steps: Vec::from_iter(
+                shown.map(|(id, step)| (format::cut(id, 32), Status::of(&step.text("status")))),
+            ),
             other_steps: steps.len().saturating_sub(STEPS_PER_ROW),
         }
     });
     let list = List {
         address: &visit.address,
         runs: runs.collect(),
-        pager: Pager::new(&visit.address, found.count("page"), found.flag("hasMore")),
+        pager: Pager::new(&visit.address, found.position.page, found.position.has_more),
     };
     Page::new("Workflows", &list)
 }
 
+fn snapshot(run: &Run) -> Payload {
+    run.snapshot.as_deref().map(Payload::of).unwrap_or_default()
+}
+
 /// By id, those that have begun in the order of their start, and then those still to come.
-fn steps(snapshot: &RecordView) -> IndexMap<String, RecordView> {
-    let context = snapshot.record("context");
+fn steps(snapshot: &Payload) -> IndexMap<String, Payload> {
+    let context = snapshot.object("context");
     let begun = context
         .members()
         .filter(|(id, _)| !NOT_STEPS.contains(&id.as_str()));
@@ -88,7 +96,7 @@ fn steps(snapshot: &RecordView) -> IndexMap<String, RecordView> {
     steps.sort_by_cached_key(|_, step| step.time("startedAt").map_or(u64::MAX, |at| at.nanos()));
     for entry in snapshot.list("serializedStepGraph") {
         for entry in entry.list("steps").iter().chain([&entry]) {
-            let step = entry.record("step");
+            let step = entry.object("step");
             if step.has("id") {
                 steps.entry(step.text("id")).or_default();
             }
@@ -99,8 +107,8 @@ fn steps(snapshot: &RecordView) -> IndexMap<String, RecordView> {
 
 #[derive(Template)]
 #[template(path = "workflow.html")]
-struct Run {
-    record: RecordView,
+struct Shown {
+    record: Arc<Run>,
     status: Status,
     trace: Option<Address>,
     steps: Vec<Step>,
@@ -117,22 +125,22 @@ struct Step {
     payloads: Vec<(&'static str, String)>,
 }
 
-fn payloads(record: &RecordView, members: &[(&'static str, &str)]) -> Vec<(&'static str, String)> {
-    let given = members.iter().filter(|(_, name)| record.has(name));
-    Vec::from_iter(given.map(|(label, name)| (*label, readable(&record.payload(name)))))
+fn payloads(object: &Payload, members: &[(&'static str, &str)]) -> Vec<(&'static str, String)> {
+    let given = members.iter().filter(|(_, name)| object.has(name));
+    Vec::from_iter(given.map(|(label, name)| (*label, readable(&object.value(name)))))
 }
 
-fn stretch(step: &RecordView) -> Option<(u64, u64)> {
+fn stretch(step: &Payload) -> Option<(u64, u64)> {
     let start = step.time("startedAt")?.nanos();
     let end = step.time("endedAt").or(step.time("suspendedAt"));
     Some((start, end.map_or(start, |end| end.nanos().max(start))))
 }
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
-    let (workflow, run) = (visit.id(0), visit.id(1));
-    let record = visit.state().workflows()?.run(RunId { workflow, run });
-    let record = RecordView::from(record.await?);
-    let snapshot = record.record("snapshot");
+    let (workflow, run) = (visit.id(0).into(), visit.id(1).into());
+    let record = visit.domain::<Workflows>()?.run(RunId { workflow, run });
+    let record = record.await?;
+    let snapshot = snapshot(&record);
     let steps = steps(&snapshot);
     let stretches = || steps.values().filter_map(stretch);
     let from = stretches().map(|(start, _)| start).min().unwrap_or(0);
@@ -141,7 +149,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         let times = stretch(step).map(|(start, end)| (start - from, end - start));
         Step {
             id: format::name(id),
-            status: Status::of(step),
+            status: Status::of(&step.text("status")),
             duration: times
                 .map(|(_, nanos)| format::duration(nanos))
                 .unwrap_or_default(),
@@ -149,14 +157,14 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
             payloads: payloads(step, &STEP_PAYLOADS),
         }
     });
-    let mut whole = payloads(&snapshot.record("context"), &[("Input", "input")]);
+    let mut whole = payloads(&snapshot.object("context"), &[("Input", "input")]);
     whole.extend(payloads(
         &snapshot,
         &[("Result", "result"), ("Error", "error")],
     ));
-    let tracing = snapshot.record("tracingContext");
-    let run = Run {
-        status: Status::of(&record),
+    let tracing = snapshot.object("tracingContext");
+    let run = Shown {
+        status: Status::of(record.status.as_deref().unwrap_or_default()),
         trace: tracing
             .has("traceId")
             .then(|| Address::trace(&tracing.text("traceId"))),
@@ -165,5 +173,5 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         payloads: whole,
         record,
     };
-    Page::new(&format::name(workflow), &run)
+    Page::new(&format::name(visit.id(0)), &run)
 }

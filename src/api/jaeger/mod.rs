@@ -7,27 +7,26 @@ mod model;
 mod v1;
 mod v3;
 
-use std::future::ready;
-
 use axum::Json;
 use axum::http::header;
-use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
-use utoipa_axum::router::OpenApiRouter;
 
 use super::problem::Problem;
-use super::{App, state};
-use crate::config::settings::Settings;
+use super::routing::{Description, Route};
 
-pub fn routes(settings: &Settings) -> OpenApiRouter<App> {
-    let api = |routes, shape: fn(&Problem) -> Value| {
-        state::unless_observability_is_off(routes, settings)
-            .route_layer(map_response(move |response| ready(reword(response, shape))))
-    };
-    OpenApiRouter::new()
-        .nest("/api", api(v1::routes(), v1::failure))
-        .nest("/api/v3", api(v3::routes(), v3::failure))
+pub fn routes() -> Vec<Route> {
+    let v1 = v1::routes()
+        .into_iter()
+        .map(|route| route.under("/api").reworded(|it| reword(it, v1::failure)));
+    let v3 = v3::routes().into_iter().map(|route| {
+        route
+            .under("/api/v3")
+            .reworded(|it| reword(it, v3::failure))
+    });
+    let all = v1.chain(v3);
+    all.map(|route| route.describe(Description::gives_any_object))
+        .collect()
 }
 
 /// Jaeger's clients show an error only if it has Jaeger's shape.

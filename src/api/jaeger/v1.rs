@@ -1,31 +1,30 @@
 //! Jaeger's first HTTP API. Times are microseconds, but for those of the dependencies.
 
 use axum::Json;
-use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::ask::{self, ALL, OperationParams, Tags};
 use super::model;
 use crate::api::problem::{Path, Problem, Query};
+use crate::api::routing::{Route, get};
 use crate::api::{App, filter, params, traces};
 use crate::signals::spans::query::{Column, Filter, Part, Predicate, TimeRange};
 use crate::support::clock;
 
 const DAY_MILLIS: u64 = 86_400_000;
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(jaeger_services))
-        .routes(routes!(jaeger_operation_names))
-        .routes(routes!(jaeger_operations))
-        .routes(routes!(jaeger_trace))
-        .routes(routes!(jaeger_search))
-        .routes(routes!(jaeger_dependencies))
+pub fn routes() -> Vec<Route> {
+    vec![
+get("/services", "List services", jaeger_services).named("jaeger_services"),
+get("/services/{service}/operations", "List the names of a service's operations", jaeger_operation_names).named("jaeger_operation_names"),
+get("/operations", "List a service's operations", jaeger_operations).named("jaeger_operations"),
+get("/traces/{traceId}", "Get a trace", jaeger_trace).named("jaeger_trace").note("Bounds on its time are ignored: none is needed, and Grafana sends them in the wrong unit."),
+get("/traces", "Search for traces", jaeger_search).named("jaeger_search"),
+get("/dependencies", "List which service calls which", jaeger_dependencies).named("jaeger_dependencies"),
+]
 }
 
 #[derive(Serialize)]
@@ -57,46 +56,30 @@ async fn whole(found: Vec<Part>) -> Result<Response, Problem> {
     traces::render(|| envelope(found.into_iter().map(model::trace).collect())).await
 }
 
-/// List services
-#[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
-async fn jaeger_services(State(app): State<App>) -> Result<Response, Problem> {
-    Ok(envelope(ask::services(&app).await?))
+async fn jaeger_services(app: &App) -> Result<Response, Problem> {
+    Ok(envelope(ask::services(app).await?))
 }
 
-/// List the names of a service's operations
-#[utoipa::path(get, path = "/services/{service}/operations", tag = "jaeger",
-    params(("service" = String, Path)), responses((status = "default", body = Object)))]
 async fn jaeger_operation_names(
-    State(app): State<App>,
+    app: &App,
     Path(service): Path<String>,
 ) -> Result<Response, Problem> {
     let span_kind = None;
-    let found = ask::operations(&app, OperationParams { service, span_kind }).await?;
+    let found = ask::operations(app, OperationParams { service, span_kind }).await?;
     let mut names = Vec::from_iter(found.into_iter().map(|operation| operation.name));
     names.dedup();
     Ok(envelope(names))
 }
 
-/// List a service's operations
-#[utoipa::path(get, path = "/operations", tag = "jaeger", params(OperationParams),
-    responses((status = "default", body = Object)))]
 async fn jaeger_operations(
-    State(app): State<App>,
+    app: &App,
     Query(asked): Query<OperationParams>,
 ) -> Result<Response, Problem> {
-    Ok(envelope(ask::operations(&app, asked).await?))
+    Ok(envelope(ask::operations(app, asked).await?))
 }
 
-/// Get a trace
-///
-/// Bounds on its time are ignored: none is needed, and Grafana sends them in the wrong unit.
-#[utoipa::path(get, path = "/traces/{traceId}", tag = "jaeger",
-    params(("traceId" = String, Path)), responses((status = "default", body = Object)))]
-async fn jaeger_trace(
-    State(app): State<App>,
-    Path(trace_id): Path<String>,
-) -> Result<Response, Problem> {
-    whole(ask::trace(&app, &trace_id).await?).await
+async fn jaeger_trace(app: &App, Path(trace_id): Path<String>) -> Result<Response, Problem> {
+    whole(ask::trace(app, &trace_id).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -122,13 +105,7 @@ struct SearchParams {
     limit: Option<u32>,
 }
 
-/// Search for traces
-#[utoipa::path(get, path = "/traces", tag = "jaeger", params(SearchParams),
-    responses((status = "default", body = Object)))]
-async fn jaeger_search(
-    State(app): State<App>,
-    Query(asked): Query<SearchParams>,
-) -> Result<Response, Problem> {
+async fn jaeger_search(app: &App, Query(asked): Query<SearchParams>) -> Result<Response, Problem> {
     let trace_ids = asked.trace_ids.iter().map(|id| ask::parse_id(id));
     let mut trace_ids = trace_ids.collect::<Result<Vec<_>, _>>()?;
     let range = TimeRange {
@@ -154,9 +131,9 @@ async fn jaeger_search(
     let predicate = Predicate::all(fields.into_iter().flatten()).and(tags.predicate());
     let filter = Filter { range, predicate };
     if trace_ids.is_empty() {
-        trace_ids = ask::search(&app, &filter, asked.limit).await?.trace_ids();
+        trace_ids = ask::search(app, &filter, asked.limit).await?.trace_ids();
     }
-    whole(ask::traces(&app, &trace_ids).await?).await
+    whole(ask::traces(app, &trace_ids).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -169,11 +146,8 @@ struct DependencyParams {
     lookback: Option<u64>,
 }
 
-/// List which service calls which
-#[utoipa::path(get, path = "/dependencies", tag = "jaeger", params(DependencyParams),
-    responses((status = "default", body = Object)))]
 async fn jaeger_dependencies(
-    State(app): State<App>,
+    app: &App,
     Query(asked): Query<DependencyParams>,
 ) -> Result<Response, Problem> {
     let end = asked.end_ts.unwrap_or_else(|| clock::now_micros() / 1000);

@@ -1,7 +1,6 @@
 //! Jaeger's API v3, whose traces are OTLP/JSON.
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
@@ -9,12 +8,11 @@ use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::ask::{self, Operation, OperationParams, Tags};
 use super::model;
 use crate::api::problem::{Path, Problem, Query};
+use crate::api::routing::{Route, get};
 use crate::api::{App, filter, params, traces};
 use crate::signals::spans::StoredSpan;
 use crate::signals::spans::query::{Column, Filter, Found, Part, Predicate, Summary, TimeRange};
@@ -22,13 +20,24 @@ use crate::signals::spans::query::{Column, Filter, Found, Part, Predicate, Summa
 /// The attribute in which Jaeger keeps a span's warnings.
 const WARNINGS: &str = "@jaeger@warnings";
 
-pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(jaeger_v3_services))
-        .routes(routes!(jaeger_v3_operations))
-        .routes(routes!(jaeger_v3_trace))
-        .routes(routes!(jaeger_v3_search))
-        .routes(routes!(jaeger_v3_summaries))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/services", "List services", jaeger_v3_services).named("jaeger_v3_services"),
+        get(
+            "/operations",
+            "List a service's operations",
+            jaeger_v3_operations,
+        )
+        .named("jaeger_v3_operations"),
+        get("/traces/{traceId}", "Get a trace", jaeger_v3_trace).named("jaeger_v3_trace"),
+        get("/traces", "Search for whole traces", jaeger_v3_search).named("jaeger_v3_search"),
+        get(
+            "/trace-summaries",
+            "Search for summaries of traces",
+            jaeger_v3_summaries,
+        )
+        .named("jaeger_v3_summaries"),
+    ]
 }
 
 pub fn failure(problem: &Problem) -> Value {
@@ -58,10 +67,8 @@ async fn whole(found: Vec<Part>) -> Result<Response, Problem> {
     rendered.await
 }
 
-/// List services
-#[utoipa::path(get, path = "/services", tag = "jaeger", responses((status = "default", body = Object)))]
-async fn jaeger_v3_services(State(app): State<App>) -> Result<Json<Value>, Problem> {
-    Ok(Json(json!({"services": ask::services(&app).await?})))
+async fn jaeger_v3_services(app: &App) -> Result<Response, Problem> {
+    Ok(Json(json!({"services": ask::services(app).await?})).into_response())
 }
 
 #[derive(Serialize)]
@@ -69,25 +76,16 @@ struct Operations {
     operations: Vec<Operation>,
 }
 
-/// List a service's operations
-#[utoipa::path(get, path = "/operations", tag = "jaeger", params(OperationParams),
-    responses((status = "default", body = Object)))]
 async fn jaeger_v3_operations(
-    State(app): State<App>,
+    app: &App,
     Query(asked): Query<OperationParams>,
-) -> Result<Json<Operations>, Problem> {
-    let operations = ask::operations(&app, asked).await?;
-    Ok(Json(Operations { operations }))
+) -> Result<Response, Problem> {
+    let operations = ask::operations(app, asked).await?;
+    Ok(Json(Operations { operations }).into_response())
 }
 
-/// Get a trace
-#[utoipa::path(get, path = "/traces/{traceId}", tag = "jaeger",
-    params(("traceId" = String, Path)), responses((status = "default", body = Object)))]
-async fn jaeger_v3_trace(
-    State(app): State<App>,
-    Path(trace_id): Path<String>,
-) -> Result<Response, Problem> {
-    whole(ask::trace(&app, &trace_id).await?).await
+async fn jaeger_v3_trace(app: &App, Path(trace_id): Path<String>) -> Result<Response, Problem> {
+    whole(ask::trace(app, &trace_id).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -141,29 +139,23 @@ async fn search(app: &App, asked: SearchParams) -> Result<Found, Problem> {
     ask::search(app, &Filter { range, predicate }, asked.search_depth).await
 }
 
-/// Search for whole traces
-#[utoipa::path(get, path = "/traces", tag = "jaeger", params(SearchParams),
-    responses((status = "default", body = Object)))]
 async fn jaeger_v3_search(
-    State(app): State<App>,
+    app: &App,
     Query(asked): Query<SearchParams>,
 ) -> Result<Response, Problem> {
-    let found = ask::traces(&app, &search(&app, asked).await?.trace_ids()).await?;
+    let found = ask::traces(app, &search(app, asked).await?.trace_ids()).await?;
     if found.is_empty() {
         return Err(Problem::not_found("no trace was found"));
     }
     whole(found).await
 }
 
-/// Search for summaries of traces
-#[utoipa::path(get, path = "/trace-summaries", tag = "jaeger", params(SearchParams),
-    responses((status = "default", body = Object)))]
 async fn jaeger_v3_summaries(
-    State(app): State<App>,
+    app: &App,
     Query(asked): Query<SearchParams>,
-) -> Result<Json<Value>, Problem> {
-    let summaries = search(&app, asked).await?.traces.into_iter().map(summary);
-    Ok(Json(json!({"summaries": Vec::from_iter(summaries)})))
+) -> Result<Response, Problem> {
+    let summaries = search(app, asked).await?.traces.into_iter().map(summary);
+    Ok(Json(json!({"summaries": Vec::from_iter(summaries)})).into_response())
 }
 
 fn summary(trace: Summary) -> Value {

@@ -4,135 +4,148 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::reads::{current_items, items_json};
-use super::{Datasets, ITEMS, NO_DATASET, NO_ITEM, Scope, VERSIONS};
-use crate::domains::experiments::PURGES;
+use super::domain::{Datasets, Scope};
+use super::reads::items_in;
+use super::records::{Dataset, Item, Version};
 use crate::state::{
-    Error, Object, Outcome, Request, Result, Row, Select, TENANCY, Transaction, Value, json,
-    new_id, now,
+    Direction, Draft, Error, Id, Patch, Record, Request, Result, Row, Select, Time, Transaction,
+    json,
 };
 
-/// What an item says, as opposed to where it stands.
-pub(super) const CONTENT: [&str; 9] = [
-    "input",
-    "groundTruth",
-    "expectedTrajectory",
-    "toolMocks",
-    "unmockedToolPolicy",
-    "scorerIds",
-    "requestContext",
-    "metadata",
-    "source",
-];
-
-/// The first and the last row of the item that has some external id.
+/// The first and the last record of the item that has some external id.
 struct Known {
-    first: Arc<Row>,
-    last: Arc<Row>,
+    first: Arc<Item>,
+    last: Arc<Item>,
 }
 
-fn with_search_text(item: Row) -> Row {
-    let plain = |json: &Bytes| {
-        let respelled = || {
-            Some(
-                serde_json::from_slice::<serde_json::Value>(json)
-                    .ok()?
-                    .to_string(),
-            )
-        };
-        let text = json::string(json).or_else(respelled);
-        text.unwrap_or_else(|| String::from_utf8_lossy(json).into_owned())
-    };
-    let payloads = ["input", "groundTruth"]
-        .into_iter()
-        .filter_map(|name| item.bytes(name));
-    let texts = Vec::from_iter(payloads.filter(|json| **json != json::NULL).map(plain));
-    item.with("searchText", texts.join("\0").to_lowercase())
-}
-
-fn same_content(one: &Row, other: &Row) -> bool {
-    let term = |item: &Row, name| json::term(b"", item.bytes(name).unwrap_or(&json::NULL));
-    CONTENT
-        .into_iter()
-        .all(|name| term(one, name) == term(other, name))
-}
-
-fn new_item(dataset: &Row, object: Object, now: i64) -> Result<Row> {
-    if object.get("id").is_some() {
-        return Err(Error::invalid(
-            "id",
-            "is made by the server: send externalId instead",
-        ));
+impl Known {
+    fn new(item: &Arc<Item>) -> Self {
+        let (first, last) = (item.clone(), item.clone());
+        Self { first, last }
     }
-    let mut item = Row::new(&ITEMS)
-        .with("datasetId", dataset.text("id"))
-        .updated(object)?;
-    for name in TENANCY {
-        item.set(name, dataset.value(name).clone());
+
+    /// Why `item` cannot count as a repeat of this one.
+    fn conflict(&self, item: &Item) -> Option<&'static str> {
+        if self.last.is_deleted {
+            return Some("deleted");
+        }
+        let same = self.first.unmocked_tool_policy == item.unmocked_tool_policy
+            && payload_terms(&self.first) == payload_terms(item);
+        (!same).then_some("payload_mismatch")
     }
-    let item = with_search_text(item)
-        .with("id", new_id())
-        .with("datasetVersion", dataset.integer("version") + 1)
-        .with("isDeleted", 0)
-        .with("createdAt", now)
-        .with("updatedAt", now);
-    item.check().map(|()| item)
 }
 
-fn version_row(dataset: &Row, version: i64) -> Row {
-    Row::new(&VERSIONS)
-        .with("datasetId", dataset.text("id"))
-        .with("version", version)
-        .with("id", new_id())
-        .with("createdAt", now())
+fn payload_terms(item: &Item) -> [String; 8] {
+    let payloads = [
+        Some(&*item.input),
+        item.ground_truth.as_deref(),
+        item.expected_trajectory.as_deref(),
+        item.tool_mocks.as_deref(),
+        item.scorer_ids.as_deref(),
+        item.request_context.as_deref(),
+        item.metadata.as_deref(),
+        item.source.as_deref(),
+    ];
+    payloads.map(json::value_term)
 }
 
-fn add_version(transaction: &mut Transaction, dataset: &Row) -> Result<i64> {
-    let version = dataset.integer("version") + 1;
-    transaction.put(dataset.clone().with("version", version))?;
-    transaction.put(version_row(dataset, version))?;
+/// A string's contents, or other JSON without its escapes and spaces.
+fn plain_text(json: &Bytes) -> String {
+    let respelled = || Some(serde_json::from_slice::<Value>(json).ok()?.to_string());
+    let text = json::string(json).or_else(respelled);
+    text.unwrap_or_else(|| String::from_utf8_lossy(json).into_owned())
+}
+
+fn finish(item: Draft<Item>) -> Result<Item> {
+    let mut item = item.finish()?;
+    let payloads = [Some(&*item.input), item.ground_truth.as_deref()];
+    let payloads = payloads
+        .into_iter()
+        .flatten()
+        .filter(|it| **it != json::NULL);
+    item.search_text = Vec::from_iter(payloads.map(plain_text))
+        .join("\0")
+        .to_lowercase();
+    Ok(item)
+}
+
+fn new_item(dataset: &Dataset, fields: Patch<Item>, now: Time) -> Result<Item> {
+    if fields.has_value(Item::ID) {
+        let reason = "is made by the server: send externalId instead";
+        return Err(Error::invalid("id", reason));
+    }
+    let item = Draft::<Item>::new()
+        .with(Item::DATASET_ID, dataset.id.clone())
+        .apply(fields)?
+        .with(Item::ID, Id::random())
+        .with(Item::DATASET_VERSION, dataset.version + 1)
+        .with(Item::IS_DELETED, false)
+        .with(Item::ORGANIZATION_ID, dataset.organization_id.clone())
+        .with(Item::PROJECT_ID, dataset.project_id.clone())
+        .with(Item::CREATED_AT, now)
+        .with(Item::UPDATED_AT, now);
+    finish(item)
+}
+
+fn new_version(dataset: &Dataset, version: u64) -> Version {
+    Version {
+        dataset_id: dataset.id.clone(),
+        version,
+        id: Id::random(),
+        created_at: Time::now(),
+        ..Version::default()
+    }
+}
+
+fn add_version(transaction: &mut Transaction, dataset: &Dataset) -> Result<u64> {
+    let mut next = dataset.clone();
+    next.version += 1;
+    let version = transaction.put(next)?.version;
+    transaction.put(new_version(dataset, version))?;
     Ok(version)
 }
 
 /// Ends `old` at `version`, where `next` takes over.
 fn supersede(
     transaction: &mut Transaction,
-    old: &Row,
-    next: Row,
-    version: i64,
-) -> Result<Arc<Row>> {
-    transaction.put(old.clone().with("validTo", version))?;
-    transaction.put(
-        next.touched()
-            .with("datasetVersion", version)
-            .with("validTo", Value::Null),
-    )
+    old: &Item,
+    mut next: Item,
+    version: u64,
+) -> Result<Arc<Item>> {
+    let mut ended = old.clone();
+    ended.valid_to = Some(version);
+    transaction.put(ended)?;
+    (next.dataset_version, next.valid_to) = (version, None);
+    next.updated_at.advance();
+    transaction.put(next)
+}
+
+fn identity_conflict(conflicts: Vec<Value>) -> Error {
+    Error::Conflict {
+        code: "item-identity-conflict",
+        message: format!(
+            "items[{}].externalId is that of an item with other content, or of a deleted one",
+            conflicts[0]["index"]
+        ),
+        details: json!({"conflicts": conflicts}),
+    }
 }
 
 impl Datasets {
-    async fn by_external_id(&self, dataset: &str, items: &[Row]) -> Result<HashMap<String, Known>> {
-        let ids = Vec::from_iter(
-            items
-                .iter()
-                .filter_map(|item| item.optional_text("externalId")),
-        );
-        let mut known = HashMap::<String, Known>::default();
+    async fn by_external_id(&self, dataset: &str, items: &[Item]) -> Result<HashMap<Id, Known>> {
+        let ids = Vec::from_iter(items.iter().filter_map(|item| item.external_id.as_deref()));
+        let mut known = HashMap::<Id, Known>::default();
         if ids.is_empty() {
             return Ok(known);
         }
-        let select = Select::all(&ITEMS)
-            .equal("datasetId", dataset)
-            .one_of("externalId", &ids);
-        for row in self
-            .store
-            .select(&select.order("datasetVersion", false))
-            .await?
-        {
-            let (first, last) = (row.clone(), row.clone());
-            let entry = known.entry(row.text("externalId").to_owned());
-            entry.or_insert(Known { first, last }).last = row;
+        let select = Select::by(Item::DATASET_ID, dataset)
+            .one_of(Item::EXTERNAL_ID, &ids)
+            .order(Item::DATASET_VERSION, Direction::Ascending);
+        for item in self.store.select(&select).await? {
+            let entry = known.entry(item.external_id.clone().unwrap_or_default());
+            entry.or_insert_with(|| Known::new(&item)).last = item.clone();
         }
         Ok(known)
     }
@@ -140,169 +153,129 @@ impl Datasets {
     /// An item whose `externalId` is known, with the content that it first had, is not added again.
     pub async fn add_items(
         &self,
-        request: &Request,
-        scope: Scope<'_>,
-        mut body: Object,
-    ) -> Result<Outcome> {
-        let objects = body.take_objects("items")?;
-        body.refuse_rest()?;
-        let (mut transaction, dataset) = self.begin(request, scope).await?;
-        let (dataset, now) = (dataset.ok_or(NO_DATASET)?, now());
+        request: Request,
+        scope: Scope,
+        batch: Vec<Patch<Item>>,
+    ) -> Result<Vec<Arc<Item>>> {
+        let (mut transaction, dataset) = self.begin(&request, &scope).await?;
+        let (dataset, now) = (dataset.ok_or(Dataset::NOT_FOUND)?, Time::now());
         let mut items = Vec::new();
-        for (place, object) in objects {
-            items.push(new_item(&dataset, object, now).map_err(|error| error.within(&place))?);
+        for (index, fields) in batch.into_iter().enumerate() {
+            let item = new_item(&dataset, fields, now);
+            items.push(item.map_err(|error| error.at("items", index))?);
         }
-        let mut known = self.by_external_id(scope.id, &items).await?;
+        let mut known = self.by_external_id(&scope.id, &items).await?;
         let (mut results, mut conflicts, mut added) = (Vec::new(), Vec::new(), false);
         for (index, item) in items.into_iter().enumerate() {
-            let external_id = item.text("externalId").to_owned();
-            let Some(Known { first, last }) =
-                known.get(&external_id).filter(|_| !external_id.is_empty())
-            else {
+            let external_id = item.external_id.clone().unwrap_or_default();
+            let Some(same) = known.get(&external_id).filter(|_| !external_id.is_empty()) else {
                 let item = transaction.put(item)?;
-                let (first, last) = (item.clone(), item.clone());
-                known.insert(external_id, Known { first, last });
+                known.insert(external_id, Known::new(&item));
                 results.push(item);
                 added = true;
                 continue;
             };
-            results.push(last.clone());
-            let reason = match last.integer("isDeleted") {
-                0 if same_content(first, &item) => continue,
-                0 => "payload_mismatch",
-                _ => "deleted",
-            };
-            let id = first.text("id");
-            conflicts.push(json!({
-                "index": index, "externalId": external_id, "existingItemId": id, "reason": reason,
-            }));
+            results.push(same.last.clone());
+            if let Some(reason) = same.conflict(&item) {
+                conflicts.push(json!({
+                    "index": index, "externalId": external_id,
+                    "existingItemId": same.first.id, "reason": reason,
+                }));
+            }
         }
-        if let Some(first) = conflicts.first() {
-            return Err(Error::Conflict {
-                code: "item-identity-conflict",
-                message: format!(
-                    "items[{}].externalId is that of an item with other content, or of a deleted one",
-                    first["index"]
-                ),
-                details: json!({"conflicts": conflicts}),
-            });
+        if !conflicts.is_empty() {
+            return Err(identity_conflict(conflicts));
         }
         if added {
             add_version(&mut transaction, &dataset)?;
         }
-        transaction.commit(items_json(&results).into()).await
+        transaction.commit(results).await
     }
 
     /// Begins a write whose preconditions are about one item.
     async fn begin_item(
         &self,
         request: &Request,
-        scope: Scope<'_>,
+        scope: &Scope,
         id: &str,
-    ) -> Result<(Transaction, Arc<Row>, Option<Arc<Row>>)> {
+    ) -> Result<(Transaction, Arc<Dataset>, Option<Arc<Item>>)> {
         let mut transaction = self.store.begin(request).await?;
-        let dataset = self
-            .lock(&mut transaction, scope)
-            .await?
-            .ok_or(NO_DATASET)?;
-        let select = current_items().equal("datasetId", scope.id).equal("id", id);
-        let item = self.store.select_one(select).await?;
+        let dataset = self.lock(&mut transaction, scope).await?;
+        let dataset = dataset.ok_or(Dataset::NOT_FOUND)?;
+        let item = self.store.select_one(current(&dataset, &[id])).await?;
         transaction.require(item.as_deref())?;
         Ok((transaction, dataset, item))
     }
 
     pub async fn patch_item(
         &self,
-        request: &Request,
-        scope: Scope<'_>,
-        id: &str,
-        body: Object,
-    ) -> Result<Outcome> {
-        let (mut transaction, dataset, old) = self.begin_item(request, scope, id).await?;
-        let old = old.ok_or(NO_ITEM)?;
-        if self.store.get(&PURGES, &[id]).await?.is_some() {
-            return Err(Error::conflict(
-                "item-purged",
-                "a purged item cannot be updated",
-            ));
+        request: Request,
+        scope: Scope,
+        id: Id,
+        fields: Patch<Item>,
+    ) -> Result<Arc<Item>> {
+        let (mut transaction, dataset, old) = self.begin_item(&request, &scope, &id).await?;
+        let old = old.ok_or(Item::NOT_FOUND)?;
+        if self.is_purged(&id).await? {
+            let message = "a purged item cannot be updated";
+            return Err(Error::conflict("item-purged", message));
         }
-        let next = with_search_text(Row::clone(&old).updated(body)?);
+        let next = finish(Draft::from(&*old).apply(fields)?)?;
         let version = add_version(&mut transaction, &dataset)?;
         let item = supersede(&mut transaction, &old, next, version)?;
-        transaction.commit(Outcome::from(&*item)).await
+        transaction.commit(item).await
     }
 
-    pub async fn delete_item(
-        &self,
-        request: &Request,
-        scope: Scope<'_>,
-        id: &str,
-    ) -> Result<Outcome> {
-        let (transaction, dataset, item) = self.begin_item(request, scope, id).await?;
+    pub async fn delete_item(&self, request: Request, scope: Scope, id: Id) -> Result<()> {
+        let (transaction, dataset, item) = self.begin_item(&request, &scope, &id).await?;
         commit_deletions(transaction, &dataset, item.as_slice()).await
     }
 
-    pub async fn delete_items(
-        &self,
-        request: &Request,
-        scope: Scope<'_>,
-        ids: &[&str],
-    ) -> Result<Outcome> {
-        let (transaction, dataset) = self.begin(request, scope).await?;
-        let dataset = dataset.ok_or(NO_DATASET)?;
-        let select = current_items()
-            .equal("datasetId", scope.id)
-            .one_of("id", ids);
-        commit_deletions(transaction, &dataset, &self.store.select(&select).await?).await
+    pub async fn delete_items(&self, request: Request, ids: Vec<Id>, scope: Scope) -> Result<()> {
+        let (transaction, dataset) = self.begin(&request, &scope).await?;
+        let dataset = dataset.ok_or(Dataset::NOT_FOUND)?;
+        let items = self.store.select(&current(&dataset, &ids)).await?;
+        commit_deletions(transaction, &dataset, &items).await
     }
 
-    /// Writes the row of a version, which item changes otherwise do themselves.
+    /// Writes the record of a version, which changes to items otherwise do themselves.
     pub async fn record_version(
         &self,
-        request: &Request,
-        scope: Scope<'_>,
-        body: Object,
-    ) -> Result<Outcome> {
-        let asked = Row::new(&VERSIONS)
-            .with("datasetId", scope.id)
-            .updated(body)?;
-        if *asked.value("version") == Value::Null {
+        request: Request,
+        scope: Scope,
+        fields: Patch<Version>,
+    ) -> Result<Arc<Version>> {
+        let asked = Draft::<Version>::new().with(Version::DATASET_ID, scope.id.clone());
+        let asked = asked.apply(fields)?;
+        if asked.lacks(Version::VERSION) {
             return Err(Error::invalid("version", "is required"));
         }
-        let (transaction, dataset) = self.begin(request, scope).await?;
-        let dataset = dataset.ok_or(NO_DATASET)?;
-        match self
-            .store
-            .get_many(&VERSIONS, vec![asked.key()])
-            .await?
-            .pop()
-            .flatten()
-        {
-            Some(old) => transaction.commit(Outcome::from(&*old)).await,
-            None => {
-                transaction
-                    .commit_record(version_row(&dataset, asked.integer("version")))
-                    .await
-            }
+        let (transaction, dataset) = self.begin(&request, &scope).await?;
+        let version = new_version(&*dataset.ok_or(Dataset::NOT_FOUND)?, asked.version);
+        match self.store.get_key(version.key()).await? {
+            Some(old) => transaction.commit(old).await,
+            None => transaction.commit_record(version).await,
         }
     }
 }
 
+fn current(dataset: &Dataset, ids: &[impl AsRef<str>]) -> Select<Item> {
+    let items = items_in(None).equal(Item::DATASET_ID, Some(&dataset.id));
+    items.one_of(Item::ID, ids)
+}
+
 async fn commit_deletions(
     mut transaction: Transaction,
-    dataset: &Row,
-    items: &[Arc<Row>],
-) -> Result<Outcome> {
+    dataset: &Dataset,
+    items: &[Arc<Item>],
+) -> Result<()> {
     if !items.is_empty() {
         let version = add_version(&mut transaction, dataset)?;
         for item in items {
-            supersede(
-                &mut transaction,
-                item,
-                Row::clone(item).with("isDeleted", 1),
-                version,
-            )?;
+            let mut deleted = Item::clone(item);
+            deleted.is_deleted = true;
+            supersede(&mut transaction, item, deleted, version)?;
         }
     }
-    transaction.commit(Outcome::default()).await
+    transaction.commit(()).await
 }

@@ -2,103 +2,91 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
+use super::domain::Datasets;
+use super::records::{Item, Version};
+use crate::clickhouse::sql;
+use crate::state::{Direction, Equals, Id, Page, Paging, Record, Result, Select, params};
 
-use super::{Datasets, ITEMS, NO_ITEM, VERSIONS};
-use crate::state::{
-    Criteria, Listing, Object, Outcome, Result, Row, Select, TENANCY, json, literal,
-};
-
-pub const ITEM_LIST: Listing = Listing {
-    filters: TENANCY,
-    others: &["version", "search"],
-    orders: &["createdAt", "updatedAt"],
-    descending: true,
-    per_page: Some(100),
-};
-
-pub const VERSION_LIST: Listing = Listing {
-    filters: &[],
-    others: &[],
-    orders: &["version"],
-    descending: true,
-    per_page: Some(100),
-};
-
-pub(super) fn current_items() -> Select {
-    Select::all(&ITEMS).filter("valid_to IS NULL AND NOT is_deleted")
-}
-
-fn items_in_version(criteria: &Criteria) -> Result<Select> {
-    let Some(version) = criteria.count("version")? else {
-        return ITEM_LIST.filter(current_items(), criteria);
-    };
-    let valid =
-        format!("dataset_version <= {version} AND (valid_to IS NULL OR valid_to > {version})");
-    ITEM_LIST.filter(
-        Select::all(&ITEMS).filter(&valid).filter("NOT is_deleted"),
-        criteria,
-    )
-}
-
-pub(super) fn items_json(items: &[Arc<Row>]) -> Bytes {
-    let records = json::array(items.iter().map(|item| item.to_json()));
-    Object::default().with("items", records).to_json()
-}
-
-fn in_dataset(select: Select, dataset: Option<&str>) -> Select {
-    match dataset {
-        Some(dataset) => select.equal("datasetId", dataset),
-        None => select,
+params! {
+    pub struct ItemQuery {
+        equals: Equals<Item>,
+        /// Of the dataset. The current one by default.
+        version: Option<u64>,
+        /// A part of the input or the ground truth, in any case.
+        search: Option<String>,
+        paging: Paging<Item>,
     }
+}
+
+params! {
+    pub struct ItemVersion {
+        /// Of the dataset. The current one by default.
+        version: Option<u64>,
+        equals: Equals<Item>,
+    }
+}
+
+/// The items that a dataset had in `version`, or has now.
+pub(super) fn items_in(version: Option<u64>) -> Select<Item> {
+    let valid = match version {
+        None => sql!("valid_to IS NULL"),
+        Some(version) => sql!(
+            "dataset_version <= {version} AND (valid_to IS NULL OR valid_to > {version})",
+            version
+        ),
+    };
+    Select::all().filter(valid).filter(sql!("NOT is_deleted"))
+}
+
+/// Newest first, with deletions.
+pub(super) fn history_of(item: &str) -> Select<Item> {
+    Select::by(Item::ID, item).order(Item::DATASET_VERSION, Direction::Descending)
 }
 
 impl Datasets {
-    pub async fn list_items(&self, dataset: &str, criteria: &Criteria) -> Result<Outcome> {
-        let paging = ITEM_LIST.paging(criteria)?;
-        let mut select = items_in_version(criteria)?.equal("datasetId", dataset);
-        if let Some(search) = criteria.text("search") {
-            let search = literal(&search.to_lowercase());
-            select = select.filter(&format!("position(search_text, {search}) > 0"));
+    pub async fn list_items(&self, dataset: Id, query: ItemQuery) -> Result<Page<Arc<Item>>> {
+        let (column, direction) = (query.paging.order, query.paging.direction);
+        let mut select = items_in(query.version)
+            .equal(Item::DATASET_ID, Some(&dataset))
+            .matching(&query.equals)
+            .order_by(sql!("{column} {direction}, id", column, direction));
+        if let Some(search) = query.search.map(|search| search.to_lowercase()) {
+            select = select.filter(sql!("position(search_text, {search}) > 0", search));
         }
-        let column = &ITEMS.field(paging.order).column;
-        let direction = if paging.descending { "DESC" } else { "ASC" };
-        let select = select.order_sql(&format!("{column} {direction}, id"));
-        Ok(self
-            .store
-            .page(select, paging, true)
-            .await?
-            .nested("items")
-            .into())
+        self.store.page(select, &query.paging, true).await
     }
 
-    pub async fn item(
+    pub async fn item(&self, dataset: Id, id: Id, at: ItemVersion) -> Result<Arc<Item>> {
+        self.find_item(Some(&dataset), &id, at).await
+    }
+
+    pub async fn item_of_any_dataset(&self, id: Id, at: ItemVersion) -> Result<Arc<Item>> {
+        self.find_item(None, &id, at).await
+    }
+
+    async fn find_item(
         &self,
         dataset: Option<&str>,
         id: &str,
-        criteria: &Criteria,
-    ) -> Result<Outcome> {
-        let select = in_dataset(items_in_version(criteria)?, dataset).equal("id", id);
-        Ok(Outcome::from(
-            &*self.store.select_one(select).await?.ok_or(NO_ITEM)?,
-        ))
+        at: ItemVersion,
+    ) -> Result<Arc<Item>> {
+        let select = items_in(at.version)
+            .equal(Item::DATASET_ID, dataset)
+            .equal(Item::ID, Some(id))
+            .matching(&at.equals);
+        self.store.select_one(select).await?.ok_or(Item::NOT_FOUND)
     }
 
-    /// Newest first, with deletions.
-    pub(super) async fn history(&self, dataset: Option<&str>, id: &str) -> Result<Vec<Arc<Row>>> {
-        let select = in_dataset(Select::all(&ITEMS), dataset).equal("id", id);
-        self.store
-            .select(&select.order("datasetVersion", true))
-            .await
+    pub async fn item_history(&self, id: Id) -> Result<Vec<Arc<Item>>> {
+        self.store.select(&history_of(&id)).await
     }
 
-    pub async fn item_history(&self, id: &str) -> Result<Outcome> {
-        Ok(items_json(&self.history(None, id).await?).into())
-    }
-
-    pub async fn list_versions(&self, dataset: &str, criteria: &Criteria) -> Result<Outcome> {
-        let select = Select::all(&VERSIONS).equal("datasetId", dataset);
-        let page = self.store.list(select, &VERSION_LIST, criteria).await?;
-        Ok(page.nested("versions").into())
+    pub async fn list_versions(
+        &self,
+        dataset: Id,
+        paging: Paging<Version>,
+    ) -> Result<Page<Arc<Version>>> {
+        let select = Select::by(Version::DATASET_ID, &dataset);
+        self.store.list(select, &paging).await
     }
 }

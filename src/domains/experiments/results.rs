@@ -1,112 +1,95 @@
-//! An experiment's result for one attempt at one item, and its review.
+//! Saving, reading and reviewing an experiment's results.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use serde_json::json;
-
-use super::cascade::{PURGES, RESULT_CONTENT, blanked};
-use super::{EXPERIMENTS, Experiments, NO_EXPERIMENT};
-use crate::state::json::{self, to_json};
+use super::domain::Experiments;
+use super::records::{Experiment, ItemPurge, ItemResult};
+use crate::clickhouse::sql;
+use crate::domains::Tenancy;
 use crate::state::{
-    Criteria, Error, Field, Kind, Level, Listing, Object, Outcome, Request, Result, Row, Select,
-    TENANCY, Table, Transaction, new_id, now,
+    Draft, Equals, Error, Id, Level, Page, Paging, Patch, Raw, Record, Request, Result, Row,
+    Select, Transaction, json, params,
 };
 
-pub static RESULTS: LazyLock<Table> = LazyLock::new(|| {
-    let fields = vec![
-        Field::required("experimentId", Kind::Id),
-        Field::required("itemId", Kind::Id),
-        Field::required("attempt", Kind::Count),
-        Field::required("id", Kind::Id).fixed(),
-        Field::optional("itemDatasetVersion", Kind::Count),
-        Field::optional("input", Kind::Json).heavy(),
-        Field::optional("output", Kind::Json).heavy(),
-        Field::optional("groundTruth", Kind::Json).heavy(),
-        Field::optional("metadata", Kind::Object).heavy(),
-        Field::optional("error", Kind::Json).heavy(),
-        Field::required("startedAt", Kind::Time),
-        Field::required("completedAt", Kind::Time),
-        Field::required("retryCount", Kind::Count),
-        Field::optional("traceId", Kind::Id),
-        Field::optional(
-            "status",
-            Kind::Choice(&["needs-review", "reviewed", "complete"]),
-        ),
-        Field::optional("tags", Kind::Array),
-        Field::optional("comment", Kind::Text).heavy(),
-        Field::optional("toolMockReport", Kind::Object).heavy(),
-        Field::optional("organizationId", Kind::Id),
-        Field::optional("projectId", Kind::Id),
-        Field::required("createdAt", Kind::Time).computed(),
-        Field::terms("tagTerms"),
-    ];
-    Table::open("experiment_result_rows", "experiment result", 3, fields).uncached()
-});
-
-pub const RESULT_LIST: Listing = Listing {
-    filters: &["itemId", "traceId", "status", "organizationId", "projectId"],
-    others: &["tag"],
-    orders: &["startedAt", "createdAt"],
-    descending: false,
-    per_page: Some(100),
-};
-
-const NO_RESULT: Error = Error::NotFound("experiment result");
-
-/// What becomes of a result for the same item and attempt.
-pub enum Existing {
-    Conflicts,
-    /// But for its id, its time of creation and its comment.
-    GivesWay,
+params! {
+    pub struct ResultQuery {
+        equals: Equals<ItemResult>,
+        /// A result must have all of them.
+        tag: Vec<String>,
+        paging: Paging<ItemResult>,
+    }
 }
 
-fn new_result(experiment: &str, body: Object) -> Result<Row> {
-    let now = now();
-    let mut result = Row::new(&RESULTS)
-        .with("experimentId", experiment)
-        .updated(body)?;
-    for name in [
-        "output",
-        "groundTruth",
-        "metadata",
-        "error",
-        "tags",
-        "toolMockReport",
-    ] {
-        result = result.or(name, json::NULL);
+params! {
+    pub struct ReviewQuery {
+        experiment_id: Option<Id>,
+        organization_id: Vec<Id>,
+        project_id: Vec<Id>,
     }
-    let result = result
-        .or("attempt", 0)
-        .or("retryCount", 0)
-        .with("createdAt", now);
-    Ok(result.or("startedAt", now).or("completedAt", now))
+}
+
+/// How many results of one experiment are in each state of review.
+#[derive(clickhouse::Row, serde::Deserialize)]
+pub struct ReviewCounts {
+    pub experiment_id: String,
+    pub total: u64,
+    pub needs_review: u64,
+    pub reviewed: u64,
+    pub complete: u64,
+}
+
+/// What becomes of a stored result for the same item and attempt.
+#[derive(PartialEq)]
+enum Existing {
+    Conflicts,
+    IsReplaced,
+}
+
+fn new_result(experiment: Id, fields: Patch<ItemResult>) -> Result<Draft<ItemResult>> {
+    let result = Draft::<ItemResult>::new().with(ItemResult::EXPERIMENT_ID, experiment);
+    let mut result = result.apply(fields)?;
+    // Mastra shows these as `null` rather than leaving them out.
+    result.output.get_or_insert(Raw::NULL);
+    result.ground_truth.get_or_insert(Raw::NULL);
+    result.metadata.get_or_insert(Raw::NULL);
+    result.error.get_or_insert(Raw::NULL);
+    result.tags.get_or_insert(Raw::NULL);
+    result.tool_mock_report.get_or_insert(Raw::NULL);
+    Ok(result
+        .or(ItemResult::ATTEMPT, 0)
+        .or(ItemResult::RETRY_COUNT, 0)
+        .or_now([
+            ItemResult::CREATED_AT,
+            ItemResult::STARTED_AT,
+            ItemResult::COMPLETED_AT,
+        ]))
 }
 
 impl Experiments {
-    pub async fn list_results(&self, experiment: &str, criteria: &Criteria) -> Result<Outcome> {
-        let select = Select::all(&RESULTS).equal("experimentId", experiment);
-        let select = select.terms("tagTerms", "AND", &criteria.element_terms("tag"));
-        Ok(self
-            .store
-            .list(select, &RESULT_LIST, criteria)
-            .await?
-            .nested("results")
-            .into())
+    pub async fn list_results(
+        &self,
+        experiment: Id,
+        query: ResultQuery,
+    ) -> Result<Page<Arc<ItemResult>>> {
+        let select = Select::by(ItemResult::EXPERIMENT_ID, &experiment)
+            .matching(&query.equals)
+            .all_terms(ItemResult::TAG_TERMS, &json::string_terms(&query.tag));
+        self.store.list(select, &query.paging).await
     }
 
-    async fn result_by_id(&self, experiment: Option<&str>, id: &str) -> Result<Option<Arc<Row>>> {
-        let mut select = Select::all(&RESULTS).equal("id", id);
-        if let Some(experiment) = experiment {
-            select = select.equal("experimentId", experiment);
-        }
+    async fn result_by_id(
+        &self,
+        experiment: Option<&str>,
+        id: &str,
+    ) -> Result<Option<Arc<ItemResult>>> {
+        let select = Select::by(ItemResult::ID, id).equal(ItemResult::EXPERIMENT_ID, experiment);
         self.store.select_one(select).await
     }
 
-    pub async fn result(&self, id: &str, criteria: &Criteria) -> Result<Arc<Row>> {
-        let result = self.result_by_id(None, id).await?;
-        result
-            .filter(|result| criteria.admit(result, TENANCY))
-            .ok_or(NO_RESULT)
+    pub async fn result(&self, id: Id, tenancy: Tenancy) -> Result<Arc<ItemResult>> {
+        let result = self.result_by_id(None, &id).await?;
+        let result = result.filter(|it| tenancy.admits(&it.organization_id, &it.project_id));
+        result.ok_or(ItemResult::NOT_FOUND)
     }
 
     /// Locks `result`'s item, which a purge locks too, and its experiment. Returns the
@@ -114,106 +97,116 @@ impl Experiments {
     async fn lock_result(
         &self,
         transaction: &mut Transaction,
-        result: &Row,
-    ) -> Result<(Arc<Row>, Option<Arc<Row>>)> {
-        let experiment = result.text("experimentId");
-        let members = [result.optional_text("itemId"), result.optional_text("id")];
-        transaction
-            .lock(
-                Level::Member,
-                &Vec::from_iter(members.into_iter().flatten()),
-            )
-            .await;
-        transaction.lock(Level::Record, &[experiment]).await;
-        let experiment = self.store.get(&EXPERIMENTS, &[experiment]).await?;
-        let old = self
-            .store
-            .get_many(&RESULTS, vec![result.key()])
-            .await?
-            .pop()
-            .flatten();
+        result: &ItemResult,
+    ) -> Result<(Arc<Experiment>, Option<Arc<ItemResult>>)> {
+        let mut members = vec![&*result.item_id, &result.id];
+        // A new result may have no id yet.
+        members.retain(|id| !id.is_empty());
+        transaction.lock(Level::Member, &members).await;
+        let experiment = [&*result.experiment_id];
+        transaction.lock(Level::Record, &experiment).await;
+        let experiment = self.store.get(&experiment).await?;
+        let old = self.store.get_key(result.key()).await?;
         transaction.require(old.as_deref())?;
-        Ok((experiment.ok_or(NO_EXPERIMENT)?, old))
+        Ok((experiment.ok_or(Experiment::NOT_FOUND)?, old))
     }
 
     async fn commit_result(
         &self,
         transaction: Transaction,
-        experiment: &Row,
-        mut result: Row,
-    ) -> Result<Outcome> {
-        let purge = self.store.get(&PURGES, &[result.text("itemId")]).await?;
-        if let Some(purge) = purge.filter(|p| p.value("datasetId") == experiment.value("datasetId"))
-        {
-            result = blanked(result, &RESULT_CONTENT, &purge);
+        experiment: &Experiment,
+        result: Draft<ItemResult>,
+    ) -> Result<Arc<ItemResult>> {
+        let mut result = result.finish()?;
+        result.tag_terms = json::element_terms(result.tags.as_deref()).join(" ");
+        if let Some(purge) = self.store.get::<ItemPurge>(&[&result.item_id]).await? {
+            result.blank_if_purged(experiment, &purge);
         }
-        let terms = json::element_terms(result.bytes("tags"));
-        transaction
-            .commit_record(result.with_terms("tagTerms", &terms))
+        transaction.commit_record(result).await
+    }
+
+    /// Refuses a second result for the same item and attempt.
+    pub async fn add_result(
+        &self,
+        request: Request,
+        experiment: Id,
+        fields: Patch<ItemResult>,
+    ) -> Result<Arc<ItemResult>> {
+        let result = new_result(experiment, fields)?;
+        self.write_result(&request, result, Existing::Conflicts)
             .await
     }
 
+    /// Replaces a result for the same item and attempt, but for its id, its time of creation and,
+    /// unless a new one is given, its comment.
     pub async fn save_result(
         &self,
+        request: Request,
+        experiment: Id,
+        fields: Patch<ItemResult>,
+    ) -> Result<Arc<ItemResult>> {
+        let result = new_result(experiment, fields)?;
+        self.write_result(&request, result, Existing::IsReplaced)
+            .await
+    }
+
+    async fn write_result(
+        &self,
         request: &Request,
-        experiment: &str,
-        body: Object,
+        mut result: Draft<ItemResult>,
         existing: Existing,
-    ) -> Result<Outcome> {
-        let mut result = new_result(experiment, body)?;
+    ) -> Result<Arc<ItemResult>> {
         let mut transaction = self.store.begin(request).await?;
         let (experiment, old) = self.lock_result(&mut transaction, &result).await?;
         if let Some(old) = old {
-            if let Existing::Conflicts = existing {
+            if existing == Existing::Conflicts {
                 let message = "itemId and attempt are those of another result of this experiment";
                 return Err(Error::conflict("already-exists", message));
             }
-            result = result.replacing(Some(&old)).with("id", old.text("id"));
-            result = result.or("comment", old.value("comment").clone());
-        } else if let Some(id) = result.optional_text("id")
-            && self.result_by_id(None, id).await?.is_some()
+            result.take_place_of(Some(&old), ItemResult::CREATED_AT);
+            result.comment = result.comment.take().or_else(|| old.comment.clone());
+            result = result.with(ItemResult::ID, old.id.clone());
+        } else if !result.lacks(ItemResult::ID)
+            && self.result_by_id(None, &result.id).await?.is_some()
         {
-            return Err(Error::conflict(
-                "already-exists",
-                "id is that of another result",
-            ));
+            let message = "id is that of another result";
+            return Err(Error::conflict("already-exists", message));
         }
-        self.commit_result(transaction, &experiment, result.or("id", new_id()))
-            .await
+        let result = result.or(ItemResult::ID, Id::random());
+        self.commit_result(transaction, &experiment, result).await
     }
 
-    pub async fn patch_result(&self, request: &Request, id: &str, body: Object) -> Result<Outcome> {
-        let mut transaction = self.store.begin(request).await?;
-        let experiment = body.get("experimentId").and_then(|json| json::string(json));
-        let found = self
-            .result_by_id(experiment.as_deref(), id)
-            .await?
-            .ok_or(NO_RESULT)?;
+    pub async fn patch_result(
+        &self,
+        request: Request,
+        id: Id,
+        fields: Patch<ItemResult>,
+    ) -> Result<Arc<ItemResult>> {
+        let mut transaction = self.store.begin(&request).await?;
+        let experiment = fields.text(ItemResult::EXPERIMENT_ID);
+        let found = self.result_by_id(experiment.as_deref(), &id).await?;
+        let found = found.ok_or(ItemResult::NOT_FOUND)?;
         let (experiment, old) = self.lock_result(&mut transaction, &found).await?;
-        let old = old.filter(|old| old.text("id") == id).ok_or(NO_RESULT)?;
-        self.commit_result(transaction, &experiment, Row::clone(&old).updated(body)?)
-            .await
+        let old = old
+            .filter(|old| old.id == id)
+            .ok_or(ItemResult::NOT_FOUND)?;
+        let result = Draft::from(&*old).apply(fields)?;
+        self.commit_result(transaction, &experiment, result).await
     }
 
-    /// For each experiment with results, how many are in each state of review.
-    pub async fn review_summary(&self, criteria: &Criteria) -> Result<Outcome> {
-        let mut select = RESULT_LIST.filter(Select::all(&RESULTS), criteria)?;
-        if let Some(experiment) = criteria.text("experimentId") {
-            select = select.equal("experimentId", experiment);
-        }
-        let columns = "experiment_id, count(), countIf(ifNull(status, '') = 'needs-review'),
-            countIf(ifNull(status, '') = 'reviewed'), countIf(ifNull(status, '') = 'complete')";
-        let rest = "GROUP BY experiment_id ORDER BY experiment_id";
-        let rows: Vec<(String, u64, u64, u64, u64)> =
-            self.store.aggregate(&select, columns, rest).await?;
-        let counts = rows
-            .into_iter()
-            .map(|(id, total, needs_review, reviewed, complete)| {
-                json!({
-                    "experimentId": id, "total": total,
-                    "needsReview": needs_review, "reviewed": reviewed, "complete": complete,
-                })
-            });
-        Ok(to_json(json!({"counts": Vec::from_iter(counts)})).into())
+    /// For each experiment that has results.
+    pub async fn review_summary(&self, query: ReviewQuery) -> Result<Vec<ReviewCounts>> {
+        let select = Select::all()
+            .equal(ItemResult::EXPERIMENT_ID, query.experiment_id.as_deref())
+            .any_of(ItemResult::ORGANIZATION_ID, &query.organization_id)
+            .any_of(ItemResult::PROJECT_ID, &query.project_id);
+        let columns = sql!(
+            "experiment_id, count() AS total,
+             countIf(ifNull(status, '') = 'needs-review') AS needs_review,
+             countIf(ifNull(status, '') = 'reviewed') AS reviewed,
+             countIf(ifNull(status, '') = 'complete') AS complete"
+        );
+        let rest = sql!("GROUP BY experiment_id ORDER BY experiment_id");
+        self.store.aggregate(&select, columns, rest).await
     }
 }

@@ -4,37 +4,39 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::records::{Message, Place, Thread};
 use super::tail::{Change, Tails};
-use super::{MESSAGES, PLACES, THREADS};
-use crate::state::{Key, Result, Row, Store, Transaction};
+use crate::state::{Id, Record, Result, Store, Transaction};
 
 /// By thread. The transaction holds the lock of each.
 #[derive(Default)]
-pub struct Changes(IndexMap<String, Vec<Change>>);
+pub struct Changes(IndexMap<Id, Vec<Change>>);
 
-fn place(message: &Row) -> Row {
-    let place = Row::new(&PLACES).with("id", message.text("id"));
-    place.with("threadId", message.text("threadId"))
+fn place(message: &Message) -> Place {
+    Place {
+        id: message.id.clone(),
+        thread_id: message.thread_id.clone(),
+        ..Place::default()
+    }
 }
 
 impl Changes {
     fn note(&mut self, change: Change) {
         let (Change::Added(message) | Change::Removed(message)) = &change;
-        let thread = message.text("threadId").to_owned();
+        let thread = message.thread_id.clone();
         self.0.entry(thread).or_default().push(change);
     }
 
     pub fn put(
         &mut self,
         transaction: &mut Transaction,
-        old: Option<Arc<Row>>,
-        message: Row,
-    ) -> Result<Arc<Row>> {
+        old: Option<Arc<Message>>,
+        message: Message,
+    ) -> Result<Arc<Message>> {
         let message = transaction.put(message)?;
-        let same_thread = |old: &Arc<Row>| old.text("threadId") == message.text("threadId");
-        if !old.as_ref().is_some_and(same_thread) {
+        if old.as_ref().map(|old| &old.thread_id) != Some(&message.thread_id) {
             transaction.put(place(&message))?;
-            old.iter().for_each(|old| transaction.delete(old));
+            old.iter().for_each(|old| transaction.delete(&**old));
         }
         if let Some(old) = old {
             self.note(Change::Removed(old));
@@ -43,23 +45,25 @@ impl Changes {
         Ok(message)
     }
 
-    pub fn delete(&mut self, transaction: &mut Transaction, message: Arc<Row>) {
-        transaction.delete(&message);
+    pub fn delete(&mut self, transaction: &mut Transaction, message: Arc<Message>) {
+        transaction.delete(&*message);
         transaction.delete(&place(&message));
         self.note(Change::Removed(message));
     }
 
     pub async fn touch_threads(&self, transaction: &mut Transaction, store: &Store) -> Result<()> {
-        let keys = self.0.keys().map(|id| Key::new(&THREADS, &[id])).collect();
-        for thread in store.get_many(&THREADS, keys).await?.into_iter().flatten() {
-            transaction.put(Row::clone(&thread).touched())?;
+        let keys = self.0.keys().map(|id| Thread::key_of(&[id])).collect();
+        for thread in store.get_many::<Thread>(keys).await?.into_iter().flatten() {
+            let mut thread = Arc::unwrap_or_clone(thread);
+            thread.updated_at.advance();
+            transaction.put(thread)?;
         }
         Ok(())
     }
 
     pub fn update_tails(self, transaction: &mut Transaction, tails: &Arc<Tails>) {
         let (epoch, tails) = (transaction.epoch(), tails.clone());
-        let is_new = |thread: &String| !transaction.may_have_group(&MESSAGES, thread);
+        let is_new = |thread: &Id| !transaction.may_have_group::<Message>(thread);
         let new = Vec::from_iter(self.0.keys().map(is_new));
         transaction.on_commit(move || {
             for ((thread, changes), is_new) in self.0.into_iter().zip(new) {

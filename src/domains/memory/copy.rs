@@ -1,97 +1,113 @@
 //! Copying a thread, with some or all of its messages under new ids.
 
+use std::sync::Arc;
+
 use super::changes::Changes;
+use super::domain::Memory;
+use super::records::{Message, Thread};
 use super::threads::finish_thread;
-use super::{MESSAGES, Memory, THREADS};
-use crate::state::json::{self, to_json};
+use crate::state::json::to_json;
 use crate::state::{
-    Criteria, Error, Level, Object, Outcome, Request, Result, Row, Select, new_id, now,
+    Direction, Draft, Error, Id, Level, Meta, Object, Patch, Record, Request, Result, Select, Time,
+    members, params,
 };
 
-/// The messages to copy, newest first.
-fn chosen_messages(source: &str, options: Option<Object>) -> Result<Select> {
-    let mut options = options.unwrap_or_default();
-    let mut criteria = Criteria::default();
-    criteria.add_object(&options.take_object("messageFilter")?.unwrap_or_default())?;
-    criteria.add_object(&options)?;
-    criteria.allow_only(&["messageLimit", "startDate", "endDate", "messageIds"])?;
-    let mut select = Select::all(&MESSAGES)
-        .equal("threadId", source)
-        .time("createdAt", ">=", criteria.time("startDate")?)
-        .time("createdAt", "<=", criteria.time("endDate")?)
-        .order("createdAt", true);
-    let ids = criteria.all("messageIds");
-    if !ids.is_empty() {
-        select = select.one_of("id", &ids);
+pub struct ThreadCopy {
+    /// Those of the new thread. Without an id, it gets a random one.
+    pub fields: Patch<Thread>,
+    pub messages: CopiedMessages,
+}
+
+params! {
+    pub struct CopiedMessages {
+        /// Only this many of the newest. Zero is all.
+        message_limit: Option<u64>,
+        start_date: Option<Time>,
+        end_date: Option<Time>,
+        message_ids: Vec<Id>,
     }
-    Ok(match criteria.count("messageLimit")? {
-        None | Some(0) => select,
-        Some(limit) => select.limit(0, limit),
-    })
+}
+
+pub struct ThreadCopied {
+    pub thread: Arc<Thread>,
+    /// Each message's id, and that of its copy.
+    pub message_ids: Vec<(Id, Id)>,
+}
+
+impl CopiedMessages {
+    /// Newest first.
+    fn select(&self, source: &str) -> Select<Message> {
+        let select = Select::by(Message::THREAD_ID, source)
+            .between(Message::CREATED_AT, self.start_date, self.end_date)
+            .any_of(Message::ID, &self.message_ids)
+            .order(Message::CREATED_AT, Direction::Descending);
+        match self.message_limit {
+            None | Some(0) => select,
+            Some(limit) => select.limit(0, limit),
+        }
+    }
+}
+
+/// What Mastra keeps under `clone` in a copy's metadata.
+fn origin(source: &Thread, last_message: Option<&Arc<Message>>) -> Object {
+    let mut origin = Object::default()
+        .with("sourceThreadId", to_json(&source.id))
+        .with("clonedAt", to_json(Time::now()));
+    if let Some(last) = last_message {
+        origin.set("lastMessageId", to_json(&last.id));
+    }
+    origin
 }
 
 impl Memory {
     pub async fn copy_thread(
         &self,
-        request: &Request,
-        source_id: &str,
-        mut body: Object,
-    ) -> Result<Outcome> {
-        let chosen = chosen_messages(source_id, body.take_object("options")?)?;
-        let metadata = body.take_object("metadata")?.unwrap_or_default();
-        body.take("sourceThreadId");
-        let id = body
-            .take("newThreadId")
-            .unwrap_or_else(|| to_json(new_id()));
-        let thread = Row::new(&THREADS).updated(body.with("id", id))?;
-        let new_resource = thread.optional_text("resourceId").map(str::to_owned);
-        let id = thread.text("id").to_owned();
+        request: Request,
+        source_id: Id,
+        copy: ThreadCopy,
+    ) -> Result<ThreadCopied> {
+        let thread = Draft::<Thread>::new().apply(copy.fields)?;
+        let mut thread = thread.or(Thread::ID, Id::random());
+        let new_resource = (!thread.lacks(Thread::RESOURCE_ID)).then(|| thread.resource_id.clone());
 
-        let mut transaction = self.store.begin(request).await?;
-        transaction.lock(Level::Record, &[source_id, &id]).await;
-        let source = self.store.get(&THREADS, &[source_id]).await?;
+        let mut transaction = self.store.begin(&request).await?;
+        let ids = [&*source_id, &thread.id];
+        transaction.lock(Level::Record, &ids).await;
+        let source = self.store.get::<Thread>(&[&source_id]).await?;
         transaction.require(source.as_deref())?;
-        let source = source.ok_or(Error::NotFound("thread"))?;
-        if self.store.get(&THREADS, &[&id]).await?.is_some() {
-            return Err(Error::conflict(
-                "already-exists",
-                "newThreadId names a thread that exists",
-            ));
+        let source = source.ok_or(Thread::NOT_FOUND)?;
+        if self.store.get::<Thread>(&[&thread.id]).await?.is_some() {
+            let message = "newThreadId names a thread that exists";
+            return Err(Error::conflict("already-exists", message));
         }
-        let messages = self.store.select(&chosen).await?;
+        let messages = self.store.select(&copy.messages.select(&source_id)).await?;
 
-        let mut origin = Object::default()
-            .with("sourceThreadId", to_json(source_id))
-            .with("clonedAt", json::time(now()));
-        if let Some(last) = messages.first() {
-            origin.set("lastMessageId", to_json(last.text("id")));
+        let origin = origin(&source, messages.first()).to_json();
+        thread.metadata = Some(members(&thread.metadata).with("clone", origin).into());
+        if !source.title.is_empty() {
+            thread = thread.or(Thread::TITLE, format!("Clone of {}", source.title));
         }
-        let title = Some(source.text("title")).filter(|title| !title.is_empty());
-        let thread = thread
-            .or("resourceId", source.text("resourceId"))
-            .or("title", title.map(|title| format!("Clone of {title}")))
-            .with(
-                "metadata",
-                metadata.with("clone", origin.to_json()).to_json(),
-            );
-        let thread = transaction.put(finish_thread(thread))?;
+        let thread = thread.or(Thread::RESOURCE_ID, source.resource_id.clone());
+        let thread = transaction.put(finish_thread(thread)?)?;
 
-        let (mut changes, mut new_ids) = (Changes::default(), Object::default());
-        for message in messages.iter().rev() {
-            let mut copy = Row::clone(message)
-                .with("id", new_id())
-                .with("threadId", id.as_str());
-            copy.sequence = 0;
-            if let Some(resource) = &new_resource {
-                copy.set("resourceId", resource.as_str());
-            }
-            new_ids.set(message.text("id"), to_json(copy.text("id")));
+        let (mut changes, mut message_ids) = (Changes::default(), Vec::new());
+        for message in messages.into_iter().rev().map(Arc::unwrap_or_clone) {
+            let id = Id::random();
+            message_ids.push((message.id, id.clone()));
+            let copy = Message {
+                id,
+                thread_id: thread.id.clone(),
+                resource_id: new_resource.clone().or(message.resource_id),
+                meta: Meta::default(),
+                ..message
+            };
             changes.put(&mut transaction, None, copy)?;
         }
         changes.update_tails(&mut transaction, &self.tails);
-        let body = Object::default()
-            .with("thread", thread.to_json())
-            .with("messageIdMap", new_ids.to_json());
-        transaction.commit(body.to_json().into()).await
+        let copied = ThreadCopied {
+            thread,
+            message_ids,
+        };
+        transaction.commit(copied).await
     }
 }

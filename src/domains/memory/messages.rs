@@ -2,85 +2,86 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 
 use super::changes::Changes;
-use super::{MESSAGES, Memory, PLACES};
+use super::domain::Memory;
+use super::records::{Message, Place};
 use crate::state::{
-    Error, Key, Level, Object, Outcome, Request, Result, Row, Transaction, Value, json, new_id, now,
+    Draft, Error, Id, Json, Level, Object, Outcome, Patch, Raw, Record, Request, Result, Time,
+    Transaction,
 };
 
-/// A read that meets a message in mid-move looks again.
+/// A read that meets a message while it moves to another thread looks again.
 const LOOKUP_TRIES: usize = 4;
 
-fn finish(message: Row) -> Result<Row> {
-    let content = message.bytes("content");
-    if content.is_some_and(|json| !matches!(json.first(), Some(b'{' | b'[' | b'"'))) {
-        return Err(Error::invalid(
-            "content",
-            "must be an object, an array or a string",
-        ));
+fn finish(mut message: Draft<Message>) -> Result<Message> {
+    let is_content = matches!(message.content.first(), Some(b'{' | b'[' | b'"'));
+    if !is_content && !message.lacks(Message::CONTENT) {
+        let reason = "must be an object, an array or a string";
+        return Err(Error::invalid("content", reason));
     }
-    let terms = Object::or_empty(Object::or_empty(content).get("metadata")).terms();
-    let message = message.or("type", "v2").with_terms("metadataTerms", &terms);
-    message.check()?;
-    if message.text("threadId").trim().is_empty() {
+    let content = Object::or_empty(Some(&message.content));
+    message.metadata_terms = Object::or_empty(content.get("metadata")).terms().join(" ");
+    let message = message.or(Message::TYPE, "v2".to_owned()).finish()?;
+    if message.thread_id.trim().is_empty() {
         return Err(Error::invalid("threadId", "must not be blank"));
     }
     Ok(message)
 }
 
+fn created(fields: Patch<Message>, now: Time) -> Result<Message> {
+    let message = Draft::<Message>::new()
+        .apply(fields)?
+        .or(Message::ID, Id::random());
+    finish(message.or(Message::CREATED_AT, now))
+}
+
 /// Merges one level deep, and `metadata` one level more.
-fn merged_content(old: Option<&Bytes>, new: Bytes) -> Bytes {
+fn merged_content(old: &Json, new: Json) -> Json {
     let Ok(mut added) = Object::parse("content", &new) else {
         return new;
     };
-    let mut content = Object::or_empty(old);
+    let mut content = Object::or_empty(Some(old));
     if let Some(Ok(added_metadata)) = added.get("metadata").map(|json| Object::parse("", json)) {
         let mut metadata = Object::or_empty(content.get("metadata"));
         metadata.merge(added_metadata);
         added.set("metadata", metadata.to_json());
     }
     content.merge(added);
-    content.to_json()
+    Raw(content.to_json())
 }
 
-fn patched(old: &Row, mut patch: Object) -> Result<Row> {
-    let mut message = old.clone();
-    if let Some(content) = patch.take("content") {
-        patch.set("content", merged_content(old.bytes("content"), content));
+fn patched(old: &Message, mut patch: Patch<Message>) -> Result<Message> {
+    let mut message = Draft::from(old);
+    if let Some(content) = patch.take(Message::CONTENT)? {
+        message.content = merged_content(&old.content, content);
     }
-    if patch.has("threadId") {
-        message.set("threadId", Value::Null);
+    if patch.has(Message::THREAD_ID) {
+        message = message.without(Message::THREAD_ID);
     }
-    finish(message.updated(patch)?)
-}
-
-pub(super) fn messages_json<'a>(messages: impl IntoIterator<Item = &'a Arc<Row>>) -> Bytes {
-    let records = json::array(messages.into_iter().map(|message| message.to_json()));
-    Object::default().with("messages", records).to_json()
+    finish(message.apply(patch)?)
 }
 
 impl Memory {
-    async fn places(&self, ids: &[&str]) -> Result<Vec<Option<Arc<Row>>>> {
-        let keys = ids.iter().map(|id| Key::new(&PLACES, &[id])).collect();
-        self.store.get_many(&PLACES, keys).await
+    async fn places(&self, ids: &[&str]) -> Result<Vec<Option<Arc<Place>>>> {
+        let keys = ids.iter().map(|id| Place::key_of(&[id])).collect();
+        self.store.get_many(keys).await
     }
 
-    async fn messages_at(&self, places: &[Option<Arc<Row>>]) -> Result<Vec<Option<Arc<Row>>>> {
-        let key =
-            |place: &Arc<Row>| Key::new(&MESSAGES, &[place.text("threadId"), place.text("id")]);
+    async fn messages_at(
+        &self,
+        places: &[Option<Arc<Place>>],
+    ) -> Result<Vec<Option<Arc<Message>>>> {
+        let key = |place: &Arc<Place>| Message::key_of(&[&place.thread_id, &place.id]);
         let keys = places.iter().flatten().map(key).collect();
-        let mut found = self.store.get_many(&MESSAGES, keys).await?.into_iter();
-        Ok(places
-            .iter()
-            .map(|place| place.as_ref().and_then(|_| found.next()?))
-            .collect())
+        let mut found = self.store.get_many(keys).await?.into_iter();
+        let message = |place: &Option<_>| place.as_ref().and_then(|_| found.next()?);
+        Ok(places.iter().map(message).collect())
     }
 
     /// The message of each id, in order.
-    pub(super) async fn look_up(&self, ids: &[&str]) -> Result<Vec<Option<Arc<Row>>>> {
+    pub(super) async fn look_up(&self, ids: &[&str]) -> Result<Vec<Option<Arc<Message>>>> {
         let mut messages = Vec::new();
         for _ in 0..LOOKUP_TRIES {
             let places = self.places(ids).await?;
@@ -98,11 +99,11 @@ impl Memory {
         transaction: &mut Transaction,
         ids: &[&str],
         targets: &[&str],
-    ) -> Result<Vec<Option<Arc<Row>>>> {
+    ) -> Result<Vec<Option<Arc<Message>>>> {
         transaction.lock(Level::Member, ids).await;
         let places = self.places(ids).await?;
-        let threads = places.iter().flatten().map(|place| place.text("threadId"));
-        let threads = Vec::from_iter(threads.chain(targets.iter().copied()));
+        let mut threads = Vec::from_iter(places.iter().flatten().map(|place| &*place.thread_id));
+        threads.extend(targets);
         transaction.lock(Level::Record, &threads).await;
         let messages = self.messages_at(&places).await?;
         if let [only] = &messages[..] {
@@ -111,89 +112,88 @@ impl Memory {
         Ok(messages)
     }
 
-    async fn commit(
+    async fn commit<T: Outcome>(
         &self,
         mut transaction: Transaction,
         changes: Changes,
-        body: Bytes,
-    ) -> Result<Outcome> {
+        outcome: T,
+    ) -> Result<T> {
         changes.touch_threads(&mut transaction, &self.store).await?;
         changes.update_tails(&mut transaction, &self.tails);
-        transaction.commit(body.into()).await
+        transaction.commit(outcome).await
     }
 
-    pub async fn message(&self, id: &str) -> Result<Outcome> {
-        let message = self.look_up(&[id]).await?.pop().flatten();
-        Ok(Outcome::from(&*message.ok_or(Error::NotFound("message"))?))
+    pub async fn message(&self, id: Id) -> Result<Arc<Message>> {
+        let message = self.look_up(&[&id]).await?.pop().flatten();
+        message.ok_or(Message::NOT_FOUND)
     }
 
-    pub async fn save_messages(&self, request: &Request, mut body: Object) -> Result<Outcome> {
-        let (mut messages, now) = (IndexMap::<String, Row>::new(), now());
-        for (place, object) in body.take_objects("messages")? {
-            let parse = || {
-                let message = Row::new(&MESSAGES).updated(object)?;
-                finish(message.or("id", new_id()).or("createdAt", now))
-            };
-            let message = parse().map_err(|error| error.within(&place))?;
-            messages.insert(message.text("id").to_owned(), message);
+    pub async fn save_messages(
+        &self,
+        request: Request,
+        batch: Vec<Patch<Message>>,
+    ) -> Result<Vec<Arc<Message>>> {
+        let (mut messages, now) = (IndexMap::new(), Time::now());
+        for (index, fields) in batch.into_iter().enumerate() {
+            let message = created(fields, now).map_err(|error| error.at("messages", index))?;
+            messages.insert(message.id.clone(), message);
         }
-        body.refuse_rest()?;
-        let mut transaction = self.store.begin(request).await?;
-        let ids = Vec::from_iter(messages.keys().map(String::as_str));
-        let threads = Vec::from_iter(messages.values().map(|message| message.text("threadId")));
+        let mut transaction = self.store.begin(&request).await?;
+        let ids = Vec::from_iter(messages.values().map(|message| &*message.id));
+        let threads = Vec::from_iter(messages.values().map(|message| &*message.thread_id));
         let olds = self.lock_messages(&mut transaction, &ids, &threads).await?;
         let (mut changes, mut saved) = (Changes::default(), Vec::new());
-        for (message, old) in messages.into_values().zip(olds) {
-            let message = message.replacing(old.as_deref());
+        for (mut message, old) in messages.into_values().zip(olds) {
+            message.take_place_of(old.as_deref(), Message::CREATED_AT);
             saved.push(changes.put(&mut transaction, old, message)?);
         }
-        self.commit(transaction, changes, messages_json(&saved))
-            .await
+        self.commit(transaction, changes, saved).await
     }
 
     /// Skips unknown ids.
-    pub async fn patch_messages(&self, request: &Request, mut body: Object) -> Result<Outcome> {
-        let (mut patches, mut ids, mut targets) = (Vec::new(), IndexSet::new(), Vec::new());
-        for (place, patch) in body.take_objects("messages")? {
-            let text = |name| patch.get(name).and_then(|json| json::string(json));
-            let no_id = || Error::invalid("id", "must be a string").within(&place);
-            let (index, _) = ids.insert_full(text("id").ok_or_else(no_id)?);
-            targets.extend(text("threadId"));
-            patches.push((index, place, patch));
+    pub async fn patch_messages(
+        &self,
+        request: Request,
+        batch: Vec<Patch<Message>>,
+    ) -> Result<Vec<Arc<Message>>> {
+        // A batch may patch one message twice, so each patch has the slot of its id.
+        let (mut ids, mut slots, mut targets) = (IndexSet::new(), Vec::new(), Vec::new());
+        for (index, patch) in batch.iter().enumerate() {
+            let no_id = || Error::invalid("id", "must be a string").at("messages", index);
+            slots.push(
+                ids.insert_full(patch.text(Message::ID).ok_or_else(no_id)?)
+                    .0,
+            );
+            targets.extend(patch.text(Message::THREAD_ID));
         }
-        body.refuse_rest()?;
-        let mut transaction = self.store.begin(request).await?;
+        let mut transaction = self.store.begin(&request).await?;
         let ids = Vec::from_iter(ids.iter().map(String::as_str));
         let targets = Vec::from_iter(targets.iter().map(String::as_str));
         let mut current = self.lock_messages(&mut transaction, &ids, &targets).await?;
         let mut changes = Changes::default();
-        for (index, place, patch) in patches {
-            let Some(old) = current[index].take() else {
+        for (index, (patch, slot)) in batch.into_iter().zip(slots).enumerate() {
+            let Some(old) = current[slot].take() else {
                 continue;
             };
-            let message = patched(&old, patch).map_err(|error| error.within(&place))?;
-            current[index] = Some(changes.put(&mut transaction, Some(old), message)?);
+            let message = patched(&old, patch).map_err(|error| error.at("messages", index))?;
+            current[slot] = Some(changes.put(&mut transaction, Some(old), message)?);
         }
-        self.commit(
-            transaction,
-            changes,
-            messages_json(current.iter().flatten()),
-        )
-        .await
+        let patched = current.into_iter().flatten().collect();
+        self.commit(transaction, changes, patched).await
     }
 
-    pub async fn delete_messages(&self, request: &Request, ids: &[&str]) -> Result<Outcome> {
-        let ids = Vec::from_iter(IndexSet::<&str>::from_iter(ids.iter().copied()));
-        let mut transaction = self.store.begin(request).await?;
+    pub async fn delete_message(&self, request: Request, id: Id) -> Result<()> {
+        self.delete_messages(request, vec![id]).await
+    }
+
+    pub async fn delete_messages(&self, request: Request, ids: Vec<Id>) -> Result<()> {
+        let ids = Vec::from_iter(IndexSet::<&str>::from_iter(ids.iter().map(|id| &**id)));
+        let mut transaction = self.store.begin(&request).await?;
+        let messages = self.lock_messages(&mut transaction, &ids, &[]).await?;
         let mut changes = Changes::default();
-        for message in self
-            .lock_messages(&mut transaction, &ids, &[])
-            .await?
-            .into_iter()
-            .flatten()
-        {
+        for message in messages.into_iter().flatten() {
             changes.delete(&mut transaction, message);
         }
-        self.commit(transaction, changes, Bytes::new()).await
+        self.commit(transaction, changes, ()).await
     }
 }

@@ -4,109 +4,112 @@
 //! into a generation is Mastra's to decide, under `If-Match`.
 
 use std::cmp::Reverse;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use super::Memory;
-use crate::state::json::{self, Object};
+use super::domain::Memory;
+use super::records::{Generation, Head, Origin};
+use crate::clickhouse::{Sql, sql};
 use crate::state::{
-    Criteria, Error, Field, Kind, Level, Outcome, Request, Result, Row, Select, Table, Transaction,
-    literal, new_id,
+    Choice, Direction, Draft, Error, Id, Level, Patch, Record, Request, Result, Select, Time,
+    Transaction, choice, params,
 };
 
-pub static GENERATIONS: LazyLock<Table> = LazyLock::new(|| {
-    let fields = vec![
-        Field::required("id", Kind::Id),
-        Field::optional("threadId", Kind::Id),
-        Field::required("resourceId", Kind::Id),
-        Field::required("scope", Kind::Choice(&["thread", "resource"])),
-        Field::required("originType", Kind::Choice(&["initial", "reflection"])),
-        Field::required("generationCount", Kind::Count),
-        Field::optional("supersededBy", Kind::Id),
-        Field::required("activeObservations", Kind::Text).heavy(),
-        Field::optional("bufferedObservationChunks", Kind::Array).heavy(),
-        Field::optional("lastObservedAt", Kind::Time),
-        Field::required("createdAt", Kind::Time),
-        Field::required("updatedAt", Kind::Time),
-    ];
-    Table::open("observation_rows", "observation generation", 1, fields)
-});
-
-/// Each owner's current generation, which every step of an agent reads.
-pub(super) static HEADS: LazyLock<Table> = LazyLock::new(|| {
-    let fields = vec![
-        Field::required("ownerId", Kind::Id),
-        Field::required("ownerField", Kind::Id),
-        Field::required("id", Kind::Id),
-    ];
-    Table::new("observation_head_rows", "observational memory", 2, fields)
-});
-
-pub const OWNER: &[&str] = &["threadId", "resourceId"];
-pub const GENERATION_ARGUMENTS: &[&str] = &[
-    "id",
-    "groupId",
-    "from",
-    "to",
-    "beforeGeneration",
-    "afterGeneration",
-    "direction",
-    "offset",
-    "limit",
-];
 const DEFAULT_LIMIT: u64 = 10;
 
-/// A thread, or a resource if there is no thread.
+params! {
+    /// Whose memory is meant: a thread's, or without one a resource's.
+    pub struct OwnerIds {
+        thread_id: Option<Id>,
+        resource_id: Option<Id>,
+    }
+}
+
+params! {
+    pub struct GenerationQuery {
+        owner: OwnerIds,
+        id: Option<Id>,
+        /// Of an `<observation-group>` in the observations or their buffered chunks.
+        group_id: Option<String>,
+        from: Option<Time>,
+        to: Option<Time>,
+        before_generation: Option<i64>,
+        after_generation: Option<i64>,
+        direction: Option<Direction>,
+        offset: Option<u64>,
+        limit: Option<u64>,
+    }
+}
+
+pub struct GenerationUpdate {
+    pub fields: Patch<Generation>,
+    /// The generation that supersedes it, in the same transaction.
+    pub successor: Option<Patch<Generation>>,
+}
+
+choice!(
+    enum OwnerField {
+        Thread = "threadId",
+        Resource = "resourceId",
+    }
+);
+
 #[derive(PartialEq)]
 struct Owner {
-    field: &'static str,
-    id: String,
+    field: OwnerField,
+    id: Id,
 }
 
 impl Owner {
-    fn new<'a>(value_of: impl Fn(&str) -> Option<&'a str>) -> Result<Self> {
-        let named = |field: &&'static str| {
-            let id = value_of(field).filter(|id| !id.is_empty())?.to_owned();
-            Some(Self { field, id })
+    fn new(thread: Option<&Id>, resource: Option<&Id>) -> Result<Self> {
+        let (field, id) = match (thread, resource) {
+            (Some(id), _) if !id.is_empty() => (OwnerField::Thread, id.clone()),
+            (_, Some(id)) if !id.is_empty() => (OwnerField::Resource, id.clone()),
+            _ => return Err(Error::invalid("resourceId", "or threadId is required")),
         };
-        let missing = || Error::invalid("resourceId", "or threadId is required");
-        OWNER.iter().find_map(named).ok_or_else(missing)
+        Ok(Self { field, id })
     }
 
-    fn of(generation: &Row) -> Result<Self> {
-        Self::new(|field| generation.optional_text(field))
+    fn named(ids: &OwnerIds) -> Result<Self> {
+        Self::new(ids.thread_id.as_ref(), ids.resource_id.as_ref())
     }
 
-    fn head(&self) -> Row {
-        let head = Row::new(&HEADS).with("ownerId", self.id.as_str());
-        head.with("ownerField", self.field)
+    fn of(generation: &Generation) -> Result<Self> {
+        Self::new(generation.thread_id.as_ref(), Some(&generation.resource_id))
     }
 
-    fn generations(&self) -> Select {
-        let select = Select::all(&GENERATIONS).equal(self.field, &self.id);
+    fn head(&self, current: &Generation) -> Head {
+        Head {
+            owner_id: self.id.clone(),
+            owner_field: self.field.word().into(),
+            id: current.id.clone(),
+            ..Head::default()
+        }
+    }
+
+    fn generations(&self) -> Select<Generation> {
         match self.field {
-            "resourceId" => select.filter("ifNull(thread_id, '') = ''"),
-            _ => select,
+            OwnerField::Thread => Select::by(Generation::THREAD_ID, &self.id),
+            OwnerField::Resource => Select::by(Generation::RESOURCE_ID, &self.id)
+                .filter(sql!("ifNull(thread_id, '') = ''")),
         }
     }
 }
 
-fn parse(generation: Row, body: Object) -> Result<Row> {
-    let generation = generation.updated(body)?.or("id", new_id());
-    let generation = generation
-        .or("originType", "initial")
-        .or("generationCount", 0);
-    let generation = generation.or("activeObservations", "").stamped();
-    generation.check().map(|()| generation)
+fn finish(generation: Draft<Generation>, fields: Patch<Generation>) -> Result<Generation> {
+    generation
+        .apply(fields)?
+        .or(Generation::ID, Id::random())
+        .or(Generation::ORIGIN_TYPE, Origin::Initial)
+        .or(Generation::GENERATION_COUNT, 0)
+        .or(Generation::ACTIVE_OBSERVATIONS, String::new())
+        .or_now([Generation::CREATED_AT, Generation::UPDATED_AT])
+        .finish()
 }
 
 /// Mastra's order, whose least is the current generation.
-fn rank(generation: &Row) -> (Reverse<i64>, i64, &str) {
-    let count = Reverse(generation.integer("generationCount"));
-    (
-        count,
-        generation.integer("createdAt"),
-        generation.text("id"),
-    )
+fn rank(generation: &Generation) -> (Reverse<u64>, Time, &str) {
+    let count = Reverse(generation.generation_count);
+    (count, generation.created_at, &generation.id)
 }
 
 fn taken(field: &str) -> Error {
@@ -115,19 +118,27 @@ fn taken(field: &str) -> Error {
 }
 
 impl Memory {
-    async fn current(&self, owner: &Owner) -> Result<Option<Arc<Row>>> {
-        match self.store.get(&HEADS, &[&owner.id, owner.field]).await? {
-            Some(head) => self.store.get(&GENERATIONS, &[head.text("id")]).await,
+    async fn current(&self, owner: &Owner) -> Result<Option<Arc<Generation>>> {
+        let key = [&owner.id, owner.field.word()];
+        match self.store.get::<Head>(&key).await? {
+            Some(head) => self.store.get(&[&head.id]).await,
             None => Ok(None),
         }
     }
 
-    pub async fn current_generation(&self, criteria: &Criteria) -> Result<Outcome> {
-        let owner = Owner::new(|field| criteria.text(field))?;
+    pub async fn current_generation(&self, owner: OwnerIds) -> Result<Arc<Generation>> {
+        let owner = Owner::named(&owner)?;
         // Between its two reads, a successor could supersede the generation that the head named.
         let _hold = self.store.hold(Level::Record, &[&owner.id]).await;
-        let current = self.current(&owner).await?;
-        Ok(Outcome::from(&*current.ok_or(Error::NotFound(HEADS.noun))?))
+        self.current(&owner).await?.ok_or(Head::NOT_FOUND)
+    }
+
+    pub async fn generation(&self, id: Id) -> Result<Arc<Generation>> {
+        self.store.find(&id).await
+    }
+
+    async fn has_generation(&self, id: &str) -> Result<bool> {
+        Ok(self.store.get_light::<Generation>(&[id]).await?.is_some())
     }
 
     async fn begin_for(
@@ -143,141 +154,136 @@ impl Memory {
     }
 
     /// Saves a first generation unless its owner has one, and gives the current one.
-    pub async fn start_observing(&self, request: &Request, body: Object) -> Result<Outcome> {
-        let first = parse(Row::new(&GENERATIONS), body)?;
-        let (owner, id) = (Owner::of(&first)?, first.text("id"));
-        let mut transaction = self.begin_for(request, &owner, &[id]).await?;
+    pub async fn start_observing(
+        &self,
+        request: Request,
+        fields: Patch<Generation>,
+    ) -> Result<Arc<Generation>> {
+        let first = finish(Draft::new(), fields)?;
+        let owner = Owner::of(&first)?;
+        let mut transaction = self.begin_for(&request, &owner, &[&first.id]).await?;
         if let Some(current) = self.current(&owner).await? {
-            return transaction.commit(Outcome::from(&*current)).await;
+            return transaction.commit(current).await;
         }
-        if self.store.get_light(&GENERATIONS, &[id]).await?.is_some() {
+        if self.has_generation(&first.id).await? {
             return Err(taken("id"));
         }
-        transaction.put(owner.head().with("id", id))?;
+        transaction.put(owner.head(&first))?;
         transaction.commit_record(first).await
     }
 
-    /// Replaces a generation, and in the same transaction adds its `successor` if there is one.
     pub async fn save_generation(
         &self,
-        request: &Request,
-        id: &str,
-        mut body: Object,
-    ) -> Result<Outcome> {
-        let successor = body.take_object("successor")?;
-        let mut generation = parse(Row::new(&GENERATIONS).with("id", id), body)?;
+        request: Request,
+        id: Id,
+        update: GenerationUpdate,
+    ) -> Result<Arc<Generation>> {
+        let mut generation = finish(
+            Draft::<Generation>::new().with(Generation::ID, id.clone()),
+            update.fields,
+        )?;
         let owner = Owner::of(&generation)?;
-        let successor = successor.map(|body| successor_of(&generation, body));
-        let successor = successor
-            .transpose()
-            .map_err(|why| why.within("successor"))?;
-        let successor_id = successor.as_ref().map(|successor| successor.text("id"));
+        let successor = update.successor.map(|it| successor_of(&generation, it));
+        let successor = successor.transpose().map_err(|e| e.within("successor"))?;
 
-        let ids = Vec::from_iter(successor_id.into_iter().chain([id]));
-        let mut transaction = self.begin_for(request, &owner, &ids).await?;
-        let old = self.store.get_light(&GENERATIONS, &[id]).await?;
+        let mut ids = vec![&*id];
+        ids.extend(successor.as_ref().map(|successor| &*successor.id));
+        let mut transaction = self.begin_for(&request, &owner, &ids).await?;
+        let old = self.store.get_light(&[&id]).await?;
         transaction.require(old.as_deref())?;
         if let Some(old) = &old {
             check_place_is_kept(old, &generation)?;
         }
-        if let Some(successor_id) = successor_id {
-            let other = self.store.get_light(&GENERATIONS, &[successor_id]).await?;
-            if successor_id == id || other.is_some() {
+        if let Some(successor) = &successor {
+            if successor.id == id || self.has_generation(&successor.id).await? {
                 return Err(taken("successor.id"));
             }
-            generation.set("supersededBy", successor_id);
+            generation.superseded_by = Some(successor.id.clone());
         }
 
         let current = self.current(&owner).await?;
-        let generation = transaction.put(generation.replacing(old.as_deref()))?;
+        generation.take_place_of(old.as_deref(), Generation::CREATED_AT);
+        let generation = transaction.put(generation)?;
         let newest = match successor {
             Some(successor) => transaction.put(successor)?,
             None => generation.clone(),
         };
         if current.is_none_or(|current| rank(&newest) < rank(&current)) {
-            transaction.put(owner.head().with("id", newest.text("id")))?;
+            transaction.put(owner.head(&newest))?;
         }
-        transaction.commit(Outcome::from(&*generation)).await
+        transaction.commit(generation).await
     }
 
-    pub async fn delete_generations(
-        &self,
-        request: &Request,
-        criteria: &Criteria,
-    ) -> Result<Outcome> {
-        let owner = Owner::new(|field| criteria.text(field))?;
-        let mut transaction = self.begin_for(request, &owner, &[]).await?;
-        if self.current(&owner).await?.is_some() {
+    pub async fn delete_generations(&self, request: Request, owner: OwnerIds) -> Result<()> {
+        let owner = Owner::named(&owner)?;
+        let mut transaction = self.begin_for(&request, &owner, &[]).await?;
+        if let Some(current) = self.current(&owner).await? {
             transaction.delete_all(owner.generations()).await?;
-            transaction.delete(&owner.head());
+            transaction.delete(&owner.head(&current));
         }
-        transaction.commit(Outcome::default()).await
+        transaction.commit(()).await
     }
 
-    pub async fn list_generations(&self, criteria: &Criteria) -> Result<Outcome> {
-        let mut select = Owner::new(|field| criteria.text(field))?
+    pub async fn list_generations(&self, query: GenerationQuery) -> Result<Vec<Arc<Generation>>> {
+        let conditions = [
+            query
+                .before_generation
+                .map(|n| sql!("generation_count < {n}", n)),
+            query
+                .after_generation
+                .map(|n| sql!("generation_count > {n}", n)),
+            query.group_id.as_deref().map(has_group),
+        ];
+        let direction = query.direction.unwrap_or(Direction::Descending);
+        let (offset, limit) = (query.offset, query.limit);
+        let select = Owner::named(&query.owner)?
             .generations()
-            .time("createdAt", ">=", criteria.time("from")?)
-            .time("createdAt", "<=", criteria.time("to")?);
-        if let Some(id) = criteria.text("id") {
-            select = select.equal("id", id);
-        }
-        for (name, operator) in [("beforeGeneration", "<"), ("afterGeneration", ">")] {
-            if let Some(count) = criteria.text(name) {
-                let bad = |_| Error::invalid(name, "must be a whole number");
-                let count: i64 = count.parse().map_err(bad)?;
-                select = select.filter(&format!("generation_count {operator} {count}"));
-            }
-        }
-        if let Some(group) = criteria.text("groupId") {
-            select = select.filter(&has_group(group));
-        }
-        let direction = criteria.choice("direction", &["ASC", "DESC"])?;
-        let direction = direction.unwrap_or("DESC");
-        let offset = criteria.count("offset")?.unwrap_or(0);
-        let select = select
-            .order_sql(&format!("generation_count {direction}, created_at, id"))
-            .limit(offset, criteria.count("limit")?.unwrap_or(DEFAULT_LIMIT));
-        let generations = self.store.select(&select).await?;
-        let generations = json::array(generations.iter().map(|row| row.to_json()));
-        let list = Object::default().with("generations", generations);
-        Ok(list.to_json().into())
+            .between(Generation::CREATED_AT, query.from, query.to)
+            .equal(Generation::ID, query.id.as_deref())
+            .filter(Sql::all(conditions.into_iter().flatten()))
+            .order_by(sql!(
+                "generation_count {direction}, created_at, id",
+                direction
+            ))
+            .limit(offset.unwrap_or(0), limit.unwrap_or(DEFAULT_LIMIT));
+        self.store.select(&select).await
     }
 }
 
-fn successor_of(generation: &Row, body: Object) -> Result<Row> {
-    let successor = parse(Row::new(&GENERATIONS), body)?;
+fn successor_of(generation: &Generation, fields: Patch<Generation>) -> Result<Generation> {
+    let successor = finish(Draft::new(), fields)?;
     check_owner_is_kept(generation, &successor)?;
-    if successor.integer("generationCount") <= generation.integer("generationCount") {
+    if successor.generation_count <= generation.generation_count {
         let reason = "must be above that of the generation that it supersedes";
         return Err(Error::invalid("generationCount", reason));
     }
     Ok(successor)
 }
 
-fn check_owner_is_kept(old: &Row, new: &Row) -> Result<()> {
+fn check_owner_is_kept(old: &Generation, new: &Generation) -> Result<()> {
     let owner = Owner::of(new)?;
     if Owner::of(old)? != owner {
-        return Err(Error::invalid(owner.field, "cannot be changed"));
+        return Err(Error::invalid(owner.field.word(), "cannot be changed"));
     }
     Ok(())
 }
 
 /// The head stays right only while no generation moves in the order.
-fn check_place_is_kept(old: &Row, new: &Row) -> Result<()> {
-    if old.integer("generationCount") != new.integer("generationCount") {
+fn check_place_is_kept(old: &Generation, new: &Generation) -> Result<()> {
+    if old.generation_count != new.generation_count {
         return Err(Error::invalid("generationCount", "cannot be changed"));
     }
     check_owner_is_kept(old, new)
 }
 
 /// Chunks are searched as JSON text, since ClickHouse cannot parse every one that we keep.
-fn has_group(group: &str) -> String {
+fn has_group(group: &str) -> Sql {
     let tag = format!("<observation-group id=\"{group}\"");
     let quoted = serde_json::Value::from(tag.as_str()).to_string();
-    let (plain, escaped) = (literal(&tag), literal(&quoted[1..quoted.len() - 1]));
-    format!(
-        "position(active_observations, {plain}) > 0 \
-         OR position(ifNull(buffered_observation_chunks, ''), {escaped}) > 0"
+    sql!(
+        "position(active_observations, {tag}) > 0
+         OR position(ifNull(buffered_observation_chunks, ''), {escaped}) > 0",
+        tag,
+        escaped = quoted[1..quoted.len() - 1]
     )
 }

@@ -5,44 +5,44 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::state::Row;
+use super::records::Message;
+use crate::state::{Id, Row, Time};
 
 pub const TAIL_LEN: usize = 100;
 const TYPICAL_TAIL_BYTES: u64 = 16 << 10;
 
 /// The writer's epoch, and the thread.
-type TailKey = (u32, String);
+type TailKey = (u32, Id);
 
 #[derive(Clone)]
 pub struct Tail {
     /// Oldest first, and without gaps up to the thread's newest.
-    pub messages: Vec<Arc<Row>>,
+    pub messages: Vec<Arc<Message>>,
     /// The thread has no older ones.
     pub complete: bool,
     /// How many the whole thread has for each resource, once someone has asked.
-    pub counts: Option<HashMap<Option<String>, u64>>,
+    pub counts: Option<HashMap<Option<Id>, u64>>,
 }
 
 pub enum Change {
-    Added(Arc<Row>),
-    Removed(Arc<Row>),
+    Added(Arc<Message>),
+    Removed(Arc<Message>),
 }
 
 /// The order of messages everywhere.
-pub fn position(message: &Row) -> (i64, u64) {
-    (message.integer("createdAt"), message.sequence)
+pub fn position(message: &Message) -> (Time, u64) {
+    (message.created_at, message.meta.sequence)
 }
 
 impl Tail {
-    fn count(&mut self, message: &Row, change: i64) {
+    fn count(&mut self, message: &Message, change: i64) {
         if let Some(counts) = &mut self.counts {
-            let resource = message.optional_text("resourceId").map(str::to_owned);
-            let count = counts.entry(resource).or_default();
+            let count = counts.entry(message.resource_id.clone()).or_default();
             *count = count.saturating_add_signed(change);
         }
     }
 
-    fn add(&mut self, message: Arc<Row>) {
+    fn add(&mut self, message: Arc<Message>) {
         self.count(&message, 1);
         let at = self
             .messages
@@ -57,10 +57,10 @@ impl Tail {
         }
     }
 
-    fn remove(&mut self, message: &Row) {
+    fn remove(&mut self, message: &Message) {
         self.count(message, -1);
         self.messages
-            .retain(|other| other.sequence != message.sequence);
+            .retain(|other| other.meta.sequence != message.meta.sequence);
     }
 }
 
@@ -117,7 +117,7 @@ impl Tails {
                 Change::Removed(message) => tail.remove(&message),
             }
         }
-        // One that deletes have worn down is better read again.
+        // A tail that deletes have shortened this much is dropped, and read again when needed.
         if tail.complete || tail.messages.len() >= before.min(TAIL_LEN / 2) {
             self.0.insert(key, Arc::new(tail));
         }

@@ -1,115 +1,172 @@
 //! Threads and resources, which are replaced whole or merged one level deep.
 
+use std::sync::Arc;
+
 use super::changes::Changes;
-use super::{MESSAGES, Memory, RESOURCES, THREADS};
+use super::domain::Memory;
+use super::records::{Message, Resource, Thread};
 use crate::state::{
-    Criteria, Error, Listing, Object, Outcome, Request, Result, Row, Select, Table,
+    Column, Draft, Equals, Field, Id, JsonObject, Listing, Object, Page, Paging, Patch, Record,
+    Request, Result, Select, members, params,
 };
 
-pub const THREAD_LIST: Listing = Listing {
-    filters: &["resourceId"],
-    others: &["metadata"],
-    orders: &["createdAt", "updatedAt"],
-    descending: true,
-    per_page: Some(100),
-};
-
-pub(super) fn finish_thread(thread: Row) -> Row {
-    let terms = Object::or_empty(thread.bytes("metadata")).terms();
-    thread
-        .or("title", "")
-        .stamped()
-        .with_terms("metadataTerms", &terms)
+impl Listing for Thread {
+    const FILTERS: &[Column] = &[Self::RESOURCE_ID.column];
+    const ORDERS: &[Column] = &[Self::CREATED_AT.column, Self::UPDATED_AT.column];
 }
 
-fn replaced(table: &'static Table, id: &str, old: Option<&Row>, body: Object) -> Result<Row> {
-    Row::new(table).with("id", id).replacing(old).updated(body)
-}
-
-fn patched(mut row: Row, mut patch: Object) -> Result<Row> {
-    let removed = patch.take_strings("removeMetadata")?;
-    let added = patch.take_object("metadata")?;
-    if added.is_some() || removed.is_some() {
-        let mut metadata = Object::or_empty(row.bytes("metadata"));
-        metadata.merge(added.unwrap_or_default());
-        metadata.remove_all(&removed.unwrap_or_default());
-        row.set("metadata", metadata.to_json());
+params! {
+    pub struct ThreadQuery {
+        equals: Equals<Thread>,
+        /// Members that the metadata must have.
+        metadata: Vec<Object>,
+        paging: Paging<Thread>,
     }
-    row.touched().updated(patch)
+}
+
+params! {
+    pub struct ThreadOwner {
+        resource_id: Option<Id>,
+    }
+}
+
+/// A patch whose `metadata` is merged into the record's, rather than replacing it.
+pub struct Merge<R> {
+    pub fields: Patch<R>,
+    /// Keys to take out of the metadata.
+    pub remove_metadata: Option<Vec<Vec<u8>>>,
+}
+
+impl<R: Record> Merge<R> {
+    fn apply(
+        mut self,
+        mut draft: Draft<R>,
+        field: Field<R, Option<JsonObject>>,
+    ) -> Result<Draft<R>> {
+        let metadata = (field.get_mut)(&mut draft);
+        let added = self.fields.take(field)?;
+        if added.is_some() || self.remove_metadata.is_some() {
+            let mut merged = members(metadata);
+            merged.merge(members(&added.flatten()));
+            merged.remove_all(&self.remove_metadata.unwrap_or_default());
+            *metadata = Some(merged.into());
+        }
+        draft.apply(self.fields)
+    }
+}
+
+pub(super) fn finish_thread(mut thread: Draft<Thread>) -> Result<Thread> {
+    thread.metadata_terms = members(&thread.metadata).terms().join(" ");
+    thread
+        .or(Thread::TITLE, String::new())
+        .or_now([Thread::CREATED_AT, Thread::UPDATED_AT])
+        .finish()
+}
+
+fn stamp_resource(resource: Draft<Resource>) -> Draft<Resource> {
+    resource.or_now([Resource::CREATED_AT, Resource::UPDATED_AT])
 }
 
 impl Memory {
-    pub async fn thread(&self, id: &str, criteria: &Criteria) -> Result<Outcome> {
-        let thread = self.store.get(&THREADS, &[id]).await?;
-        let thread = thread.filter(|thread| criteria.admit(thread, &["resourceId"]));
-        Ok(Outcome::from(&*thread.ok_or(Error::NotFound("thread"))?))
+    pub async fn thread(&self, id: Id, owner: ThreadOwner) -> Result<Arc<Thread>> {
+        let thread = self.store.find::<Thread>(&id).await?;
+        match owner.resource_id {
+            Some(owner) if owner != thread.resource_id => Err(Thread::NOT_FOUND),
+            _ => Ok(thread),
+        }
     }
 
-    pub async fn list_threads(&self, criteria: &Criteria) -> Result<Outcome> {
-        let terms = Vec::from_iter(criteria.objects("metadata")?.iter().flat_map(Object::terms));
-        let select = Select::all(&THREADS).terms("metadataTerms", "AND", &terms);
-        let page = self.store.list(select, &THREAD_LIST, criteria).await?;
-        Ok(page.flat("threads").into())
+    pub async fn list_threads(&self, query: ThreadQuery) -> Result<Page<Arc<Thread>>> {
+        let terms = Vec::from_iter(query.metadata.iter().flat_map(Object::terms));
+        let select = Select::all().matching(&query.equals);
+        let select = select.all_terms(Thread::METADATA_TERMS, &terms);
+        self.store.list(select, &query.paging).await
     }
 
-    pub async fn save_thread(&self, request: &Request, id: &str, body: Object) -> Result<Outcome> {
-        let mut transaction = self.store.begin(request).await?;
-        let old = transaction.lock_record(&THREADS, id).await?;
-        let thread = replaced(&THREADS, id, old.as_deref(), body)?;
-        transaction.commit_record(finish_thread(thread)).await
+    pub async fn save_thread(
+        &self,
+        request: Request,
+        id: Id,
+        fields: Patch<Thread>,
+    ) -> Result<Arc<Thread>> {
+        let mut transaction = self.store.begin(&request).await?;
+        let old = transaction.lock_record(&id).await?;
+        let thread = Draft::<Thread>::new()
+            .with(Thread::ID, id)
+            .in_place_of(old.as_deref(), Thread::CREATED_AT)
+            .apply(fields)?;
+        transaction.commit_record(finish_thread(thread)?).await
     }
 
-    pub async fn patch_thread(&self, request: &Request, id: &str, body: Object) -> Result<Outcome> {
-        let mut transaction = self.store.begin(request).await?;
-        let old = transaction.lock_record(&THREADS, id).await?;
-        let thread = patched(Row::clone(&*old.ok_or(Error::NotFound("thread"))?), body)?;
-        transaction.commit_record(finish_thread(thread)).await
+    pub async fn patch_thread(
+        &self,
+        request: Request,
+        id: Id,
+        merge: Merge<Thread>,
+    ) -> Result<Arc<Thread>> {
+        let mut transaction = self.store.begin(&request).await?;
+        let old = transaction.lock_record::<Thread>(&id).await?;
+        let mut thread = Draft::from(&*old.ok_or(Thread::NOT_FOUND)?);
+        thread.updated_at.advance();
+        let thread = merge.apply(thread, Thread::METADATA)?;
+        transaction.commit_record(finish_thread(thread)?).await
     }
 
-    pub async fn delete_thread(&self, request: &Request, id: &str) -> Result<Outcome> {
-        let mut transaction = self.store.begin(request).await?;
-        let thread = transaction.lock_record(&THREADS, id).await?;
-        let messages = Select::all(&MESSAGES).equal("threadId", id).light();
+    pub async fn delete_thread(&self, request: Request, id: Id) -> Result<()> {
+        let mut transaction = self.store.begin(&request).await?;
+        let thread = transaction.lock_record::<Thread>(&id).await?;
+        let messages = Select::by(Message::THREAD_ID, &id).light();
         let mut changes = Changes::default();
         for message in self.store.select(&messages).await? {
             changes.delete(&mut transaction, message);
         }
         if let Some(thread) = thread {
-            transaction.delete(&thread);
+            transaction.delete(&*thread);
         }
         changes.update_tails(&mut transaction, &self.tails);
-        transaction.commit(Outcome::default()).await
+        transaction.commit(()).await
+    }
+
+    pub async fn resource(&self, id: Id) -> Result<Arc<Resource>> {
+        self.store.find(&id).await
     }
 
     pub async fn save_resource(
         &self,
-        request: &Request,
-        id: &str,
-        body: Object,
-    ) -> Result<Outcome> {
-        let mut transaction = self.store.begin(request).await?;
-        let old = transaction.lock_record(&RESOURCES, id).await?;
-        let resource = replaced(&RESOURCES, id, old.as_deref(), body)?;
-        transaction.commit_record(resource.stamped()).await
+        request: Request,
+        id: Id,
+        fields: Patch<Resource>,
+    ) -> Result<Arc<Resource>> {
+        let mut transaction = self.store.begin(&request).await?;
+        let old = transaction.lock_record(&id).await?;
+        let resource = Draft::<Resource>::new()
+            .with(Resource::ID, id)
+            .in_place_of(old.as_deref(), Resource::CREATED_AT)
+            .apply(fields)?;
+        let resource = stamp_resource(resource).finish()?;
+        transaction.commit_record(resource).await
     }
 
     /// Creates the resource if need be.
     pub async fn patch_resource(
         &self,
-        request: &Request,
-        id: &str,
-        body: Object,
-    ) -> Result<Outcome> {
-        let mut transaction = self.store.begin(request).await?;
-        let resource = match transaction.lock_record(&RESOURCES, id).await? {
-            Some(old) => Row::clone(&old),
-            None => Row::new(&RESOURCES)
-                .with("id", id)
-                .with("metadata", "{}")
-                .stamped(),
+        request: Request,
+        id: Id,
+        merge: Merge<Resource>,
+    ) -> Result<Arc<Resource>> {
+        let mut transaction = self.store.begin(&request).await?;
+        let mut resource = match transaction.lock_record::<Resource>(&id).await? {
+            Some(old) => Draft::from(&*old),
+            None => stamp_resource(Draft::new())
+                .with(Resource::ID, id)
+                .with(Resource::METADATA, Some(Object::default().into())),
         };
-        transaction
-            .commit_record(patched(resource, body)?.stamped())
-            .await
+        resource.updated_at.advance();
+        let resource = stamp_resource(merge.apply(resource, Resource::METADATA)?).finish()?;
+        transaction.commit_record(resource).await
+    }
+
+    pub async fn delete_resource(&self, request: Request, id: Id) -> Result<()> {
+        self.store.delete::<Resource>(&request, &id).await
     }
 }

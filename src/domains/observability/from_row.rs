@@ -12,7 +12,8 @@ use crate::signals::attributes::redact::MASKED;
 use crate::signals::spans::REMOTE_PARENT;
 use crate::signals::spans::TraceId;
 use crate::signals::spans::{ENDED, FROM_MASTRA};
-use crate::state::json::{self, NULL, Object, to_json};
+use crate::state::Time;
+use crate::state::json::{NULL, Object, to_json};
 
 /// The fields are the columns' names.
 #[derive(clickhouse::Row, Deserialize)]
@@ -67,7 +68,7 @@ impl MastraRow {
     }
 
     pub fn record(&self) -> Object {
-        let time = |nanos: u64| json::time((nanos / NANOS_PER_MILLI).cast_signed());
+        let time = |nanos: u64| to_json(Time((nanos / NANOS_PER_MILLI).cast_signed()));
         let start = self.start_time.cast_unsigned();
         let end = (self.version & ENDED != 0).then(|| time(start + self.duration_ns));
         let parent = (!self.is_root()).then(|| hex::encode(self.parent_span_id));

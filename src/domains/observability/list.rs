@@ -3,29 +3,67 @@
 use super::conventions::{metadata_attribute, operation};
 use super::fields::{self, SpanKey, TERMS, TEXTS, member_terms};
 use super::from_row::MastraRow;
-use super::store::{Observability, spans_of};
+use super::store::{Observability, StoredSpans};
 use crate::signals::spans::query::{Column, Flag, Operator, Owner, Predicate, SpanOrder, Test};
-use crate::state::{Criteria, Error, Listing, Outcome, Page, Result, json};
-
-pub const MASTRA_SPAN_LIST: Listing = Listing {
-    filters: TEXTS,
-    others: &[
-        "root",
-        "traceId",
-        "startedFrom",
-        "startedTo",
-        "endedFrom",
-        "endedTo",
-        "status",
-        "traceHasError",
-        "metadata",
-        "scope",
-        "tag",
-    ],
-    orders: &["startedAt", "endedAt"],
-    descending: true,
-    per_page: Some(10),
+use crate::state::{
+    self, Arguments, Error, Listing, Object, Paging, Param, Parameter, Position, Result, Time,
+    choice, json, params,
 };
+
+choice!(
+    pub enum Status {
+        Success = "success",
+        Error = "error",
+        Running = "running",
+    }
+);
+
+params! {
+    pub struct SpanQuery {
+        texts: TextFilters,
+        root: Option<bool>,
+        trace_id: Option<String>,
+        started_from: Option<Time>,
+        started_to: Option<Time>,
+        ended_from: Option<Time>,
+        ended_to: Option<Time>,
+        status: Option<Status>,
+        trace_has_error: Option<bool>,
+        metadata: Vec<Object>,
+        scope: Vec<Object>,
+        tag: Vec<String>,
+        paging: Paging<SpanOrders>,
+    }
+}
+
+/// Those of [`TEXTS`] that must have one of some values.
+#[derive(Clone, Default)]
+pub struct TextFilters(Vec<(&'static str, Vec<String>)>);
+
+impl Param for TextFilters {
+    fn read(arguments: &Arguments, _: &str) -> Result<Self> {
+        let values = |name| arguments.all(name).map(str::to_owned).collect::<Vec<_>>();
+        let all = TEXTS.iter().map(|name| (*name, values(name)));
+        Ok(Self(all.filter(|(_, values)| !values.is_empty()).collect()))
+    }
+
+    fn list(_: &'static str, parameters: &mut Vec<Parameter>) {
+        for name in TEXTS {
+            <Vec<String>>::list(name, parameters);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct SpanOrders;
+
+const STARTED_AT: state::Column = state::Column::of::<Time>("startedAt", "start_time");
+const ENDED_AT: state::Column = state::Column::of::<Time>("endedAt", "end_time");
+
+impl Listing for SpanOrders {
+    const ORDERS: &[state::Column] = &[STARTED_AT, ENDED_AT];
+    const PER_PAGE: Option<u64> = Some(10);
+}
 
 const MAX_PER_PAGE: u64 = 100;
 // OTLP's codes.
@@ -34,21 +72,21 @@ const STATUS_OK: u64 = 1;
 const STATUS_ERROR: u64 = 2;
 
 impl Observability {
-    pub async fn list_mastra_spans(&self, criteria: &Criteria) -> Result<Outcome> {
-        let paging = MASTRA_SPAN_LIST.paging(criteria)?;
+    pub async fn list_spans(&self, query: SpanQuery) -> Result<(StoredSpans, Position)> {
+        let paging = &query.paging;
         let (offset, size) = (paging.offset(), paging.size());
         if size > MAX_PER_PAGE {
             let reason = format!("must be at most {MAX_PER_PAGE}");
             return Err(Error::invalid("perPage", reason));
         }
-        let descending = paging.descending;
-        let order = match paging.order {
-            "endedAt" => SpanOrder::End { descending },
-            _ => SpanOrder::Start { descending },
+        let descending = paging.is_descending();
+        let order = match paging.order.member == ENDED_AT.member {
+            true => SpanOrder::End { descending },
+            false => SpanOrder::Start { descending },
         };
         let found = self
             .reader
-            .list(&predicate(criteria)?, order, offset, size)
+            .list(&predicate(&query), order, offset, size)
             .await?;
         let place = |row: &MastraRow| {
             let SpanKey { trace_id, span_id } = row.key();
@@ -60,82 +98,69 @@ impl Observability {
         let mut rows = MastraRow::winners(found.copies);
         rows.retain(|row| place(row).is_some());
         rows.sort_by_key(place);
-        let position = Page {
-            paging,
-            rows: Vec::new(),
-            total: Some(found.total),
-            has_more: paging.end() < found.total,
-        };
-        let list = spans_of(&rows).with("pagination", position.position().to_json());
-        Ok(list.to_json().into())
+        let position = paging.position(Some(found.total), paging.end() < found.total);
+        Ok((StoredSpans(rows), position))
     }
 }
 
-fn predicate(criteria: &Criteria) -> Result<Predicate> {
+fn predicate(query: &SpanQuery) -> Predicate {
     let mut parts = vec![Predicate::Is(Flag::FromMastra)];
+    let trace_id = query.trace_id.as_deref().map(fields::trace_id);
     parts.extend(
-        criteria
-            .flag("root")?
+        query
+            .root
             .map(|root| Predicate::Is(Flag::MastraRoot).is(root)),
     );
-    parts.extend(
-        criteria
-            .text("traceId")
-            .map(|id| Column::TraceId.equals(fields::trace_id(id))),
-    );
-    parts.extend(on_times(criteria)?);
-    parts.extend(on_status(criteria)?);
-    parts.extend(on_fields(criteria));
-    parts.extend(on_payloads(criteria)?);
-    Ok(Predicate::All(parts))
+    parts.extend(trace_id.map(|id| Column::TraceId.equals(id)));
+    parts.extend(on_times(query));
+    parts.extend(on_status(query));
+    parts.extend(on_fields(query));
+    parts.extend(on_payloads(query));
+    Predicate::All(parts)
 }
 
 fn attribute(key: &str, test: Test) -> Predicate {
     Predicate::Attribute(Owner::Span, key.to_owned(), test)
 }
 
-fn on_times(criteria: &Criteria) -> Result<Vec<Predicate>> {
+fn on_times(query: &SpanQuery) -> Vec<Predicate> {
     let mut parts = Vec::new();
     for (started, ended, operator) in [
-        ("startedFrom", "endedFrom", Operator::AtLeast),
-        ("startedTo", "endedTo", Operator::AtMost),
+        (query.started_from, query.ended_from, Operator::AtLeast),
+        (query.started_to, query.ended_to, Operator::AtMost),
     ] {
-        if let Some(millis) = criteria.time(started)? {
+        if let Some(Time(millis)) = started {
             // Beyond the table's range, nanoseconds would overflow.
             let nanos = millis.clamp(-1, i64::from(u32::MAX) * 1000) * 1_000_000;
             parts.push(Column::StartNanos.compare(operator, nanos));
         }
-        if let Some(millis) = criteria.time(ended)? {
+        if let Some(Time(millis)) = ended {
             parts.push(Predicate::Is(Flag::HasEnded));
             parts.push(Column::EndMillis.compare(operator, millis));
         }
     }
-    Ok(parts)
+    parts
 }
 
-fn on_status(criteria: &Criteria) -> Result<Vec<Predicate>> {
-    let status = criteria.choice("status", &["success", "error", "running"])?;
-    let mut parts = Vec::from_iter(status.map(|status| {
+fn on_status(query: &SpanQuery) -> Vec<Predicate> {
+    let mut parts = Vec::from_iter(query.status.map(|status| {
         Column::Status.equals(match status {
-            "success" => STATUS_OK,
-            "error" => STATUS_ERROR,
-            _ => STATUS_UNSET,
+            Status::Success => STATUS_OK,
+            Status::Error => STATUS_ERROR,
+            Status::Running => STATUS_UNSET,
         })
     }));
-    if let Some(has_error) = criteria.flag("traceHasError")? {
+    if let Some(has_error) = query.trace_has_error {
         let failed = Predicate::Is(Flag::FromMastra).and(Column::Status.equals(STATUS_ERROR));
         parts.push(failed.for_some_span().is(has_error));
     }
-    Ok(parts)
+    parts
 }
 
-fn on_fields(criteria: &Criteria) -> Vec<Predicate> {
+fn on_fields(query: &SpanQuery) -> Vec<Predicate> {
     let mut parts = Vec::new();
-    for name in TEXTS {
-        let (key, values) = (fields::attribute(name), criteria.all(name));
-        if values.is_empty() {
-            continue;
-        }
+    for (name, values) in &query.texts.0 {
+        let key = fields::attribute(name);
         parts.push(Predicate::any(
             values
                 .iter()
@@ -150,13 +175,13 @@ fn on_fields(criteria: &Criteria) -> Vec<Predicate> {
     parts
 }
 
-fn on_payloads(criteria: &Criteria) -> Result<Vec<Predicate>> {
-    let (mut parts, mut terms) = (Vec::new(), criteria.element_terms("tag"));
-    for scope in criteria.objects("scope")? {
-        terms.extend(member_terms("scope", &scope));
+fn on_payloads(query: &SpanQuery) -> Vec<Predicate> {
+    let (mut parts, mut terms) = (Vec::new(), json::string_terms(&query.tag));
+    for scope in &query.scope {
+        terms.extend(member_terms("scope", scope));
     }
-    for metadata in criteria.objects("metadata")? {
-        terms.extend(member_terms("metadata", &metadata));
+    for metadata in &query.metadata {
+        terms.extend(member_terms("metadata", metadata));
         // The terms decide, but only equality with a text that is not empty can use the index.
         for (key, value) in metadata.members() {
             if let Some(text) = json::string(value).filter(|text| !text.is_empty()) {
@@ -169,5 +194,5 @@ fn on_payloads(criteria: &Criteria) -> Result<Vec<Predicate>> {
             .into_iter()
             .map(|term| attribute(TERMS, Test::Contains(term))),
     );
-    Ok(parts)
+    parts
 }

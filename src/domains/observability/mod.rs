@@ -9,5 +9,4 @@ mod locks;
 mod store;
 mod to_otlp;
 
-pub use list::MASTRA_SPAN_LIST;
-pub use store::Observability;
+pub use store::{NewSpans, Observability, SpanUpdates, StoredSpans, Updated};

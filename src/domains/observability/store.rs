@@ -13,11 +13,13 @@ use super::fields::{self, SpanKey};
 use super::from_row::MastraRow;
 use super::locks::{SpanGuard, SpanLocks};
 use super::to_otlp::{self, MastraSpan};
+use crate::config::routing::OBSERVABILITY;
+use crate::domains::{Domain, Opening};
 use crate::ingest::{self, ReceiptClock, Signal};
 use crate::signals::spans::query::{Column, Flag, MAX_WHOLE_SPANS, Predicate, ReadError};
 use crate::signals::spans::{SpanEntry, SpanPipeline, SpanReader, TraceId};
 use crate::state::json::{self, Object};
-use crate::state::{Criteria, Error, Outcome, Result};
+use crate::state::{Error, Id, OwnedTable, Result, Store, params};
 use crate::support::work::sized_work;
 use crate::wire::{Request, Traces};
 
@@ -50,8 +52,12 @@ pub struct Observability {
     clock: ReceiptClock,
 }
 
-impl Observability {
-    pub fn new(pipeline: Arc<SpanPipeline>, reader: SpanReader) -> Self {
+impl Domain for Observability {
+    const NAME: &str = OBSERVABILITY;
+    const TABLES: &[OwnedTable] = &[];
+
+    fn open(_: Store, opening: &mut Opening) -> Self {
+        let (pipeline, reader) = opening.spans.clone();
         Self {
             pipeline,
             reader,
@@ -59,35 +65,67 @@ impl Observability {
             clock: ReceiptClock::default(),
         }
     }
+}
 
+/// Mastra owns the form of a span, so each stays an object of raw members.
+pub struct NewSpans(pub Vec<Object>);
+
+pub struct SpanUpdates {
+    /// Each with the ids of its span, and the members to replace.
+    pub patches: Vec<Object>,
+    /// Skips spans that have ended.
+    pub only_running: bool,
+}
+
+/// The `traceId` and `spanId` of each span that was changed, as the caller spelled them.
+pub struct Updated(pub Vec<Object>);
+
+pub struct StoredSpans(pub(super) Vec<MastraRow>);
+
+impl StoredSpans {
+    /// An array of the spans, as Mastra sent them.
+    pub fn to_json(&self) -> Bytes {
+        sized_work(self.0.iter().map(MastraRow::weight).sum(), || {
+            json::array(self.0.iter().map(|row| row.record().to_json()))
+        })
+    }
+}
+
+params! {
+    pub struct TracePart {
+        span_id: Vec<String>,
+        root: Option<bool>,
+        /// Leaves the payloads out.
+        light: Option<bool>,
+    }
+}
+
+params! {
+    pub struct Confirmation {
+        all: Option<bool>,
+    }
+}
+
+impl Observability {
     /// Saving a span again replaces it, except that a running copy never replaces an ended one.
-    pub async fn save_mastra_spans(&self, mut body: Object) -> Result<Outcome> {
-        let spans = body.take_objects("spans")?;
-        body.refuse_rest()?;
+    pub async fn save_spans(&self, NewSpans(spans): NewSpans) -> Result<()> {
         let mut records = Vec::with_capacity(spans.len());
-        for (place, mut span) in spans {
+        for (index, mut span) in spans.into_iter().enumerate() {
             span.take("createdAt");
-            records.push(MastraSpan::check(span).map_err(|error| error.within(&place))?);
+            records.push(MastraSpan::check(span).map_err(|error| error.at("spans", index))?);
         }
         let keys = records.iter().map(|span| span.key).collect();
         self.write(records, self.locks.take(keys).await).await?;
-        Ok(Outcome::default())
+        Ok(())
     }
 
     /// Replaces the given fields of spans that exist, and names those that it changed.
-    pub async fn update_mastra_spans(&self, mut body: Object) -> Result<Outcome> {
-        let only_running = match body.take("onlyRunning") {
-            Some(flag) => serde_json::from_slice(&flag)
-                .map_err(|_| Error::invalid("onlyRunning", "must be true or false"))?,
-            None => false,
-        };
+    pub async fn update_spans(&self, updates: SpanUpdates) -> Result<Updated> {
         let mut patches = Vec::new();
-        for (place, patch) in body.take_objects("spans")? {
-            let key = SpanKey::of(&patch).map_err(|error| error.within(&place))?;
-            patches.push((key, place, patch));
+        for (index, patch) in updates.patches.into_iter().enumerate() {
+            let key = SpanKey::of(&patch).map_err(|error| error.at("spans", index))?;
+            patches.push((key, index, patch));
         }
-        body.refuse_rest()?;
-
         let guard = self
             .locks
             .take(patches.iter().map(|(key, ..)| *key).collect())
@@ -97,17 +135,17 @@ impl Observability {
         let rows = self.mastra_rows(&trace_ids, patched_spans).await?;
         let stored: HashMap<_, _> = rows.iter().map(|row| (row.key(), row)).collect();
         let (mut changed, mut updated) = (HashMap::<_, MastraSpan>::default(), Vec::new());
-        for (key, place, patch) in patches {
+        for (key, index, patch) in patches {
             let old = match (changed.get(&key), stored.get(&key)) {
                 (Some(record), _) => record.fields.clone(),
                 (None, Some(row)) => row.record(),
                 (None, None) => continue,
             };
-            if only_running && old.get("endedAt").is_some() {
+            if updates.only_running && old.get("endedAt").is_some() {
                 continue;
             }
-            updated.push(patch.only(&["traceId", "spanId"]).to_json());
-            let record = patched(old, patch).map_err(|error| error.within(&place))?;
+            updated.push(patch.only(&["traceId", "spanId"]));
+            let record = patched(old, patch).map_err(|error| error.at("spans", index))?;
             changed.insert(key, record);
         }
         // The copy that was read may be from another server's clock, or from before ours stepped
@@ -116,7 +154,7 @@ impl Observability {
             self.clock.advance_past(row.received_micros());
         }
         self.write(changed.into_values().collect(), guard).await?;
-        Ok(list_of("updated", updated).to_json().into())
+        Ok(Updated(updated))
     }
 
     async fn write(&self, records: Vec<MastraSpan>, guard: SpanGuard) -> Result<()> {
@@ -149,11 +187,11 @@ impl Observability {
         Ok(written?)
     }
 
-    /// The spans of a trace in the order of their start, or those of them that `criteria` names.
-    pub async fn mastra_trace(&self, trace_id: &str, criteria: &Criteria) -> Result<Outcome> {
-        let trace_ids = [fields::trace_id(trace_id)];
-        let mut wanted = Vec::from_iter(criteria.all("spanId").into_iter().map(fields::span_id));
-        let (root, light) = (criteria.flag("root")?, criteria.flag("light")?);
+    /// The spans of a trace in the order of their start, or those of them that `part` names.
+    pub async fn trace(&self, trace_id: Id, part: TracePart) -> Result<StoredSpans> {
+        let trace_ids = [fields::trace_id(&trace_id)];
+        let mut wanted = Vec::from_iter(part.span_id.iter().map(|id| fields::span_id(id)));
+        let TracePart { root, light, .. } = part;
         if wanted.is_empty() && root == Some(true) {
             // Only their ids are taken from this read, since a later copy may have gained a parent.
             let roots = self
@@ -174,7 +212,7 @@ impl Observability {
         if light == Some(true) {
             rows.iter_mut().for_each(MastraRow::drop_payloads);
         }
-        Ok(spans_of(&rows).to_json().into())
+        Ok(StoredSpans(rows))
     }
 
     async fn mastra_rows(
@@ -193,7 +231,7 @@ impl Observability {
         ))
     }
 
-    pub async fn delete_mastra_traces(&self, ids: &[&str]) -> Result<Outcome> {
+    pub async fn delete_traces(&self, ids: Vec<Id>) -> Result<()> {
         if ids.len() > MAX_DELETED_TRACES {
             let reason = format!("takes at most {MAX_DELETED_TRACES} values");
             return Err(Error::invalid("id", reason));
@@ -204,17 +242,17 @@ impl Observability {
         for deleted in futures_util::future::join_all(deletes).await {
             deleted?;
         }
-        Ok(Outcome::default())
+        Ok(())
     }
 
     /// Deletes every trace that holds a span of Mastra's.
-    pub async fn clear_mastra_traces(&self, criteria: &Criteria) -> Result<Outcome> {
-        if criteria.flag("all")? != Some(true) {
+    pub async fn delete_all_traces(&self, confirmation: Confirmation) -> Result<()> {
+        if confirmation.all != Some(true) {
             let reason = "must be true, since this deletes every trace of Mastra's";
             return Err(Error::invalid("all", reason));
         }
         self.reader.delete_matching(&FROM_MASTRA).await?;
-        Ok(Outcome::default())
+        Ok(())
     }
 }
 
@@ -241,14 +279,4 @@ fn patched(old: Object, mut patch: Object) -> Result<MastraSpan> {
         ));
     }
     Ok(new)
-}
-
-fn list_of(name: &str, elements: impl IntoIterator<Item = Bytes>) -> Object {
-    Object::default().with(name, json::array(elements))
-}
-
-pub(super) fn spans_of(rows: &[MastraRow]) -> Object {
-    sized_work(rows.iter().map(MastraRow::weight).sum(), || {
-        list_of("spans", rows.iter().map(|row| row.record().to_json()))
-    })
 }

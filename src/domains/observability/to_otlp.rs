@@ -12,7 +12,7 @@ use super::fields::{self, DETAILS, OTHER, PAYLOADS, SpanKey, TERMS, TEXTS, text}
 use crate::signals::spans::MAX_START_NANOS;
 use crate::signals::spans::REMOTE_PARENT;
 use crate::state::json::{self, NULL, Object, to_json};
-use crate::state::{Error, Result, parse_time};
+use crate::state::{Error, Result, Time};
 
 /// As Mastra's OTLP exporter names an app that gave no name.
 const UNNAMED_SERVICE: &str = "mastra-service";
@@ -126,7 +126,7 @@ fn time(fields: &Object, name: &str) -> Result<Option<u64>> {
         return Ok(None);
     };
     let text = json::string(spelled).unwrap_or_else(|| json_text(spelled));
-    let millis = parse_time(&text).and_then(|millis| u64::try_from(millis).ok());
+    let millis = Time::parse(&text).and_then(|time| u64::try_from(time.0).ok());
     let millis = millis.filter(|millis| *millis <= MAX_START_NANOS / NANOS_PER_MILLI);
     let expected = "must be an RFC 3339 time or milliseconds, in the years 1970 to 2105";
     millis
@@ -180,7 +180,7 @@ fn move_times(rest: &mut Object, start: u64, end: Option<u64>, span: &mut Span) 
     rest.take("startedAt");
     rest.take("endedAt");
     if stored_end.map(|end| end.max(start)) != end {
-        let exact = end.map_or(NULL, |end| json::time(end.cast_signed()));
+        let exact = end.map_or(NULL, |end| to_json(Time(end.cast_signed())));
         rest.set("endedAt", exact);
     }
 }

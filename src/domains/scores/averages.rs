@@ -1,49 +1,89 @@
-//! Each scorer's average over time.
+//! Scores in aggregate: each scorer's average over time, and its last word on each item of a run.
 
-use super::{SCORE_LIST, SCORES, Scores, in_period};
-use crate::state::json::{self, to_json};
-use crate::state::{Criteria, Error, Object, Outcome, Result};
+use super::domain::{ScoreFilter, Scores};
+use super::records::Score;
+use crate::clickhouse::{Sql, sql};
+use crate::state::{Choice, Error, Result, Select, Time, choice, params};
 
 const MAX_POINTS: usize = 10_000;
 
-/// Beside the filters of a list of scores.
-pub const AVERAGE_ARGUMENTS: &[&str] = &["from", "to", "interval"];
+choice! {
+    pub enum Interval { Minute = "minute", Hour = "hour", Day = "day", Week = "week", Month = "month" }
+}
+
+params! {
+    pub struct AverageQuery {
+        filter: ScoreFilter,
+        /// A day by default.
+        interval: Option<Interval>,
+    }
+}
+
+pub struct Averages {
+    pub interval: Interval,
+    /// By scorer, and then by time.
+    pub points: Vec<Point>,
+}
+
+pub struct Point {
+    pub scorer_id: String,
+    pub start: Time,
+    pub count: u64,
+    pub average: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+#[derive(clickhouse::Row, serde::Deserialize)]
+pub struct ItemScore {
+    pub item: String,
+    pub scorer_id: String,
+    pub latest: f64,
+}
 
 impl Scores {
-    pub async fn averages(&self, criteria: &Criteria) -> Result<Outcome> {
-        let interval = criteria.choice("interval", &["minute", "hour", "day", "week", "month"])?;
-        let interval = interval.unwrap_or("day");
-        let select = SCORE_LIST.filter(in_period(&SCORES, criteria)?, criteria)?;
-        let start =
-            format!("toDateTime64(toStartOfInterval(created_at, INTERVAL 1 {interval}), 3, 'UTC')");
-        let columns = format!(
-            "scorer_id, toUnixTimestamp64Milli({start}) AS start, count(),
-             avg(score), min(score), max(score)"
+    pub async fn averages(&self, query: AverageQuery) -> Result<Averages> {
+        let interval = query.interval.unwrap_or(Interval::Day);
+        let columns = sql!(
+            "scorer_id,
+             toUnixTimestamp64Milli(
+                 toDateTime64(toStartOfInterval(created_at, INTERVAL 1 {unit}), 3, 'UTC')) AS start,
+             count(), avg(score), min(score), max(score)",
+            unit = Sql::trusted(interval.word())
         );
-        let rest = format!(
-            "GROUP BY scorer_id, start ORDER BY scorer_id, start LIMIT {}
+        let rest = sql!(
+            "GROUP BY scorer_id, start ORDER BY scorer_id, start LIMIT {limit}
              SETTINGS enable_extended_results_for_datetime_functions = 1",
-            MAX_POINTS + 1
+            limit = MAX_POINTS + 1
         );
-        let points: Vec<(String, i64, u64, f64, f64, f64)> =
-            self.store.aggregate(&select, &columns, &rest).await?;
-        if points.len() > MAX_POINTS {
+        let select = query.filter.select();
+        let rows = self.store.aggregate(&select, columns, rest).await?;
+        if rows.len() > MAX_POINTS {
             let reason = format!("gives over {MAX_POINTS} points: lengthen it, or set from and to");
             return Err(Error::invalid("interval", reason));
         }
-        let points = points
-            .into_iter()
-            .map(|(scorer, start, count, average, min, max)| {
-                Object::default()
-                    .with("scorerId", to_json(scorer))
-                    .with("start", json::time(start))
-                    .with("count", to_json(count))
-                    .with("average", to_json(average))
-                    .with("min", to_json(min))
-                    .with("max", to_json(max))
-                    .to_json()
-            });
-        let body = Object::default().with("interval", to_json(interval));
-        Ok(body.with("averages", json::array(points)).to_json().into())
+        let point = |(scorer_id, start, count, average, min, max)| Point {
+            scorer_id,
+            start: Time(start),
+            count,
+            average,
+            min,
+            max,
+        };
+        let points = rows.into_iter().map(point).collect();
+        Ok(Averages { interval, points })
+    }
+
+    /// Mastra gives an experiment's scores its id as their run, and the item as their entity.
+    pub async fn latest_by_item(&self, run_id: &str) -> Result<Vec<ItemScore>> {
+        let columns = sql!(
+            "coalesce(dataset_item_id, entity_id, '') AS item, scorer_id,
+             argMax(score, (created_at, row_sequence)) AS latest"
+        );
+        let (select, rest) = (
+            Select::by(Score::RUN_ID, run_id),
+            sql!("GROUP BY item, scorer_id"),
+        );
+        self.store.aggregate(&select, columns, rest).await
     }
 }

@@ -1,76 +1,108 @@
 //! The definitions of dynamic workflows, which an app loads when it starts.
 
-use std::sync::LazyLock;
+use std::sync::Arc;
 
+use super::{Domain, Opening};
 use crate::state::{
-    Criteria, Error, Field, Kind, Listing, Object, Outcome, Request, Result, Row, Select, Store,
-    Table, json,
+    Column, Direction, Draft, Equals, Error, Extra, Id, Json, JsonObject, Listing, OwnedTable,
+    Page, Paging, Patch, Request, Result, Select, Store, Time, choice, record,
 };
 
-pub static DEFINITIONS: LazyLock<Table> = LazyLock::new(|| {
-    let fields = vec![
-        Field::required("id", Kind::Id),
-        Field::optional("description", Kind::Text),
-        Field::optional("metadata", Kind::Object),
-        Field::required("inputSchema", Kind::Json),
-        Field::required("outputSchema", Kind::Json),
-        Field::optional("stateSchema", Kind::Json),
-        Field::optional("requestContextSchema", Kind::Json),
-        Field::required("graph", Kind::Json),
-        Field::optional("schedule", Kind::Json),
-        Field::required("status", Kind::Choice(&["active", "archived"])),
-        Field::required("source", Kind::Text).computed(),
-        Field::optional("authorId", Kind::Id),
-        Field::required("createdAt", Kind::Time).computed(),
-        Field::required("updatedAt", Kind::Time).computed(),
-    ];
-    Table::open("workflow_definition_rows", "workflow definition", 1, fields)
-});
+choice!(
+    pub enum Status {
+        Active = "active",
+        Archived = "archived",
+    }
+);
 
-pub const DEFINITION_LIST: Listing = Listing {
-    filters: &["status", "authorId"],
-    others: &[],
-    orders: &["createdAt", "updatedAt"],
-    descending: false,
-    per_page: None,
-};
+record! {
+    pub struct Definition in "workflow_definition_rows" as "workflow definition" {
+        id: Id [key],
+        description: Option<String>,
+        metadata: Option<JsonObject>,
+        input_schema: Json,
+        output_schema: Json,
+        state_schema: Option<Json>,
+        request_context_schema: Option<Json>,
+        graph: Json,
+        schedule: Option<Json>,
+        status: Status,
+        source: String [computed],
+        author_id: Option<Id>,
+        created_at: Time [computed],
+        updated_at: Time [computed],
+        extra: Extra,
+    }
+}
 
-pub fn tables() -> Vec<&'static Table> {
-    vec![&DEFINITIONS]
+impl Listing for Definition {
+    const FILTERS: &[Column] = &[Self::STATUS.column, Self::AUTHOR_ID.column];
+    const ORDERS: &[Column] = &[Self::CREATED_AT.column, Self::UPDATED_AT.column];
+    const DIRECTION: Direction = Direction::Ascending;
+    const PER_PAGE: Option<u64> = None;
 }
 
 pub struct WorkflowDefinitions {
-    pub store: Store,
+    store: Store,
+}
+
+impl Domain for WorkflowDefinitions {
+    const NAME: &str = "workflowDefinitions";
+    const TABLES: &[OwnedTable] = &[OwnedTable::of::<Definition>()];
+
+    fn open(store: Store, _: &mut Opening) -> Self {
+        Self { store }
+    }
 }
 
 impl WorkflowDefinitions {
-    pub fn new(store: Store) -> Self {
-        Self { store }
+    pub async fn get(&self, id: Id) -> Result<Arc<Definition>> {
+        self.store.find(&id).await
     }
 
-    pub async fn list(&self, criteria: &Criteria) -> Result<Outcome> {
-        let page = self
-            .store
-            .list(Select::all(&DEFINITIONS), &DEFINITION_LIST, criteria);
-        Ok(page.await?.flat("definitions").into())
+    pub async fn list(
+        &self,
+        equals: Equals<Definition>,
+        paging: Paging<Definition>,
+    ) -> Result<Page<Arc<Definition>>> {
+        let select = Select::all().matching(&equals);
+        self.store.list(select, &paging).await
     }
 
     /// Creates the definition, or replaces the fields that are given.
-    pub async fn upsert(&self, request: &Request, id: &str, body: Object) -> Result<Outcome> {
-        let mut transaction = self.store.begin(request).await?;
-        let definition = match transaction.lock_record(&DEFINITIONS, id).await? {
-            Some(old) => Row::clone(&old).touched(),
-            None => Row::new(&DEFINITIONS)
-                .with("id", id)
-                .with("source", "storage")
-                .stamped(),
+    pub async fn upsert(
+        &self,
+        request: Request,
+        id: Id,
+        fields: Patch<Definition>,
+    ) -> Result<Arc<Definition>> {
+        let mut transaction = self.store.begin(&request).await?;
+        let definition = match transaction.lock_record::<Definition>(&id).await? {
+            Some(old) => {
+                let mut definition = Draft::from(&*old);
+                definition.updated_at.advance();
+                definition
+            }
+            None => Draft::<Definition>::new()
+                .with(Definition::ID, id)
+                .with(Definition::SOURCE, "storage".to_owned())
+                .or_now([Definition::CREATED_AT, Definition::UPDATED_AT]),
         };
-        let definition = definition.updated(body)?.or("status", "active");
-        for name in ["inputSchema", "outputSchema", "graph"] {
-            if definition.bytes(name) == Some(&json::NULL) {
-                return Err(Error::invalid(name, "must not be null"));
+        let definition = definition.apply(fields)?;
+        for field in [
+            Definition::INPUT_SCHEMA,
+            Definition::OUTPUT_SCHEMA,
+            Definition::GRAPH,
+        ] {
+            if *(field.get)(&definition) == Json::NULL {
+                return Err(Error::invalid(field.column.member, "must not be null"));
             }
         }
-        transaction.commit_record(definition).await
+        let definition = definition.or(Definition::STATUS, Status::Active);
+        transaction.commit_record(definition.finish()?).await
+    }
+
+    pub async fn delete(&self, request: Request, id: Id) -> Result<()> {
+        self.store.delete::<Definition>(&request, &id).await
     }
 }

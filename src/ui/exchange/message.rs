@@ -3,7 +3,7 @@
 use askama::Template;
 use serde_json::Value;
 
-use crate::ui::{format, record};
+use crate::ui::{format, payload};
 
 /// A longer part starts folded if it is only background.
 const SHORT_BYTES: usize = 400;
@@ -36,7 +36,7 @@ pub fn readable(value: &Value) -> String {
 }
 
 pub fn decoded(value: &Value) -> Value {
-    let parsed = value.as_str().and_then(record::parse);
+    let parsed = value.as_str().and_then(payload::parse);
     parsed.unwrap_or_else(|| value.clone())
 }
 

@@ -113,7 +113,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     visit.spans()?;
     let id = parse_id(visit.id(0))?;
     let loaded = load(&visit, id).await?;
-    let scores = scores::find(&visit, "traceId", &[id.to_string()]).await;
+    let scores = scores::of_traces(&visit, &[id.to_string()]).await;
     draw(move || {
         let (prices, mut address) = (visit.spans()?.prices(), visit.address.clone());
         let mut json = Address::new(&["api", "v1", "traces", &id.to_string()]);

@@ -1,0 +1,23 @@
+//! What the handlers reach.
+
+use std::sync::Arc;
+
+use metrics_exporter_prometheus::PrometheusHandle;
+
+use crate::access::Access;
+use crate::access::in_flight::Budget;
+use crate::backup::Backups;
+use crate::domains::Domains;
+use crate::signals::spans::{SpanPipeline, SpanReader};
+
+#[derive(Clone)]
+pub struct App {
+    pub spans: Arc<SpanPipeline>,
+    pub reader: SpanReader,
+    pub domains: Arc<Domains>,
+    pub access: Arc<Access>,
+    pub budget: Budget,
+    /// `None` with an external ClickHouse.
+    pub backups: Option<Arc<Backups>>,
+    pub metrics: PrometheusHandle,
+}

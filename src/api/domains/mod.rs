@@ -1,0 +1,18 @@
+//! The domains over HTTP. Each file has one domain's routes, and the JSON shapes of the types that
+//! only that domain takes and gives. `inputs.rs` and `outputs.rs` have those that all share.
+
+mod datasets;
+mod experiments;
+mod inputs;
+mod joins;
+mod memory;
+mod observability;
+mod operations;
+mod outputs;
+mod registered;
+mod schemas;
+mod scores;
+mod workflow_definitions;
+mod workflows;
+
+pub use registered::{registered, routes};

@@ -1,0 +1,64 @@
+//! Every route of the API, and what surrounds them.
+
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::middleware::from_fn_with_state;
+use axum::routing::get;
+use utoipa::OpenApi;
+
+use super::app::App;
+use super::problem::Problem;
+use super::routing::{self, Route};
+use super::{
+    backup, dead_letters, domains, export, guard, health, jaeger, search, security, statistics,
+    traces, usage,
+};
+use crate::access::in_flight::BodyLimits;
+use crate::config::settings::Settings;
+
+const V1: &str = "/api/v1";
+
+#[derive(OpenApi)]
+#[openapi(info(title = "spanhouse"))]
+struct Document;
+
+fn routes() -> Vec<Route> {
+    let mut all = Vec::from_iter(domains::routes().into_iter().map(|route| route.under(V1)));
+    let mut add = |prefix, tag, routes: Vec<Route>, finish: fn(Route) -> Route| {
+        all.extend(
+            routes
+                .into_iter()
+                .map(|route| finish(route.under(prefix).tag(tag))),
+        );
+    };
+    let of_spans = |route: Route| route.needs_spans().lenient();
+    add(V1, "traces", traces::routes(), of_spans);
+    add(V1, "traces", search::routes(), of_spans);
+    add(V1, "traces", export::routes(), of_spans);
+    add(V1, "statistics", statistics::routes(), of_spans);
+    add(V1, "statistics", usage::routes(), of_spans);
+    add(V1, "operations", dead_letters::routes(), of_spans);
+    add(V1, "operations", backup::routes(), Route::lenient);
+    add("/jaeger", "jaeger", jaeger::routes(), of_spans);
+    add("", "health", health::routes(), Route::lenient);
+    all
+}
+
+pub fn router(app: App, settings: &Settings) -> anyhow::Result<Router> {
+    let mut document = Document::openapi();
+    let router = routing::router(routes(), BodyLimits::new(settings), &mut document)?;
+    security::describe(&mut document);
+    let document = bytes::Bytes::from(document.to_json()?);
+    let describe = async move || ([(header::CONTENT_TYPE, "application/json")], document);
+    Ok(router
+        .route("/openapi.json", get(describe))
+        .fallback(async || Problem::not_found("no such route: /openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this route has no such method",
+            )
+        })
+        .route_layer(from_fn_with_state(app.access.clone(), guard::check_token))
+        .with_state(app))
+}

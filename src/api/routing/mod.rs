@@ -1,0 +1,16 @@
+//! The one way to declare a route.
+//!
+//! A route is a method, a path, a summary and an async function. The function's first argument is
+//! `&App` or a domain, its others are [`Input`]s, and its result is an [`Output`]. Those types
+//! both do the work and describe it, so `/openapi.json` and the check for unknown parameters
+//! follow from the signature, and a domain's method can be a handler as it is.
+
+mod call;
+mod description;
+mod handler;
+mod route;
+
+pub use call::{Call, unescape_id};
+pub use description::{Description, object_of};
+pub use handler::{Input, Output};
+pub use route::{Route, delete, get, patch, post, put, router};

@@ -1,0 +1,196 @@
+//! What a domain declares about itself, and the set of domains that a server runs.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use indexmap::IndexMap;
+
+use crate::config::routing::Routing;
+use crate::signals::spans::{SpanPipeline, SpanReader};
+use crate::state::{Error, OwnedTable, Request, Result, Store, Writer};
+
+pub trait Domain: Any + Send + Sync + Sized {
+    /// As Mastra spells it. It is also the domain's key under `[domains]` in the settings.
+    const NAME: &'static str;
+    const TABLES: &'static [OwnedTable];
+
+    /// `store` is the backend that the settings route the domain to.
+    fn open(store: Store, opening: &mut Opening) -> Self;
+
+    /// Drops what it derived from its records, when all of them have been deleted.
+    fn cleared(&self) {}
+
+    /// Its background work, which is polled until the server stops.
+    fn work(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+}
+
+/// A [`Domain`] of any type.
+trait AnyDomain: Any + Send + Sync {
+    fn on_cleared(&self);
+    fn run(&self) -> BoxFuture<'_, ()>;
+}
+
+impl<D: Domain> AnyDomain for D {
+    fn on_cleared(&self) {
+        self.cleared();
+    }
+
+    fn run(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.work())
+    }
+}
+
+/// What a server needs to know of a domain before it opens it.
+#[derive(Clone, Copy)]
+pub struct Registration {
+    pub name: &'static str,
+    pub tables: &'static [OwnedTable],
+    open: fn(&mut Opening),
+}
+
+impl Registration {
+    pub const fn of<D: Domain>() -> Self {
+        Self {
+            name: D::NAME,
+            tables: D::TABLES,
+            open: |opening| drop(opening.domain::<D>()),
+        }
+    }
+}
+
+/// What a domain can ask for while it is being opened.
+pub struct Opening {
+    domains: Domains,
+    /// The write side and the read side of spans, for domains that keep their data there.
+    pub spans: (Arc<SpanPipeline>, SpanReader),
+}
+
+impl Opening {
+    /// Another domain, which is opened first if need be. `None` if it is off.
+    pub fn domain<D: Domain>(&mut self) -> Option<Arc<D>> {
+        if let Some(open) = self.domains.open.get(D::NAME) {
+            return (open.clone() as Arc<dyn Any + Send + Sync>).downcast().ok();
+        }
+        let store = self.domains.store_of(D::NAME)?.clone();
+        let domain = Arc::new(D::open(store, self));
+        self.domains.open.insert(D::NAME, domain.clone());
+        Some(domain)
+    }
+}
+
+/// Every domain, each on the backend that the settings give it, or off.
+pub struct Domains {
+    registered: Vec<Registration>,
+    routing: Routing,
+    stores: Vec<Store>,
+    open: IndexMap<&'static str, Arc<dyn AnyDomain>>,
+}
+
+/// Where each domain goes, and who writes each backend.
+pub struct Status {
+    /// `None` for a domain that is off.
+    pub backend_of: Vec<(&'static str, Option<String>)>,
+    pub backends: Vec<BackendStatus>,
+}
+
+pub struct BackendStatus {
+    pub name: String,
+    pub writer: Option<Writer>,
+    pub unstored_writes: u64,
+}
+
+impl Domains {
+    pub fn open(
+        registered: &[Registration],
+        routing: Routing,
+        stores: Vec<Store>,
+        spans: (Arc<SpanPipeline>, SpanReader),
+    ) -> Self {
+        let domains = Self {
+            registered: registered.to_vec(),
+            routing,
+            stores,
+            open: IndexMap::new(),
+        };
+        let mut opening = Opening { domains, spans };
+        for domain in registered {
+            (domain.open)(&mut opening);
+        }
+        opening.domains
+    }
+
+    pub fn get<D: Domain>(&self) -> Result<&D> {
+        let open = self.open.get(D::NAME);
+        let domain = open.and_then(|open| (&**open as &dyn Any).downcast_ref());
+        domain.ok_or(Error::DomainOff(D::NAME))
+    }
+
+    pub fn check_on(&self, name: &'static str) -> Result<()> {
+        self.open.get(name).map(drop).ok_or(Error::DomainOff(name))
+    }
+
+    fn backend(&self, name: &str) -> Option<&Store> {
+        let mut stores = self.stores.iter();
+        stores.find(|store| store.options.backend == name)
+    }
+
+    fn store_of(&self, domain: &str) -> Option<&Store> {
+        self.backend(self.routing.backend(domain)?)
+    }
+
+    /// Runs the background work of every domain. Never returns.
+    pub async fn work(&self) -> ! {
+        futures_util::future::join_all(self.open.values().map(|domain| domain.run())).await;
+        std::future::pending().await
+    }
+
+    /// Deletes every record of one domain.
+    pub async fn clear(&self, request: &Request, name: &str) -> Result<()> {
+        const UNKNOWN: Error = Error::NotFound("state domain");
+        let mut known = self.registered.iter().filter(|it| !it.tables.is_empty());
+        let Registration { name, tables, .. } = *known.find(|it| it.name == name).ok_or(UNKNOWN)?;
+        let open = self.open.get(name).cloned().zip(self.store_of(name));
+        let (domain, store) = open.ok_or(Error::DomainOff(name))?;
+        let mut transaction = store.begin_alone(request).await?;
+        for table in tables {
+            table.clear(&mut transaction).await?;
+        }
+        transaction.on_commit(move || domain.on_cleared());
+        transaction.commit(()).await
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        let mut backends = Vec::new();
+        for store in &self.stores {
+            backends.push(BackendStatus {
+                name: store.options.backend.clone(),
+                writer: store.writer().await?,
+                unstored_writes: store.journal.usage().pending_records,
+            });
+        }
+        let route = |it: &Registration| (it.name, self.routing.backend(it.name).map(str::to_owned));
+        let backend_of = self.registered.iter().map(route).collect();
+        Ok(Status {
+            backend_of,
+            backends,
+        })
+    }
+
+    /// Becomes the writer of `backend` in place of `writer`, whose unstored writes are lost.
+    pub async fn take_over(&self, backend: &str, writer: &str) -> Result<()> {
+        let unknown = || Error::invalid("backend", "is not in the configuration");
+        let store = self.backend(backend).ok_or_else(unknown)?;
+        store.take_over(writer).await
+    }
+
+    /// Updates the metrics of the backends' journals.
+    pub fn report_usage(&self) {
+        for store in &self.stores {
+            let name = format!("state/{}", store.options.backend);
+            store.journal.report_usage(name);
+        }
+    }
+}
