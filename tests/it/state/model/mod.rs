@@ -321,5 +321,5 @@ async fn agrees_on_two_shards() {
 
 crate::on_other_versions!(agrees, |setup: Setup| {
     let setup = setup.set("state_cache_size", "4 KiB");
-    run(Trial::MergesStopped, setup, OPERATIONS / 2)
+    run(Trial::MergesForced, setup, OPERATIONS / 3)
 });
