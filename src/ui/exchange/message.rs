@@ -66,6 +66,12 @@ pub fn messages(value: &Value, role: &str) -> Vec<Message> {
     }
     if all.iter().any(|item| item["role"].is_string()) {
         let kept = &all[all.len().saturating_sub(MAX_ITEMS)..];
+        if kept.len() < all.len() {
+            messages.push(Message::new(
+                "not shown",
+                &left_out(all.len(), "earlier message"),
+            ));
+        }
         let role_of = |item: &Value| item["role"].as_str().unwrap_or(role).to_owned();
         messages.extend(kept.iter().map(|item| Message::new(&role_of(item), item)));
     } else if let [only] = all[..] {
@@ -75,6 +81,11 @@ pub fn messages(value: &Value, role: &str) -> Vec<Message> {
     }
     messages.retain(|message| !message.parts.is_empty());
     messages
+}
+
+/// How many of `count` items are beyond those that are shown.
+fn left_out(count: usize, noun: &str) -> Value {
+    format::counted((count - MAX_ITEMS) as u64, noun).into()
 }
 
 impl Message {
@@ -94,8 +105,16 @@ impl Message {
         if parts.is_empty() && body["content"].is_string() {
             parts.push(Part::speech("", &body["content"]));
         }
-        let calls = items(&calls).iter().take(MAX_ITEMS);
-        parts.extend(calls.map(|call| Part::call(first(call, &["/tool_call", ""]))));
+        let shown = items(&calls).iter().take(MAX_ITEMS);
+        parts.extend(shown.map(|call| Part::call(first(call, &["/tool_call", ""]))));
+        for (all, noun) in [
+            (items(content).len(), "more part"),
+            (items(&calls).len(), "more call"),
+        ] {
+            if all > MAX_ITEMS {
+                parts.push(Part::speech("not shown", &left_out(all, noun)));
+            }
+        }
         parts.retain(|part| !part.label.is_empty() || !part.text.is_empty());
         let role = format::cut(role, 40);
         Self { role, parts }

@@ -11,6 +11,7 @@ use super::model::SECOND;
 use super::search_all;
 use crate::harness::otlp::{PROTOBUF, START, Span, export, span, spans_of, text, trace_id};
 use crate::harness::{Server, Setup, run};
+use crate::on_other_versions;
 
 const GIANT: u128 = 0xb16;
 /// Odd, so that multiplying by it scatters ids as random ones are, and repeats none.
@@ -222,8 +223,6 @@ async fn resends_count_once_in_a_large_trace(setup: Setup) {
         assert_eq!(search_all(&server, &query, 10).await.len(), count);
     }
 
-    let mut whole = server.spans(GIANT).await;
-    assert_eq!(whole.len() as u64, COUNT);
     let (mut parts, mut cursor) = (Vec::new(), Some(String::new()));
     while let Some(from) = cursor {
         let path = format!(
@@ -242,17 +241,18 @@ async fn resends_count_once_in_a_large_trace(setup: Setup) {
         assert!(part.len() <= 20_000);
         parts.extend(part);
     }
-    // OTLP groups spans by resource, so the order is not comparable.
-    for spans in [&mut whole, &mut parts] {
-        spans.sort_by(|a, b| a.span_id.cmp(&b.span_id));
-    }
-    assert!(parts == whole, "the parts differ from the whole");
+    let ids = HashSet::<_>::from_iter(parts.iter().map(|span| hex::encode(&span.span_id)));
+    assert!(parts.len() as u64 == COUNT && ids == (1..=COUNT).map(hex_id).collect());
+    let replaced = parts.iter().filter(|span| span.name.starts_with("span "));
+    assert_eq!(replaced.count(), 2);
 }
 
 #[tokio::test]
 async fn resends_count_once_in_a_large_trace_on_one_server() {
     resends_count_once_in_a_large_trace(Setup::shared().await).await;
 }
+
+on_other_versions!(resends_count_once, resends_count_once_in_a_large_trace);
 
 #[tokio::test]
 async fn resends_count_once_in_a_large_trace_on_shards() {
@@ -269,6 +269,7 @@ async fn the_pages_show_a_large_trace_in_parts_even_if_all_its_spans_start_toget
         ids(&search_all(&server, "", 2).await),
         [3, 2, u128::MAX, GIANT, 4, 1]
     );
+    assert_eq!(server.spans(GIANT).await.len(), 52_000);
     let conversation = html(&server, "/conversations/long").await;
     assert!(conversation.contains(&trace_id(GIANT)) && conversation.contains(&trace_id(2)));
 
