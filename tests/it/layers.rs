@@ -291,6 +291,12 @@ fn imports_go_down_the_code_map() {
 }
 
 #[test]
+fn no_files_import_each_other_in_a_circle() {
+    let circles = this_crate().circles();
+    assert!(circles.is_empty(), "{circles:#?}");
+}
+
+#[test]
 fn faults_are_found_through_re_exports_and_in_macros() {
     let dir = tempfile::tempdir().unwrap();
     fs::create_dir(dir.path().join("high")).unwrap();
