@@ -1,5 +1,6 @@
 //! Whatever goes wrong, spans and state alike: each test ends by counting every acknowledged write.
 
+mod busy_reads;
 mod clickhouse;
 pub mod clock;
 mod disk;

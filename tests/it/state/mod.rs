@@ -1,6 +1,6 @@
 //! The six state domains, their routing, and the single writer.
 
-mod client;
+pub mod client;
 mod concurrency;
 mod crashes;
 mod joins;
