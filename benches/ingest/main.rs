@@ -141,7 +141,7 @@ fn services(seed: u64, spans: u64, end_nanos: u64) -> Load {
 }
 
 async fn growth(engine: &Engine, millions: u64, mut names: Vec<Name>) -> Vec<Store> {
-    // The peers are slow, and are followed only as far as the aims compare them.
+    // The other collectors are slow, so they run only at the smaller sizes.
     names.retain(|name| match name {
         Name::Spanhouse => true,
         Name::Rotel => millions <= 10,
