@@ -1,6 +1,6 @@
-//! Why a caller is turned away, and the count of each reason.
+//! The reasons for denying a request, and a metric for each.
 
-/// No message repeats what the caller presented.
+/// No message echoes the token or header that the caller sent.
 #[derive(Debug, thiserror::Error)]
 pub enum Denied {
     #[error("this server needs a token: send the header \"Authorization: Bearer TOKEN\"")]

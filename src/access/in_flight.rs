@@ -1,5 +1,5 @@
-//! One budget for the bodies that are in memory, of requests and replies alike, and the one way in
-//! which a request's body is read.
+//! The shared memory budget for request and response bodies, and the one function that reads a
+//! request's body.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -12,14 +12,15 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::config::settings::Settings;
 
-/// The API never refuses this little, so that huge snapshots cannot stop every other workflow.
+/// API requests up to this size are always admitted, so that huge snapshots cannot block every
+/// other workflow.
 pub const SMALL_BYTES: usize = 64 << 10;
-/// A sender must keep this up on average, or it could hold its share for ever.
+/// The lowest average upload rate. Without one, a slow sender could hold its share indefinitely.
 const MIN_BYTES_PER_SECOND: f64 = 1024.0;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
 
 tokio::task_local! {
-    /// That of the API request which this task serves.
+    /// The lease of the API request that this task is serving.
     static CURRENT: Lease;
 }
 
@@ -74,7 +75,7 @@ impl Budget {
     }
 }
 
-/// One request's share, until the last clone is dropped.
+/// One request's share of the budget, released when the last clone is dropped.
 #[derive(Clone)]
 pub struct Lease(Arc<Share>);
 
@@ -95,14 +96,15 @@ impl Drop for Share {
 }
 
 impl Lease {
-    /// Only the others' bytes count against a request, so that a large one gets its turn too. The
-    /// bytes are counted even if they are refused.
+    /// Admits a request by the bytes that other requests hold, so that a large one is not starved.
+    /// The bytes are added to the lease even if it is refused.
     pub fn grow(&self, bytes: usize) -> Result<(), Overloaded> {
         let budget = &self.0.budget;
         let own = self.0.own.fetch_add(bytes, Relaxed);
         let is_full = budget.by_all.fetch_add(bytes, Relaxed) - own >= budget.size;
         let fits = if self.0.is_for_spans {
-            // A flood of spans leaves half for state, and slow readers leave spans an eighth.
+            // Spans may use half of the budget, which leaves the rest for state. They keep an
+            // eighth even when it is used up, for example by slow readers.
             let room = budget.size / if is_full { 8 } else { 2 };
             budget.by_spans.fetch_add(bytes, Relaxed) - own < room
         } else {
@@ -143,7 +145,8 @@ impl BodyLimits {
         }
     }
 
-    /// Reads a whole body. `declared_len` may learn its length from its start.
+    /// Reads a whole body. `declared_len` extracts the body's length from its first bytes, if the
+    /// protocol puts it there.
     pub async fn read<B>(
         self,
         mut body: B,
@@ -179,8 +182,8 @@ impl BodyLimits {
     }
 }
 
-/// Reads on after a refusal. Many senders look for the answer only once they have sent
-/// everything, and take a broken connection as a reason to retry.
+/// Reads and discards the body of a refused request. Many senders read the response only after
+/// sending everything, and would retry if the connection broke instead.
 pub fn discard(mut body: impl Body + Send + Unpin + 'static) {
     if body.is_end_stream() {
         return;

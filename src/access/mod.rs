@@ -17,7 +17,7 @@ pub use sites::Sites;
 /// Holds the token of a browser that has signed in.
 pub const COOKIE: &str = "spanhouse_token";
 
-/// Tokens are masked inside spans, so a shorter one would take ordinary words with it.
+/// Tokens are masked inside spans, so a shorter one would mask ordinary words too.
 const MIN_TOKEN_LEN: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +42,7 @@ impl Token {
         let Some(text) = text else {
             return Ok(Self(None));
         };
-        // What a cookie can hold, and JSON writes as it is.
+        // Only characters that a cookie can hold, and that JSON does not escape.
         let is_plain = |c: char| c.is_ascii_graphic() && !"\"\\,;".contains(c);
         ensure!(
             text.len() >= MIN_TOKEN_LEN && text.chars().all(is_plain),
@@ -105,8 +105,8 @@ impl Access {
         Ok(())
     }
 
-    /// One token is enough to close every door: what has none of its own is then left to the API
-    /// token.
+    /// Once any token is set, every request needs one. A right that has no token of its own then
+    /// needs the API token.
     pub fn needs_token(&self) -> bool {
         self.ingest.0.or(self.read.0).or(self.api.0).is_some()
     }
@@ -116,8 +116,8 @@ impl Access {
         self.check_token(presented.as_bytes(), Right::Read).is_ok()
     }
 
-    /// Whether a request with these headers has `right`. What a browser adds by itself, a cookie
-    /// or a Basic password, can only read.
+    /// Checks that a request with these headers has `right`. Credentials that a browser sends by
+    /// itself, a cookie or a Basic password, grant only reading.
     pub fn check(&self, headers: &HeaderMap, right: Right) -> Result<(), Denied> {
         if !self.needs_token() {
             return Ok(());

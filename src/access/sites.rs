@@ -1,5 +1,5 @@
-//! Keeps the pages of other sites out. Such a page can call us in two ways: across origins, which
-//! shows in `Origin`, or by pointing its own name at our address, which shows in `Host`.
+//! Rejects requests from other sites' web pages. Such a page can reach us in two ways: by a
+//! cross-origin request, which shows in `Origin`, or by DNS rebinding, which shows in `Host`.
 
 use anyhow::{Result, ensure};
 use axum::http::request::Parts;
@@ -10,9 +10,9 @@ use super::denied::Denied;
 use crate::config::settings::Settings;
 
 pub struct Sites {
-    /// `None` if any name will do.
+    /// The allowed host names, or `None` if any is allowed.
     hosts: Option<Vec<String>>,
-    /// Those that may send spans.
+    /// The origins that may send spans.
     senders: Vec<String>,
 }
 
@@ -26,7 +26,7 @@ impl Sites {
                 "allowed_hosts has {name:?}, which is not a bare name like \"traces.example\""
             );
         }
-        // A page that borrows our address does not get the token with it.
+        // With tokens, DNS rebinding is harmless, because the rebinding page has no token.
         let has_tokens = !settings.tokens().is_empty();
         let is_any = names.iter().any(|name| name == "*") || names.is_empty() && has_tokens;
         let senders = settings.cors_origins.iter();
@@ -45,8 +45,8 @@ impl Sites {
         let Some(origin) = request.headers.get(header::ORIGIN) else {
             return Ok(());
         };
-        // The browser's own word holds behind a proxy that changes Host, but it gives that only to
-        // HTTPS and localhost.
+        // `Sec-Fetch-Site` stays right behind a proxy that rewrites Host, but browsers send it only
+        // to HTTPS and localhost.
         let is_same = match request.headers.get("sec-fetch-site") {
             Some(site) => site == "same-origin",
             None => authority(origin)
@@ -56,7 +56,8 @@ impl Sites {
         if is_same { Ok(()) } else { Err(Denied::Origin) }
     }
 
-    /// For OTLP. A browser's POST always has an `Origin`, so other senders may use any name for us.
+    /// For OTLP. A browser's POST always has an `Origin`, so a request without one may use any
+    /// `Host`.
     pub fn check_sender(&self, request: &Parts) -> Result<(), Denied> {
         let Some(origin) = request.headers.get(header::ORIGIN) else {
             return Ok(());
@@ -68,7 +69,7 @@ impl Sites {
         }
     }
 
-    /// Nobody else can be given an address, or a name under `localhost`.
+    /// An IP address, or a name under `localhost`, cannot be used for DNS rebinding.
     fn is_own(&self, host: &[u8]) -> bool {
         let Some(allowed) = &self.hosts else {
             return true;

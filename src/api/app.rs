@@ -1,4 +1,4 @@
-//! What the handlers reach.
+//! The shared state of the API's handlers.
 
 use std::sync::Arc;
 

@@ -49,7 +49,8 @@ async fn take_backup(app: &App) -> Result<Response, Problem> {
         written.inspect_err(|error| tracing::warn!(%error, "a backup was not sent whole"))
     });
     let pieces = futures_util::stream::poll_fn(move |context| received.poll_recv(context));
-    // An error here breaks the connection, so that no caller takes a part for the whole.
+    // An error here aborts the connection, so that no caller mistakes a partial backup for a whole
+    // one.
     let end = futures_util::stream::once(async { writing.await?.map(|()| Bytes::new()) });
     let body = Body::from_stream(futures_util::StreamExt::chain(pieces, end));
     Ok(([(header::CONTENT_TYPE, ZSTD)], body).into_response())

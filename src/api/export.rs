@@ -16,7 +16,7 @@ use crate::signals::spans::SpanReader;
 use crate::signals::spans::query::Part;
 use crate::support::work::blocking;
 
-/// What is read before the answer begins. The rest of larger traces is read as the caller takes it.
+/// How many spans are read before the response begins. The rest of larger traces is streamed.
 const SPANS_IN_MEMORY: usize = 200_000;
 const SPANS_PER_READ: usize = 50_000;
 const LINE_START: &[u8] = br#"{"resourceSpans":["#;
@@ -59,8 +59,8 @@ async fn export_traces(
     Ok((content_type, AppendHeaders(next), Body::from_stream(lines)).into_response())
 }
 
-/// One trace's line, a piece for each part. A failure aborts the response, so a caller cannot take
-/// a cut line for a whole one.
+/// Streams one trace's line, part by part. A failure aborts the response, so that a caller cannot
+/// mistake a truncated line for a whole one.
 fn line(reader: SpanReader, first: Part) -> impl Stream<Item = anyhow::Result<Vec<u8>>> {
     stream::try_unfold(Some((first, LINE_START)), move |state| {
         let reader = reader.clone();

@@ -13,7 +13,7 @@ use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 pub const MAX_ATTRIBUTE_TESTS: usize = 32;
 
-/// Where two start at one place, the longer comes first.
+/// Longer operators come first, so that `>=` is not read as `>`.
 const OPERATORS: [(&str, Operator); 6] = [
     ("!=", Operator::NotEqual),
     (">=", Operator::AtLeast),
@@ -40,10 +40,10 @@ pub struct FilterParams {
     /// error, ok or unset
     #[arg(long)]
     status: Option<String>,
-    /// Of the span, such as 250ms or 1.5s. A bare number is milliseconds
+    /// The span's minimum duration, such as 250ms or 1.5s. A bare number is milliseconds
     #[arg(long, value_name = "DURATION")]
     min_duration: Option<String>,
-    /// Of the span, written like the minimum
+    /// The span's maximum duration, written like the minimum
     #[arg(long, value_name = "DURATION")]
     max_duration: Option<String>,
     /// KEY, KEY=VALUE, KEY!=VALUE, or KEY with >, >=, < or <= and a number, of the span or its resource. May be repeated
@@ -51,7 +51,7 @@ pub struct FilterParams {
     #[serde(default)]
     #[param(required = false)]
     attr: Vec<String>,
-    /// Text within any value of the span's attributes, in either case
+    /// Text within any value of the span's attributes, ignoring case
     #[arg(value_name = "TEXT")]
     q: Option<String>,
     /// The model that the span called

@@ -1,4 +1,4 @@
-//! What a request passes before its route: the checks of site and token, and the budget.
+//! The middleware before every route: the origin, host and token checks, and the memory budget.
 
 use std::sync::Arc;
 
@@ -14,10 +14,10 @@ use super::problem::Problem;
 use crate::access::in_flight::{self, Budget, Lease};
 use crate::access::{Access, Denied, Right};
 
-/// Probes know us by any name, and have no token.
+/// Health probes may use any host name, and have no token.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 
-/// `None` if the route is open to all. A new route needs a token without being named here.
+/// `None` if the route is public. A new route needs a token by default, without being listed here.
 pub fn right_for(method: &Method, path: &str) -> Option<Right> {
     if PROBES.contains(&path) || path == "/openapi.json" {
         return None;
@@ -40,7 +40,7 @@ pub async fn check_token(
     }
 }
 
-/// For all that the API address serves but OTLP, pages included.
+/// Wraps everything that the API address serves, including the web UI, except OTLP.
 pub fn surround(router: Router, access: Arc<Access>, budget: Budget) -> Router {
     router
         .layer(from_fn_with_state(budget, count_bytes))
@@ -55,7 +55,7 @@ async fn check_site(State(access): State<Arc<Access>>, request: Request, next: N
         Err(denied) if !is_probe => refuse(&denied, request),
         _ => next.run(request).await,
     };
-    // Or another site could load an answer as a script or an image, which sends no Origin.
+    // Otherwise another site could load a response as a script or an image, which sends no Origin.
     for (name, value) in [
         ("x-content-type-options", "nosniff"),
         ("cross-origin-resource-policy", "same-origin"),
@@ -70,7 +70,7 @@ fn refuse(denied: &Denied, request: Request) -> Response {
     denied.count();
     let path = request.uri().path();
     tracing::debug!(path, "denied a request: {denied}");
-    // Jaeger's own page cannot ask for a token, but the browser does when it sees this.
+    // Jaeger's UI cannot prompt for a token, but the browser does when it gets a Basic challenge.
     let challenge = match path.starts_with("/jaeger/") {
         true => r#"Basic realm="spanhouse""#,
         false => r#"Bearer realm="spanhouse""#,
@@ -83,7 +83,7 @@ fn refuse(denied: &Denied, request: Request) -> Response {
     ([(header::WWW_AUTHENTICATE, challenge)], problem).into_response()
 }
 
-/// A large reply counts until the caller has taken all of it.
+/// Counts a large response against the budget until the caller has read all of it.
 async fn count_bytes(State(budget): State<Budget>, request: Request, next: Next) -> Response {
     let right = right_for(request.method(), request.uri().path());
     let lease = budget.for_api();
@@ -92,7 +92,7 @@ async fn count_bytes(State(budget): State<Budget>, request: Request, next: Next)
     if len <= in_flight::SMALL_BYTES {
         return Response::from_parts(head, body);
     }
-    // A write has happened, so its reply must go out.
+    // Only a read can be refused here. A write has already happened, so its response must go out.
     if let Some(more) = len.checked_sub(lease.bytes()).filter(|more| *more > 0)
         && let Err(overloaded) = lease.grow(more)
         && right == Some(Right::Read)

@@ -34,7 +34,8 @@ struct Readiness {
     ready: bool,
     /// `ok`, `full`, or `unwritable`.
     journal: &'static str,
-    /// `ok`, or what is wrong. Callers who may not read get `failing` for that.
+    /// `ok`, or what is wrong. Callers without the right to read get `failing` instead of the
+    /// reason.
     clickhouse: String,
 }
 
@@ -56,7 +57,7 @@ async fn readyz(app: &App, request: Parts) -> Response {
         _ => "ok",
     };
     let ready = journal == "ok" && (fault.is_none() || app.spans.ack() == Ack::Journal);
-    // ClickHouse's complaints can name hosts and quote data.
+    // ClickHouse's error messages can name hosts and quote data.
     let may_read = app.access.sites.check(&request).is_ok()
         && app.access.check(&request.headers, Right::Read).is_ok();
     let fault = fault.map(|why| if may_read { why } else { "failing".into() });

@@ -63,7 +63,7 @@ pub fn time(text: &str) -> Result<u64, String> {
     })
 }
 
-/// The size tells the unit: as seconds, anything larger would be beyond the year 5000.
+/// Infers the unit from the magnitude: as seconds, anything larger would be beyond the year 5000.
 fn epoch(text: &str) -> Option<u64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
     let (whole, _): (u64, u64) = (whole.parse().ok()?, fraction.parse().ok()?);
@@ -114,7 +114,7 @@ fn ago(text: &str) -> Option<u64> {
     Some((clock::now_micros() * 1000).saturating_sub(age))
 }
 
-/// The place in `names` of a name in either case, with or without OTLP's prefix.
+/// The index in `names` of a name, ignoring case and OTLP's prefix.
 pub fn one_of(names: &[&str], text: &str) -> Result<u8, String> {
     let name = text.rsplit('_').next().unwrap_or(text);
     let place = names

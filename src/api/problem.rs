@@ -96,7 +96,7 @@ impl IntoResponse for Problem {
         let status = self.status_code();
         let content_type = [(header::CONTENT_TYPE, PROBLEM_JSON)];
         let mut response = (status, content_type, Json(&self)).into_response();
-        // For routes that tell errors in another shape.
+        // Kept for routes that rewrite errors into another format.
         response.extensions_mut().insert(self);
         if status == StatusCode::SERVICE_UNAVAILABLE {
             response

@@ -1,4 +1,4 @@
-//! Every route of the API, and what surrounds them.
+//! The router: every route of the API, with the token check and the fallbacks.
 
 use axum::Router;
 use axum::http::{StatusCode, header};

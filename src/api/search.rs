@@ -40,12 +40,13 @@ pub struct TraceList {
     pub next_cursor: Option<String>,
 }
 
-/// Of the whole trace, not only of the spans that matched.
+/// A summary of the whole trace, not only of the spans that matched.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TraceSummary {
     pub trace_id: String,
-    /// Until the root arrives, of the earliest span whose parent is missing.
+    /// The root span's name. Until the root arrives, that of the earliest span whose parent is
+    /// missing.
     pub root_name: String,
     pub root_service: String,
     pub has_root: bool,

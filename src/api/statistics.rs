@@ -108,7 +108,7 @@ struct StatsParams {
     #[serde(default)]
     #[param(required = false)]
     group_by: Vec<String>,
-    /// The length of a group of time, such as `1m`. By default, one that gives about 100 groups.
+    /// The width of a time bucket, such as `1m`. By default, one that gives about 100 buckets.
     step: Option<String>,
 }
 

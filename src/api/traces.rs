@@ -134,7 +134,7 @@ pub async fn get_trace(
         true => app.reader.part(trace_id, from, limit as usize).await?,
         false => whole(app, trace_id).await?,
     };
-    // After a cursor, the rest may have been replaced or have expired.
+    // An empty later part is no 404: the remaining spans may have been replaced or have expired.
     if spans.is_empty() && from.is_none() {
         return Err(not_found(trace_id));
     }

@@ -40,19 +40,20 @@ pub fn pack<W: Write>(dir: &Path, out: W) -> io::Result<zstd::Encoder<'static, W
     header.set_mode(0o600);
     let mut archive = tar::Builder::new(encoder);
     archive.sparse(false);
-    // ClickHouse is confined to its folder, and a link there must not lead us out of it.
+    // ClickHouse is confined to its folder. Following a symlink that it made would let it read
+    // outside, through us.
     archive.follow_symlinks(false);
     archive.append_data(&mut header, MANIFEST, &manifest[..])?;
     archive.append_dir_all("", dir)?;
     archive.into_inner()
 }
 
-/// Reads a backup through, and keeps nothing.
+/// Reads a whole backup to verify it, without writing anything.
 pub fn verify(input: impl Read) -> Result<Manifest> {
     read(input, |_, _| Ok(()))
 }
 
-/// Writes and syncs a backup's files under `dir`. They are sound only if this succeeds.
+/// Writes and syncs a backup's files under `dir`. They can be trusted only if this succeeds.
 pub fn unpack(input: impl Read, dir: &Path) -> Result<Manifest> {
     let mut buffer = vec![0; 1 << 20];
     read(input, |name, content| {

@@ -38,12 +38,13 @@ pub enum Error {
 pub struct Backups {
     data_dir: PathBuf,
     state: Store,
-    /// `None` if they are routed to another ClickHouse.
+    /// `None` if spans are routed to another ClickHouse.
     spans: Option<Arc<SpanPipeline>>,
     turn: Arc<Mutex<()>>,
 }
 
-/// The store at one moment. It takes room on the disk only as the store moves on from there.
+/// A point-in-time snapshot, made of hard links. It takes disk space only as the live store
+/// diverges from it.
 pub struct Snapshot {
     stage: PathBuf,
     turn: Option<OwnedMutexGuard<()>>,
@@ -65,8 +66,9 @@ impl Backups {
         }
     }
 
-    /// Holds every write that was acknowledged before the call, and no part of a transaction
-    /// without the rest. Meanwhile writes are acknowledged as ever, and wait in the journals.
+    /// The snapshot has every write that was acknowledged before the call, and each transaction
+    /// either whole or not at all. Meanwhile new writes are still acknowledged, and wait in the
+    /// journals.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
         let turn = self.turn.clone().try_lock_owned();
         let snapshot = Snapshot {
@@ -94,7 +96,8 @@ impl Backups {
 }
 
 impl Snapshot {
-    /// Blocks. The next backup can begin by the time that the end of this one is written.
+    /// Blocking. The next backup is allowed to start by the time that this one's last bytes are
+    /// written.
     pub fn write_to(mut self, out: impl Write) -> io::Result<()> {
         let unfinished = archive::pack(&self.stage, out)?;
         fs::remove_dir_all(&self.stage)?;

@@ -13,14 +13,14 @@ use crate::signals::spans::SpanSignal;
 use crate::support::files;
 use crate::support::partial::Partial;
 
-/// Marks a restore that has begun, and holds what it unpacks. It lies inside the data folder, which
-/// may be a file system of its own.
+/// The staging folder of a restore, which also marks it as unfinished. It is inside the data
+/// folder, which may be a separate file system.
 const MARK: &str = "restoring";
-/// What a folder may have and still be new.
+/// The entries that a data folder may have and still count as empty.
 const NO_DATA: [&str; 3] = ["lock", "lost+found", MARK];
 
-/// The caller has the folder's lock. After a failure, the folder is as it was. After a signal or a
-/// kill, it keeps the mark.
+/// The caller must hold the folder's lock. After a failure, the folder is as it was. After a signal
+/// or a kill, it keeps the [`MARK`].
 pub fn restore(input: impl Read, data_dir: &Path) -> Result<Manifest> {
     let is_retry = is_unfinished(data_dir);
     for entry in fs::read_dir(data_dir)? {
@@ -54,7 +54,7 @@ pub fn check_not_half_restored(data_dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A folder with a database or a journal is in use, whatever else lies in it.
+/// A folder with a database or a journal is in use, even if it also has the mark.
 fn is_unfinished(data_dir: &Path) -> bool {
     let has = |name| data_dir.join(name).exists();
     has(MARK) && !has(engine::DIR) && !has("journal")
@@ -80,7 +80,7 @@ fn remove_dir(dir: &Path) -> io::Result<()> {
 
 fn move_in(draft: &Path, data_dir: &Path) -> Result<()> {
     ensure!(draft.join(engine::DIR).is_dir(), "it has no database");
-    // The database goes last, so that a folder which has it has everything.
+    // The database is moved last, so that a folder which has it is complete.
     for name in [SpanSignal::DEAD_LETTER_DIR, engine::DIR] {
         if draft.join(name).exists() {
             fs::rename(draft.join(name), data_dir.join(name))?;

@@ -53,7 +53,7 @@ impl Client {
         })
     }
 
-    /// Sends the weakest token that will do.
+    /// Sends the least privileged token that suffices.
     fn with_token(&self, request: RequestBuilder, weaker: Option<&String>) -> RequestBuilder {
         match weaker.or(self.settings.api_token.as_ref()) {
             Some(token) => request.bearer_auth(token),
@@ -111,7 +111,7 @@ pub async fn succeeded(response: Response) -> Result<Response> {
     })
 }
 
-/// Its address, and the file of its certificate.
+/// The local server's API address, and the path of its certificate.
 fn local_api(settings: &Settings) -> Result<(Url, Option<PathBuf>)> {
     let endpoints = Endpoints::read(&settings.data_dir()?).context(
         "no server is running in the data folder: start `spanhouse serve`, or name one with \

@@ -11,7 +11,8 @@ use crate::config::settings::{self, Settings};
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
-    /// A TOML file of settings. Variables such as SPANHOUSE_DATA_DIR beat it, and flags beat both
+    /// A TOML file of settings. Variables such as SPANHOUSE_DATA_DIR override it, and flags
+    /// override both
     #[arg(long, global = true, env = "SPANHOUSE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// The folder of the journal, the embedded ClickHouse and endpoints.json

@@ -25,7 +25,7 @@ pub fn start(format: LogFormat) {
     }
 }
 
-/// Then a program reads what we print, and prose would trip it.
+/// With JSON logs a program reads our output, so we must print no plain text.
 pub fn is_json() -> bool {
     FORMAT.get() == Some(&LogFormat::Json)
 }

@@ -29,7 +29,8 @@ use crate::engine;
 use crate::support::partial;
 use common::Common;
 
-/// Each journal keeps one. The rest decode, so many more than there are cores would only take memory.
+/// Each journal occupies one. The rest decode requests, so many more than there are cores would
+/// only cost memory.
 const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;
 
 /// Stores OpenTelemetry traces in ClickHouse, and never loses one that it acknowledged.
@@ -136,8 +137,8 @@ fn print_completions(shell: clap_complete::Shell) -> Result<()> {
     Ok(io::stdout().write_all(&script)?)
 }
 
-/// Runs a command that writes files. Ctrl-C or SIGTERM removes those that are not whole, even while
-/// the command blocks its thread.
+/// Runs a command that writes files. Ctrl-C or SIGTERM removes its partial files, even while the
+/// command blocks its thread.
 async fn tidily(command: impl Future<Output = Result<()>>) -> Result<()> {
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let mut signal = signal(kind)?;
@@ -156,7 +157,8 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
         .enable_all()
         .build()?;
     let outcome = runtime.block_on(command);
-    // The process ends next. Shutting down would pull the timers from under the journals' threads.
+    // The process is about to exit. Shutting the runtime down would stop timers that the journals'
+    // threads still use.
     std::mem::forget(runtime);
     outcome
 }

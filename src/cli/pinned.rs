@@ -1,5 +1,6 @@
-//! TLS to the server of the data folder. We call it by its address, which its certificate is
-//! unlikely to name, so we trust exactly the certificate that it was given.
+//! Certificate pinning for the data folder's server. We call it by its IP address, which its
+//! certificate is unlikely to name, so we trust exactly the certificate that it was configured
+//! with.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -217,7 +217,7 @@ async fn write_traces(
     while written < limit {
         let request = filters.request(client, "/export", page.min(limit - written), &cursor)?;
         let response = client.try_send(request).await?;
-        // So many of these traces are more than one query may return.
+        // A page of this many traces is larger than one query may return.
         if response.status() == StatusCode::UNPROCESSABLE_ENTITY && page > 1 {
             page /= 2;
             continue;

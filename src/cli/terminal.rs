@@ -1,4 +1,4 @@
-//! Showing senders' text on a terminal, where a control character would be a command.
+//! Printing senders' text safely on a terminal, which would interpret control characters.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 

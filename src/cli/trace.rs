@@ -43,7 +43,8 @@ pub async fn run(common: &Common, args: TraceArgs) -> Result<()> {
     let mut answer = ask(args.limit).await?;
     let wants_whole = args.limit.is_none() && args.cursor.is_none();
     if wants_whole && answer.status() == StatusCode::UNPROCESSABLE_ENTITY {
-        // A person is shown the start, but a script must not get a part where it expects the whole.
+        // The waterfall can show just the start, but a script must not get a part where it expects
+        // the whole trace.
         if args.json {
             bail!(
                 "this trace is too large to print whole: add --limit {PART_SPANS}, and pass each \

@@ -1,4 +1,4 @@
-//! Sends spans to the server in requests of a good size, and waits when it says so.
+//! Sends spans to the server in requests of a suitable size, and backs off when it asks for that.
 
 use std::time::{Duration, Instant};
 
@@ -13,12 +13,12 @@ use super::client::Client;
 use crate::support::backoff::Backoff;
 
 const REQUEST_BYTES: usize = 2 << 20;
-/// For a server whose journal stays full.
+/// How long to keep retrying a server whose journal stays full.
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Uploader {
     client: Client,
-    /// Requests joined end to end are one request.
+    /// Concatenated protobuf requests are one valid request.
     unsent: Vec<u8>,
 }
 

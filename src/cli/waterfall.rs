@@ -105,7 +105,7 @@ fn lines(spans: &[Span]) -> Vec<(String, &Span)> {
     let links = spans
         .iter()
         .map(|span| (&span.span_id, span.parent_span_id.as_ref()));
-    // For each line, what stands to the left of its children's.
+    // For each line, the prefix that its children's lines get.
     let (mut lines, mut indents) = (Vec::new(), Vec::<String>::new());
     for node in tree::order(&Vec::from_iter(links)) {
         let (indent, branch, rail) = match node.parent {

@@ -1,5 +1,6 @@
-//! Reaching every server of a cluster. Each table of `schema/` is a local table on every server
-//! and a Distributed one under its own name, so queries are the same as for one server.
+//! Running statements on every server of a cluster. Each table of `schema/` is a local table on
+//! every server, and a Distributed table under its own name, so queries are the same as for one
+//! server.
 
 use std::collections::HashSet;
 
@@ -12,7 +13,7 @@ pub fn local_name(table: &str) -> String {
     format!("{table}_local")
 }
 
-/// `name`, as a statement for [`execute`] must give it.
+/// `name` in the form that a statement for [`execute`] needs.
 pub fn on_cluster(cluster: &Cluster, name: Sql) -> Sql {
     match cluster.replicated {
         true => sql!("{name} ON CLUSTER {cluster}", name, cluster = cluster.name),
@@ -44,7 +45,7 @@ pub async fn execute(
     Ok(())
 }
 
-/// One URL's number for each server of the cluster.
+/// For each server of the cluster, the index of one URL that leads to it.
 pub async fn members(servers: &Servers, cluster: &Cluster) -> Result<Vec<usize>, Error> {
     let own_id = Sql::trusted(format!("SELECT {SERVER_ID} AS id"));
     let all_ids = on_every_server(cluster, own_id.clone());

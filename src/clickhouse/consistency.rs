@@ -8,7 +8,8 @@ use std::time::Duration;
 pub enum Topology {
     /// One server, or a service such as ClickHouse Cloud that looks like one.
     Single,
-    /// Every shard has one server. A quorum of one would never be reported as reached.
+    /// Every shard has one server. No quorum is requested, since ClickHouse would never report a
+    /// quorum of one as reached.
     Shards,
     /// Every shard has two servers or more.
     Replicas,
@@ -24,7 +25,8 @@ pub enum Writers {
 }
 
 const SHARDED: &[(&str, &str)] = &[
-    // An insert is answered only once every shard has its part, and is never queued on a disk.
+    // An insert returns only once every shard has its rows, and is never queued for background
+    // sending.
     ("distributed_foreground_insert", "1"),
     ("skip_unavailable_shards", "0"),
     // A subquery sees all shards, so an answer never depends on where a row lies.
@@ -40,14 +42,14 @@ const REPLICATED: &[(&str, &str)] = &[
     ("max_replica_delay_for_distributed_queries", "1"),
 ];
 
-/// A replica that lacks an insert refuses to read. That works only if inserts take turns.
+/// A replica that lacks an insert refuses to read. That works only if inserts are serial.
 const IN_TURNS: &[(&str, &str)] = &[
     ("insert_quorum_parallel", "0"),
     ("select_sequential_consistency", "1"),
 ];
 
-/// Inserts that had to take turns would fail whenever two met. And a sequential read stops at the
-/// last insert that did take its turn, so it would hide these.
+/// With many writers, serial quorum inserts would fail whenever two overlapped. And a sequentially
+/// consistent read stops at the last serial insert, so it would hide parallel ones.
 const SIDE_BY_SIDE: &[(&str, &str)] = &[
     ("insert_quorum_parallel", "1"),
     ("select_sequential_consistency", "0"),

@@ -1,4 +1,4 @@
-//! What ClickHouse's failures mean for the one who asked.
+//! ClickHouse's errors, classified by what the caller should do about them.
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -10,7 +10,7 @@ pub enum Error {
     Refused { code: u32, message: String },
     #[error("ClickHouse's answer cannot be read: {0}")]
     Unreadable(String),
-    /// The database is not what this program or its settings need, and waiting will not mend that.
+    /// The database is not what this program or its settings need, and retrying will not help.
     #[error("{0}")]
     Unfit(String),
     #[error(
@@ -25,8 +25,8 @@ impl Error {
         matches!(self, Self::Refused { code, .. } if codes.contains(code))
     }
 
-    /// The data itself is at fault, so sending it again cannot help. Anything not listed is
-    /// retried: an operator can mend a limit, a grant or a disk.
+    /// The data itself is at fault, so sending it again cannot help. Any other error is retried,
+    /// since an operator can fix a limit, a grant or a disk.
     pub fn is_bad_data(&self) -> bool {
         self.has_code(&[
             6,   // CANNOT_PARSE_TEXT
@@ -60,7 +60,7 @@ impl Error {
         self.has_code(&[164, 192, 193, 194, 195, 291, 497, 516])
     }
 
-    /// The server has an older version than it had, or than we took it for.
+    /// The server is older than we assumed, or has been downgraded.
     pub fn is_unknown_setting(&self) -> bool {
         self.has_code(&[115])
     }
@@ -87,7 +87,8 @@ impl Error {
         ])
     }
 
-    /// MEMORY_LIMIT_EXCEEDED, which is also the code of a server that is short of memory for now.
+    /// MEMORY_LIMIT_EXCEEDED for the query's own limit. A server that is temporarily short of
+    /// memory uses the same code.
     pub fn is_over_query_memory(&self) -> bool {
         self.has_code(&[241]) && self.to_string().contains("Query memory limit")
     }

@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 
-/// It is held whole, so that it can be sent again.
+/// An insert, held whole in memory so that it can be retried.
 pub struct Insert {
     pub table: &'static str,
     /// What follows the table's name, such as `FORMAT Native`.
     pub clause: String,
-    /// Names the rows, so that retries do not pile up copies. The table's name is added.
+    /// The deduplication token, which identifies the rows. The table's name is added to it.
     pub token: String,
     pub data: Vec<Bytes>,
 }

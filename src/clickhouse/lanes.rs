@@ -11,7 +11,7 @@ use super::query::Lane;
 
 /// A heavy read has this many units of memory, and a light one has one.
 const HEAVY_UNITS: u32 = 8;
-/// Kept from heavy reads, so that light ones go on beside them.
+/// The units that heavy reads may not use, so that light ones can run beside them.
 const LIGHT_UNITS: u32 = 2;
 const MAX_SEARCHES: u64 = 32;
 const SEARCHES_PER_CORE: u64 = 4;
@@ -60,7 +60,7 @@ impl Lanes {
         }
     }
 
-    /// Runs `read`, which is given its limit of memory, when its turn comes.
+    /// Waits for admission to `lane`, and then runs `read` with its memory limit.
     pub async fn run<T, Answer: Future<Output = Result<T, Error>>>(
         &self,
         lane: Lane,

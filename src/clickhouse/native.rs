@@ -1,6 +1,6 @@
-//! Column buffers in ClickHouse's Native format, which it reads with the least work.
+//! Column buffers in ClickHouse's Native format, the cheapest for it to read.
 //!
-//! The client crate's own block builder has no `LowCardinality`, and that is most of our columns.
+//! The client crate's own block builder has no `LowCardinality`, which most of our columns use.
 
 use bytes::{BufMut, Bytes};
 use hashbrown::HashTable;
@@ -98,7 +98,7 @@ impl Dictionary {
         self.rows.len()
     }
 
-    /// About the most memory that the column takes, which is while it is copied into its block.
+    /// An estimate of the column's peak memory, which it reaches while it is copied into its block.
     #[inline]
     pub fn bytes(&self) -> usize {
         2 * self.values.len() + 4 * size_of::<Entry>() * self.lookup.len() + 6 * self.rows.len()
@@ -166,7 +166,7 @@ impl Block {
         self.pieces.push(column.into_data().into());
     }
 
-    /// `ends` holds, as a `u64` for each row, how many entries there are up to its end.
+    /// `ends` holds the offsets: for each row, as a `u64`, the number of entries up to its end.
     pub fn map(&mut self, name: &'static str, ends: Vec<u8>, keys: Dictionary, values: Vec<u8>) {
         let data_type = "Map(LowCardinality(String), String)";
         self.start_column(name, data_type, &SHARED_DICTIONARIES);
@@ -180,7 +180,8 @@ impl Block {
         put_varint(&mut header, self.names.len() as u64);
         put_varint(&mut header, self.rows as u64);
         self.pieces.insert(0, header.into());
-        // Otherwise ClickHouse merges the block with itself, which costs more than storing it.
+        // Otherwise ClickHouse deduplicates the rows within the block, which costs more than
+        // storing it.
         let settings = "SETTINGS optimize_on_insert = 0";
         super::Insert {
             table,

@@ -12,7 +12,7 @@ use super::sql::Sql;
 const MAX_RESULT_ROWS: &str = "2000000";
 
 impl ClickHouse {
-    /// A read that ends when its caller leaves. Run it with [`Self::fetch`].
+    /// A read that is cancelled when its caller disconnects. Run it with [`Self::fetch`].
     pub fn select(&self, sql: impl Into<Sql>) -> Query {
         let limits = self.limits();
         let seconds = limits.query_timeout.as_secs_f64().ceil();
@@ -21,7 +21,8 @@ impl ClickHouse {
             .with_setting("max_result_bytes", limits.result_bytes.to_string())
             .with_setting("max_result_rows", MAX_RESULT_ROWS)
             .with_setting("cancel_http_readonly_queries_on_client_close", "1")
-            // FINAL must also see a copy that came on another day.
+            // FINAL must also see a copy that was received on another day, and so is in another
+            // partition.
             .with_setting("do_not_merge_across_partitions_select_final", "0")
             // Its four threads take longer to start than most answers take to write.
             .with_setting("output_format_parallel_formatting", "0")
@@ -40,8 +41,8 @@ impl ClickHouse {
         self.read(&query, bytes).await
     }
 
-    /// Shows rows to `each` as they come, with no bound on their number or time. After a
-    /// failover, it shows some of them again.
+    /// Calls `each` for every row as it arrives, with no limit on rows or time. After a failover,
+    /// some rows are repeated.
     pub async fn stream<Row: RowOwned + RowRead>(
         &self,
         query: Query,

@@ -1,4 +1,4 @@
-//! The servers that lead to a database, and which of them is asked.
+//! Failover: the servers that lead to a database, and which of them is in use.
 
 use std::time::Duration;
 
@@ -18,14 +18,14 @@ use crate::config::{Address, Location};
 pub const SERVER_ID: &str = "concat(toString(serverUUID()), hostName(), ':', toString(tcpPort()))";
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
-/// A server that takes longer to answer `SELECT 1` is taken for frozen.
+/// A server that takes longer to answer `SELECT 1` is considered frozen.
 const PROBE_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Servers {
     pub location: Location,
     /// One for each of the location's addresses.
     clients: RwLock<Vec<Client>>,
-    /// It is asked first for as long as it answers.
+    /// The server that is tried first, for as long as it answers.
     current: watch::Sender<usize>,
 }
 
@@ -33,7 +33,8 @@ fn connect(location: &Location) -> Vec<Client> {
     location.addresses().iter().map(plain_client).collect()
 }
 
-/// For a statement that is not safe to repeat. It is the last address if no other answers.
+/// Picks one server, for a statement that is not idempotent. Falls back to the last address if no
+/// other answers.
 pub async fn first_to_answer(location: &Location) -> Address {
     let (servers, mut server) = (Servers::new(location.clone()), 0);
     while server + 1 < servers.count() && !servers.answers(server).await {
@@ -59,7 +60,7 @@ impl Servers {
         self.clients.read()[server].clone()
     }
 
-    /// For what must work before the database exists.
+    /// A query with no default database, for what must work before ours exists.
     pub fn outside(&self, server: usize, sql: &Sql) -> clickhouse::query::Query {
         let client = self.client(server).with_database("system");
         client.query_raw(sql.as_str())
@@ -97,7 +98,7 @@ impl Servers {
         answers.into_iter().flatten().flatten().collect()
     }
 
-    /// Tries one server after another until one answers, so `attempt` must be safe to repeat.
+    /// Tries one server after another until one answers, so `attempt` must be idempotent.
     pub async fn ask<T, Cause: Into<Error>, Answer: Future<Output = Result<T, Cause>>>(
         &self,
         attempt: impl Fn(usize) -> Answer,
@@ -142,8 +143,8 @@ impl Servers {
         }
     }
 
-    /// Leaves a server that holds its connections open and says nothing, which no request notices
-    /// before its timeout.
+    /// Fails over from a frozen server. It keeps its connections open without answering, which a
+    /// request would notice only at its timeout.
     pub async fn watch(&self) -> ! {
         if self.count() == 1 {
             std::future::pending::<()>().await;

@@ -1,8 +1,9 @@
-//! Deduplication tokens that can never cost an insert.
+//! Using deduplication tokens without ever losing an insert.
 //!
-//! A MergeTree notes a token before it commits the part. If it dies or fails between the two, it
+//! A MergeTree records a token before it commits the part. If it dies or fails between the two, it
 //! answers every retry with success and stores nothing. So a token only keeps retries from piling
-//! up copies, and a success under one that had failed proves nothing.
+//! up duplicates, and a successful retry under the same token does not prove that the rows are
+//! stored.
 
 use std::collections::HashSet;
 
@@ -13,9 +14,10 @@ use super::error::Error;
 use super::insert::Insert;
 
 pub struct Tokens {
-    /// An earlier process may have left tokens without their rows, and we cannot know which.
+    /// Part of every token, because an earlier process may have left tokens without their rows, and
+    /// we cannot know which.
     process: Uuid,
-    /// Those of the inserts that are still being tried.
+    /// The tokens of inserts that were tried and have not succeeded yet.
     in_doubt: Mutex<HashSet<String>>,
 }
 
@@ -29,8 +31,8 @@ impl Default for Tokens {
 }
 
 impl Tokens {
-    /// One try of `insert`. After earlier ones failed, this may store a second copy, which reads
-    /// drop like any other.
+    /// One attempt at `insert`. A retry that succeeds is sent once more under a new token. That may
+    /// store a duplicate, which reads drop like any other.
     pub async fn send<Sent>(
         &self,
         insert: &Insert,
@@ -45,7 +47,7 @@ impl Tokens {
         if is_retry && sent.is_ok() {
             sent = send(Uuid::new_v4().to_string()).await;
         }
-        // Data that is refused never gets as far as its token, but an earlier try may have.
+        // Rejected data never gets its token recorded, but an earlier attempt may have.
         if sent.is_ok() || (!is_retry && sent.as_ref().is_err_and(Error::is_bad_data)) {
             self.in_doubt.lock().remove(&token);
         }

@@ -12,8 +12,8 @@ use crate::support::backoff::Backoff;
 const PIECE_BYTES: usize = 1 << 20;
 
 impl ClickHouse {
-    /// Inserts into a table that any number of servers write, however long ClickHouse is away.
-    /// Fails only if it refuses the data for good.
+    /// Inserts into a table that any number of servers write, retrying for as long as ClickHouse is
+    /// unreachable. Fails only if it rejects the data permanently.
     pub async fn insert(&self, insert: &Insert) -> Result<(), Error> {
         let mut backoff = Backoff::default();
         loop {
@@ -24,7 +24,7 @@ impl ClickHouse {
         }
     }
 
-    /// One try, for the only writer of a table, which checks before each that it still is.
+    /// A single attempt, for the state writer, which confirms its role before each one.
     pub async fn insert_once(&self, insert: &Insert) -> Result<(), Error> {
         self.try_insert(insert, Writers::One).await
     }

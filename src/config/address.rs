@@ -1,4 +1,4 @@
-//! Where a ClickHouse database is, and who we are there.
+//! A ClickHouse database's address and credentials.
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,7 +17,7 @@ pub struct Address {
     pub password: String,
 }
 
-/// Never repeats the URL, which holds a password.
+/// Never quotes the URL, which holds a password.
 #[derive(Debug, thiserror::Error)]
 #[error("the ClickHouse URL {0}; write it as http[s]://user:password@host:port/database")]
 pub struct BadAddress(String);

@@ -66,7 +66,7 @@ impl Location {
     }
 }
 
-/// Never repeats `options`, which may be the rest of a password.
+/// Errors never quote `options`, which may be the rest of a password.
 fn cluster(options: &str) -> Result<Option<Cluster>, String> {
     let (mut name, mut replicated) = (None, false);
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);

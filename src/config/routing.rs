@@ -15,7 +15,7 @@ const OFF: &str = "off";
 /// Each backend has a journal, and a thread for it.
 pub const MAX_BACKENDS: usize = 14;
 
-/// By each domain's [`letters`], its name as it was written and its backend.
+/// Maps each domain's normalised name ([`letters`]) to its name as written, and its backend.
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "BTreeMap<String, String>")]
 pub struct Routing(BTreeMap<String, (String, String)>);
@@ -50,7 +50,7 @@ impl Routing {
         (backend != OFF).then_some(backend)
     }
 
-    /// The settings do not know which domains there are, so their reader has to tell.
+    /// `config` does not know which domains exist, so the caller passes their names.
     pub fn check_domains(&self, known: &[&str]) -> Result<()> {
         for (key, (name, _)) in &self.0 {
             ensure!(

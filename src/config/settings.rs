@@ -20,12 +20,12 @@ use super::spelling;
 
 /// The documented file is the only place where a default is written down.
 const DEFAULTS: &str = include_str!("../../config/spanhouse.toml");
-/// Far beyond it, adding to the clock overflows.
+/// With a far longer timeout, computing a deadline would overflow.
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(366 * 24);
 const ENV_PREFIX: &str = "SPANHOUSE_";
 /// Variables that the command line reads itself.
 const CLI_VARIABLES: &[&str] = &["config", "url", "log"];
-/// Settings whose white space counts, since a file's name may end in some.
+/// Settings that are not trimmed, since a file's name may end in white space.
 const PATHS: &[&str] = &["data_dir", "cache_dir", "engine_lib", "tls_cert", "tls_key"];
 
 /// `config/spanhouse.toml` explains each.
@@ -167,7 +167,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Warnings about entries that are allowed, but can hardly do what was meant.
+    /// Warnings about entries that are valid, but are probably mistakes.
     pub fn doubts(&self) -> Vec<String> {
         let mut doubts = Vec::new();
         for (name, keys) in [
@@ -291,7 +291,7 @@ fn folder(
     Ok(of_platform(&platform).to_owned())
 }
 
-/// The TOML parser quotes the line that it stumbles over, which may hold a token or a password.
+/// The TOML parser's error quotes the faulty line, which may hold a token or a password.
 fn without_excerpt(error: config::ConfigError) -> anyhow::Error {
     let text = error.to_string();
     let is_excerpt = |line: &str| {
@@ -310,7 +310,8 @@ fn variables() -> impl Iterator<Item = (String, String)> {
     })
 }
 
-/// Only a warning, because Kubernetes sets such as `SPANHOUSE_PORT` for any service of that name.
+/// Only a warning, because Kubernetes sets variables such as `SPANHOUSE_PORT` for any service named
+/// spanhouse.
 pub fn warn_of_unknown_variables() {
     for (key, _) in variables().filter(|(key, _)| !is_setting(key)) {
         let key = key.to_uppercase();

@@ -29,7 +29,8 @@ pub fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Erro
     Ok(entries.iter().flat_map(|entry| items(entry)).collect())
 }
 
-/// A list of attribute keys. A key may hold any character, so an entry also counts as it is written.
+/// A list of attribute keys. A key may contain a separator, so an entry is both split and kept
+/// whole.
 pub fn keys<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let mut keys = Vec::new();
     for entry in entries(input)? {
@@ -61,7 +62,7 @@ fn entries<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error>
         }
         other => other.into_string().map_err(de::Error::custom)?,
     };
-    // A variable may be written as the file's list is.
+    // A variable may use the file's list syntax.
     let inside = unquote(&text)
         .strip_prefix('[')
         .and_then(|rest| rest.strip_suffix(']'));
@@ -74,7 +75,7 @@ fn items(entry: &str) -> impl Iterator<Item = String> {
     items.filter(|item| !item.is_empty()).map(str::to_owned)
 }
 
-/// Docker's env files, for one, pass quotes on.
+/// Docker's env files, for example, leave the quotes in a value.
 fn unquote(text: &str) -> &str {
     trim(trim(text).trim_matches(['"', '\'']))
 }

@@ -18,7 +18,7 @@ pub trait Domain: Any + Send + Sync + Sized {
     /// `store` is the backend that the settings route the domain to.
     fn open(store: Store, opening: &mut Opening) -> Self;
 
-    /// Drops what it derived from its records, when all of them have been deleted.
+    /// Called after all of the domain's records are deleted, so that it can drop its caches.
     fn cleared(&self) {}
 
     /// Its background work, which is polled until the server stops.

@@ -3,7 +3,7 @@
 use crate::state::{Id, params};
 
 params! {
-    /// A record outside it looks like a missing one.
+    /// A record that belongs to another tenancy is treated as missing.
     pub struct Tenancy {
         organization_id: Option<Id>,
         project_id: Option<Id>,

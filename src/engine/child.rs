@@ -1,4 +1,4 @@
-//! The child process: loads libchdb and runs clickhouse-local at a prompt that nobody types at.
+//! The child process: loads libchdb and runs clickhouse-local, idle at an interactive prompt.
 
 #![allow(unsafe_code)]
 
@@ -67,7 +67,7 @@ pub fn run(library: &Path, dir: &Path, http_port: u16, native_port: u16) -> Resu
         "ClickHouse stopped; see engine.log in {}",
         dir.display()
     );
-    // The folder and the ports are ours until the process is gone.
+    // Keep the lock until the process exits, since it holds the folder and the ports until then.
     std::mem::forget(lock);
     Ok(())
 }
@@ -80,7 +80,7 @@ struct Prompt {
 impl Prompt {
     fn leave(self: Arc<Self>) {
         self.leaving.store(true, Ordering::SeqCst);
-        // What is typed before the prompt appears is lost, so keep typing.
+        // Input before the prompt appears is lost, so keep sending `exit`.
         thread::spawn(move || {
             while (&self.keyboard).write_all(b"exit\n").is_ok() {
                 thread::sleep(Duration::from_millis(50));

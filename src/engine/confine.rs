@@ -32,7 +32,7 @@ const READABLE: &[&str] = &[
     // Time zones
     "/etc/localtime",
     "/usr/share/zoneinfo",
-    // The way to other shards
+    // Name resolution, to reach other shards
     "/etc/host.conf",
     "/etc/hosts",
     "/etc/nsswitch.conf",
@@ -57,7 +57,7 @@ pub fn is_possible() -> bool {
     ruleset().is_ok()
 }
 
-/// Binds this thread and those that it starts, where the kernel can.
+/// Confines this thread and those that it starts, if the kernel supports Landlock.
 pub fn to_folder(dir: &Path, library: &Path) -> Result<()> {
     let Ok(ruleset) = ruleset() else {
         return Ok(());

@@ -99,8 +99,8 @@ fn config_xml(dir: &Path, memory: u64) -> String {
     )
 }
 
-/// `default` cannot have a password. The child's own prompt holds its one session, which shuts
-/// the network out.
+/// The user `default` cannot have a password. It is limited to one session, which the child's own
+/// prompt holds, so nobody can log in as it over the network.
 fn users_xml(passwords: &Passwords, memory: u64) -> String {
     let reader_memory = memory / 2;
     let admin = hex::encode(Sha256::digest(&passwords.admin));

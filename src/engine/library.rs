@@ -27,7 +27,7 @@ const MAX_BYTES: u64 = 4 << 30;
 
 struct Build {
     npm_package: &'static str,
-    /// The package's SHA-512, as npm writes it. Without one, npm's own check has to do.
+    /// The package's SHA-512, in npm's format. Without one, only npm's own check applies.
     npm_integrity: Option<&'static str>,
     archive: &'static str,
 }
@@ -86,7 +86,7 @@ async fn fetch(settings: &Settings, dir: &Path) -> Result<()> {
         return Ok(());
     }
     eprintln!("Fetching ClickHouse (180 MB, once) into {}", dir.display());
-    // One fixed name, so that what a killed fetch left is cleared by the next.
+    // A fixed name, so that the next download removes what a killed one left.
     let partial = Partial::new(dir.join("partial"));
     let scratch = partial.path();
     fs::remove_dir_all(scratch).ok();

@@ -36,7 +36,7 @@ pub struct PortTaken(Ports);
 
 pub struct Process {
     child: Child,
-    /// The child ends when this closes, which it also does when we are killed.
+    /// The child exits when this pipe closes, which also happens if we are killed.
     lifeline: ChildStdin,
     stderr: watch::Receiver<String>,
     pub ports: Ports,
@@ -85,7 +85,7 @@ impl Process {
                 self.ports = ports;
                 return refuses_strangers(ports.http).await;
             }
-            // After a failed bind it stays at its prompt.
+            // After a failed bind the child does not exit, but stays at its prompt.
             if self.stderr.borrow().contains("Code: 210") {
                 return Err(PortTaken(self.ports).into());
             }
@@ -129,7 +129,8 @@ fn own_program() -> Result<PathBuf> {
     std::env::current_exe().context("cannot find the spanhouse program")
 }
 
-/// Secrets stay out of the child, and `CLICKHOUSE_USER` and its like would change who it is.
+/// Filters the child's environment. Secrets stay out, and so do variables like `CLICKHOUSE_USER`,
+/// which would change its user.
 fn is_for_child(variable: &str) -> bool {
     ["TZ", "TZDIR", "TMPDIR", "LD_LIBRARY_PATH"].contains(&variable)
 }

@@ -1,6 +1,6 @@
-//! A copy of the embedded database's files that ClickHouse opens as its own.
+//! A snapshot of the embedded database's files, which ClickHouse can open as a data folder.
 //!
-//! `FREEZE` makes hard links to a table's parts, so it is quick and needs no room. `BACKUP` would
+//! `FREEZE` makes hard links to a table's parts, so it is quick and needs no space. `BACKUP` would
 //! copy everything first, and inserts would have to wait for that.
 
 use std::fs;

@@ -1,8 +1,8 @@
 //! Read-your-writes: lets a query wait until ClickHouse has the acknowledged records that it needs.
 //!
 //! Most lookups are of traces that were stored long ago. They should neither wait for the current
-//! batch nor cut it short, and they should work while ClickHouse is catching up. So each trace's
-//! last record is remembered.
+//! batch nor flush it early, and they should work while ClickHouse is catching up. So the sequence
+//! number of each trace's last record is remembered.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -22,7 +22,8 @@ struct Inner {
     timeout: Duration,
     /// The last record of each trace, by a hash of its id.
     slots: Box<[AtomicU64]>,
-    /// The last record whose traces are not known, such as one from before the start.
+    /// The last record whose traces are unknown, such as one recovered at startup. Every reader
+    /// waits for it.
     any_trace: AtomicU64,
 }
 

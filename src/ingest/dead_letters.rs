@@ -14,7 +14,8 @@ use crate::support::files;
 
 const RECORDS: &str = "journal";
 const REASON: &str = "reason";
-/// Far more records than can fail between one being handled and its waiting sender waking up.
+/// How many dead-lettered sequence numbers are remembered for `ack = "stored"`. Far more than can
+/// fail before a waiting sender wakes up and checks its own.
 const REMEMBERED: usize = 1 << 16;
 
 pub struct DeadLetters {
@@ -53,7 +54,8 @@ impl DeadLetters {
         }
     }
 
-    /// Fails when the folder is full, so that the journal fills and senders are held back.
+    /// Fails when the folder is full. The journal then fills up, which puts backpressure on
+    /// senders.
     pub fn keep(
         &self,
         origin: &Origin,
@@ -81,7 +83,7 @@ impl DeadLetters {
         Ok(path)
     }
 
-    /// Whether a record that was handled a moment ago went here.
+    /// Whether a recently handled record became a dead letter.
     pub fn holds(&self, seq: Seq) -> bool {
         self.recent.lock().contains(&seq)
     }

@@ -1,4 +1,4 @@
-//! One signal's way in: its journal, the rule for acknowledging, and its dead letters.
+//! One signal's ingest pipeline: its journal, the rule for acknowledging, and its dead letters.
 
 use std::io;
 use std::path::Path;
@@ -131,7 +131,7 @@ impl<S: Signal> Pipeline<S> {
         Ok((no_replay, self.journal.pause(patience).await?))
     }
 
-    /// Gives another data folder hard links to the dead letters.
+    /// Hard-links the dead letters into another data folder.
     pub fn link_dead_letters(&self, data_dir: &Path) -> io::Result<()> {
         self.dead_letters
             .link_into(&data_dir.join(S::DEAD_LETTER_DIR))

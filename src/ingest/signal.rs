@@ -19,12 +19,12 @@ pub trait Signal: Send + Sync + 'static {
     /// The tables that are partitioned by `received_day`, in the order in which retention drops them.
     const EXPIRING_TABLES: &'static [&'static str];
 
-    /// Takes out of a checked request what must not reach the journal, such as secrets.
+    /// Removes from a checked request what must not reach the journal, such as secrets.
     fn screen(&self, request: Request) -> Result<Request, Outgrown>;
 
-    /// Encodes the first piece of a batch, in about `piece_bytes` of memory. `token` names the
-    /// entries, and the same entries must always give the same pieces. On an error or a panic, the
-    /// writer finds the entry that causes it and makes that a dead letter.
+    /// Encodes the first piece of a batch, in about `piece_bytes` of memory. `token` is the
+    /// entries' deduplication token, so the same entries must always give the same pieces. On an
+    /// error or a panic, the writer finds the entry that causes it and makes that a dead letter.
     fn encode(
         entries: Vec<Entry>,
         token: String,

@@ -1,4 +1,4 @@
-//! Puts each batch of the journal in ClickHouse, and its bad records in a dead letter.
+//! Inserts each batch of the journal into ClickHouse, and turns its bad records into a dead letter.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -39,12 +39,12 @@ enum Failure {
     Refused(#[from] clickhouse::Error),
 }
 
-/// The first piece of some records, and the lock on `encoding` if they must keep it.
+/// The first encoded piece of some records and, if they are oversized, the lock on `encoding`.
 type Begun<Rows> = Result<(Piece<Rows>, Option<OwnedMutexGuard<()>>), Failure>;
 
 impl<S: Signal> Writer<S> {
-    /// Encodes before it returns if it can, so that only the columns stay in memory while
-    /// ClickHouse takes them.
+    /// Encodes before returning the future, if the encoder is free, so that only the columns stay
+    /// in memory during the insert.
     pub fn store(self: Arc<Self>, Batch { records, origin }: Batch) -> impl Future<Output = ()> {
         let begun = match self.encoding.clone().try_lock_owned() {
             Ok(turn) => Ok(self.begin(&origin, records, turn)),

@@ -13,11 +13,12 @@ use super::shared::{Segment, Shared};
 use super::trim;
 use crate::support::clock;
 
-/// Deleting a segment can hold up every sync on its disk, for longer the larger it is.
+/// Deleting a segment can stall every fsync on its disk, and a larger one stalls them for longer.
 const MAX_SEGMENT_BYTES: u64 = 8 << 20;
-/// Under a trickle, stored records would otherwise stay on disk for hours.
+/// With little traffic, stored records would otherwise stay on disk for hours.
 const MAX_SEGMENT_AGE: Duration = Duration::from_secs(60);
-/// A sync costs more CPU than a small record does, so a group of small ones is committed at most this often.
+/// An fsync costs more CPU than a small record does. So a small patient record waits until this
+/// long after the last one, for more records to join its group commit.
 const SYNC_GAP: Duration = Duration::from_millis(10);
 const SMALL_RECORD_BYTES: u64 = 32 << 10;
 
@@ -43,7 +44,7 @@ pub struct Entry {
     pub parts: Vec<Bytes>,
     /// On disk, with the header.
     pub len: u64,
-    /// Its writer does not mind a few milliseconds.
+    /// The caller accepts a few milliseconds of delay, for a larger group commit.
     pub is_patient: bool,
     pub done: oneshot::Sender<Result<Seq, AppendError>>,
 }
@@ -52,17 +53,17 @@ pub struct Appender {
     shared: Arc<Shared>,
     file: Box<dyn DiskFile>,
     opened: Instant,
-    /// The file may end in a part of a failed write.
+    /// The file may end in a torn write.
     torn: bool,
-    /// The file may end in the records of its earlier use.
+    /// The file is a reused spare, and may end in leftover records.
     reused: bool,
-    /// A roll failed. The next segment may exist all the same, so this file takes no more records.
+    /// A rollover failed. The next segment may exist anyway, so this file takes no more records.
     rolling: bool,
 }
 
 /// Where the next segment goes.
 enum Room {
-    /// Over a stored one, if there is one.
+    /// In a spare segment, if there is one.
     Spare,
     /// In a file that has never held a record.
     New,
@@ -131,7 +132,7 @@ impl Appender {
     fn commit(&mut self, group: Vec<Entry>) {
         let first_seq = self.shared.state().acknowledged + 1;
         let written = self.write(first_seq, &group).map_err(|error| {
-            // Once, since senders retry and the log may be on the same disk.
+            // Logged only once, since senders retry and the log may be on the same disk.
             if self.shared.state().write_failed_at.is_none() {
                 tracing::error!(%error, "cannot write the journal; writes are refused until it can");
             }
@@ -166,7 +167,7 @@ impl Appender {
 
     fn write(&mut self, first_seq: Seq, group: &[Entry]) -> io::Result<()> {
         self.mend()?;
-        // Small segments for a small budget, since only whole ones can be given back.
+        // A small budget gets small segments, since space is freed only a whole segment at a time.
         let limit = MAX_SEGMENT_BYTES.min(self.shared.budget / 8);
         if self.rolling {
             // The failed roll may have renamed a spare, and the disk may need the room.
@@ -198,7 +199,7 @@ impl Appender {
         self.file.sync()
     }
 
-    /// Takes back a failed write, so that records which were refused are never replayed.
+    /// Rolls back a failed write, so that records which were refused are never replayed.
     fn mend(&mut self) -> io::Result<()> {
         if self.torn {
             self.cut()?;
@@ -206,7 +207,7 @@ impl Appender {
         Ok(())
     }
 
-    /// Leaves nothing in the file but the acknowledged records.
+    /// Truncates the file to its acknowledged records.
     fn cut(&mut self) -> io::Result<()> {
         let len = self.active_len();
         segment::cut(&mut *self.file, len)?;

@@ -1,4 +1,5 @@
-//! The file that says how far ClickHouse has come. Losing it only makes a replay longer.
+//! The checkpoint file: the sequence number up to which ClickHouse has every record. Losing it only
+//! makes a replay longer.
 
 use std::io;
 use std::path::Path;
@@ -28,7 +29,8 @@ pub fn write(disk: &dyn Disk, dir: &Path, id: Uuid, seq: Seq) -> io::Result<Box<
     Ok(file)
 }
 
-/// Once the folder is synced, no number above `seq` can be read again. Works on a full disk.
+/// Lowers the checkpoint to `seq`, which is durable once the folder is synced. Works on a full
+/// disk.
 pub fn reset(disk: &dyn Disk, dir: &Path, id: Uuid, seq: Seq) -> io::Result<()> {
     let written = write(disk, dir, id, seq).and_then(|mut file| file.sync());
     written.or_else(|_| disk.remove(&dir.join(FILE_NAME)))

@@ -1,4 +1,4 @@
-//! Deciding when a batch is due, handing it on, and trimming behind it.
+//! Draining the journal: deciding when a batch is due, passing it on, and trimming what is stored.
 
 use std::time::Duration;
 
@@ -15,11 +15,13 @@ use super::reader::{Batch, Reader};
 use super::segment::Seq;
 use super::trim;
 
-/// Readers that wait hurry a batch; this keeps them from making a part for every record.
+/// A waiting reader starts a batch early. This gap keeps readers from causing a ClickHouse part for
+/// every record.
 const MIN_BATCH_GAP: Duration = Duration::from_millis(20);
-/// After this long without records, the stored ones leave the disk.
+/// After this long without new records, the stored ones are deleted from the disk.
 const IDLE_TRIM: Duration = Duration::from_secs(2);
-/// Stored segments are kept up to this size, to be written over. It holds two default batches.
+/// Stored segments are kept as spares up to this size, to be overwritten. It holds two default
+/// batches.
 const SPARE_BYTES: u64 = 64 << 20;
 const READ_RETRY: Duration = Duration::from_secs(1);
 
@@ -56,9 +58,10 @@ impl Drain {
         }
     }
 
-    /// Passes every record to `store`, until dropped. It is called for one batch at a time, and may
-    /// do heavy work before it returns its future. The batch counts as stored when that resolves,
-    /// so it must not give up. Returns only if either panics.
+    /// Passes every record to `store`, until dropped. `store` is called for one batch at a time,
+    /// and may do heavy work before it returns its future. The batch counts as stored when that
+    /// future resolves, so it must retry until it succeeds. Returns only if `store` or its future
+    /// panics.
     pub async fn run<Stored>(
         self,
         policy: BatchPolicy,
@@ -69,7 +72,8 @@ impl Drain {
     {
         let dropped = CancellationToken::new();
         let _guard = dropped.clone().drop_guard();
-        // Always the same thread, since the allocator keeps a batch's memory for each that had one.
+        // Always the same thread, because the allocator keeps a batch's worth of memory for every
+        // thread that has handled one.
         let work = dropped.run_until_cancelled_owned(self.work(policy, store));
         match spawn_blocking(move || Handle::current().block_on(work)).await {
             Ok(Some(panic)) | Err(panic) => panic,

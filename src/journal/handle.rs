@@ -11,9 +11,10 @@ use super::segment::{self, Seq};
 use super::shared::Shared;
 use crate::support::clock;
 
-/// Bounds the memory that waits for a disk that has stalled.
+/// Bounds the memory of queued writes when the disk has stalled.
 const MAX_QUEUED_BYTES: u64 = 128 << 20;
-/// A server that is not ready gets no writes, so none would show that the disk has room again.
+/// How long a failed write marks the journal unwritable. The mark must expire, because a server
+/// that is not ready gets no writes that could show the disk has recovered.
 const FAILURE_MEMORY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +45,7 @@ async fn written(queued: Result<Receipt, AppendError>) -> Result<Seq, AppendErro
 impl Journal {
     /// Queues one record, made of `parts` in order, and resolves once it is on disk.
     ///
-    /// The record takes its place at the call, and is written even if the future is dropped.
+    /// The record's order is fixed at the call, and it is written even if the future is dropped.
     pub fn append(
         &self,
         parts: Vec<Bytes>,
@@ -66,7 +67,8 @@ impl Journal {
         if state.queued_bytes > MAX_QUEUED_BYTES {
             return Err(AppendError::Busy);
         }
-        // An idle journal takes a record of any size, which would otherwise be retried for ever.
+        // An idle journal accepts a record of any size. An oversized one would otherwise be retried
+        // for ever.
         let idle = state.queued_bytes == 0 && state.acknowledged == self.shared.stored();
         state.full = !idle && state.disk_bytes() + state.queued_bytes + len > self.shared.budget;
         if state.full {
@@ -96,7 +98,7 @@ impl Journal {
         self.shared.stored()
     }
 
-    /// Waits until ClickHouse has every record up to `seq`, and hurries the next batch for it.
+    /// Waits until ClickHouse has every record up to `seq`, and starts the next batch early for it.
     pub async fn wait_stored(&self, seq: Seq, timeout: Duration) -> Result<(), NotStored> {
         if self.shared.stored() >= seq {
             return Ok(());
@@ -113,8 +115,8 @@ impl Journal {
         }
     }
 
-    /// Waits until every acknowledged record is stored and no batch is half stored, and keeps it
-    /// so until the result is dropped. Appends go on.
+    /// Waits until every acknowledged record is stored and no batch is in progress, and starts no
+    /// batch until the result is dropped. Appends continue.
     pub async fn pause(&self, timeout: Duration) -> Result<impl Send, NotStored> {
         self.wait_stored(self.acknowledged(), timeout).await?;
         let alone = tokio::time::timeout(timeout, self.shared.storing.write());

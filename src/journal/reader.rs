@@ -12,7 +12,7 @@ use super::disk::Disk;
 use super::segment::{self, FILE_HEADER_LEN, JournalRecord, Parsed, RECORD_HEADER_LEN, Seq};
 use super::shared::{Segment, Shared};
 
-/// Buffers of one modest size are easy for the allocator to use again.
+/// Buffers of one modest size are easy for the allocator to reuse.
 const PIECE_BYTES: u64 = 2 << 20;
 
 pub struct Batch {
@@ -31,7 +31,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Names the batch's records and no others, for ClickHouse's deduplication.
+    /// A name unique to the batch's records, for use in ClickHouse's deduplication tokens.
     pub fn name(&self) -> String {
         name(self.id, self.seqs.clone(), self.checksum)
     }
@@ -78,7 +78,7 @@ impl Origin {
     }
 }
 
-/// The checksum tells apart two copies of one data folder that went separate ways.
+/// The checksum tells apart two copies of one data folder that have since diverged.
 fn name(id: Uuid, seqs: RangeInclusive<Seq>, checksum: u32) -> String {
     format!(
         "{}-{}-{}-{checksum:08x}",
@@ -115,8 +115,8 @@ impl Reader {
         }
     }
 
-    /// Reads on for about `max_bytes`, and at least one record if there is one.
-    /// After an error, go on from an earlier clone.
+    /// Reads about `max_bytes` more, and at least one record if there is one. After an error,
+    /// continue from an earlier clone of the reader.
     pub fn read(&mut self, max_bytes: u64) -> io::Result<Batch> {
         let (segments, acknowledged) = {
             let state = self.shared.state();
@@ -142,7 +142,8 @@ impl Reader {
                 )?;
                 bytes += self.offset - before;
             }
-            // A segment of stored records may be gone by the time that the batch is copied.
+            // Skip a segment that has only stored records: it may be deleted before the batch is
+            // read again.
             let has_unstored = records.last().is_some_and(|last| last.seq > self.position);
             if start < self.offset && has_unstored {
                 extents.push((path, start..self.offset));
@@ -211,7 +212,7 @@ impl Reader {
         }
     }
 
-    /// Keeps a copy of the rest of the segment, and takes every record in it that is sound.
+    /// Saves a copy of the rest of the segment, and returns every intact record in it.
     fn step_over_damage(
         &mut self,
         path: &Path,
@@ -220,7 +221,7 @@ impl Reader {
     ) -> io::Result<()> {
         let rest = self.shared.disk.read(path, self.offset..segment.len)?;
         let copy = path.with_extension(format!("{}.damaged", self.offset));
-        // On a full disk, waiting for room would stop the very trimming that makes it.
+        // Best effort: on a full disk, waiting for space would block the trimming that frees it.
         let file = self.shared.disk.open_or_create(&copy);
         if let Err(error) = file.and_then(|mut file| file.write_all(&rest)) {
             tracing::warn!(%error, "cannot keep a copy of the journal's damaged bytes");

@@ -57,7 +57,7 @@ pub fn recover(
     let trimmed = segments[0].first_seq.saturating_sub(1);
     let stored =
         checkpoint::read(&*disk, dir, id).map_or(trimmed, |seq| seq.clamp(trimmed, acknowledged));
-    // Numbers above a tail that was cut off are used again, and must not count as stored.
+    // The sequence numbers of a truncated tail are used again, and must not count as stored.
     checkpoint::reset(&*disk, dir, id, stored).map_err(in_dir())?;
     // The last process may have died between renaming a segment and syncing its name.
     disk.sync_dir(dir).map_err(in_dir())?;
@@ -88,8 +88,8 @@ pub fn recover(
     Ok((shared.clone(), Appender::new(shared, active)))
 }
 
-/// Cuts a torn record, and what a reused file held before, off the last segment. Returns its last
-/// record's number.
+/// Truncates a torn record, and a reused file's leftover records, from the last segment. Returns
+/// the sequence number of its last record.
 fn reopen(
     disk: &dyn Disk,
     dir: &Path,

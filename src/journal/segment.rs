@@ -83,9 +83,9 @@ pub fn create(
     reuse(disk, &draft, dir, first_seq)
 }
 
-/// Makes `spare`, which has this journal's header, the segment that starts at `first_seq`. Its old
-/// records are numbered below that, so they do not count. After an error, the file may have either
-/// name.
+/// Renames `spare`, which has this journal's header, to the segment that starts at `first_seq`. Its
+/// old records have lower sequence numbers, so readers ignore them. After an error, the file may
+/// have either name.
 pub fn reuse(
     disk: &dyn Disk,
     spare: &Path,
@@ -128,7 +128,8 @@ pub fn read_id(disk: &dyn Disk, path: &Path) -> Result<Uuid, FormatError> {
     Ok(id)
 }
 
-/// Mixing the journal's id in keeps a payload from posing as a record after damage.
+/// Includes the journal's id, so that when recovery scans past damage, bytes inside a payload
+/// cannot pass for a record header.
 fn header_checksum(id: Uuid, fields: &[u8]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(id.as_bytes());
@@ -189,7 +190,7 @@ pub fn parse(id: Uuid, bytes: &Bytes, at: usize) -> Parsed {
     })
 }
 
-/// Every sound record in `bytes` from `first_seq` on, stepping over damage, and the offset just past
+/// Every intact record in `bytes` from `first_seq` on, skipping damage, and the offset just past
 /// the last one.
 pub fn salvage(id: Uuid, bytes: &Bytes, first_seq: Seq) -> (Vec<JournalRecord>, usize) {
     let (mut records, mut at, mut end) = (Vec::new(), 0, 0);
@@ -207,7 +208,7 @@ pub fn salvage(id: Uuid, bytes: &Bytes, first_seq: Seq) -> (Vec<JournalRecord>, 
     (records, end)
 }
 
-/// The sound records of a whole file from `first_seq` on, and the length that just holds them.
+/// The intact records of a whole file from `first_seq` on, and the offset just past the last one.
 pub fn read_file(path: &Path, first_seq: Seq) -> Result<(Vec<JournalRecord>, u64), FormatError> {
     read_records(&SystemDisk, path, first_seq)
 }

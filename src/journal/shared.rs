@@ -21,7 +21,7 @@ pub struct Shared {
     /// Every record up to this one is in ClickHouse.
     pub stored: watch::Sender<Seq>,
     pub wake_drain: Notify,
-    /// Shared by the batches that are being stored.
+    /// Read-locked by each batch that is being stored, so that a pause can wait for them.
     pub storing: RwLock<()>,
     /// Held while a spare is deleted or renamed, so that they leave the folder oldest first.
     pub retiring: Mutex<()>,
@@ -30,13 +30,14 @@ pub struct Shared {
 pub struct State {
     /// Oldest first; the last one takes the appends.
     pub segments: VecDeque<Segment>,
-    /// Stored segments, oldest first. Writing over one costs the system half of what a new file does.
+    /// Stored segments, oldest first. Overwriting one costs the operating system half as much as
+    /// writing a new file.
     pub spares: VecDeque<Segment>,
     pub acknowledged: Seq,
     pub queued_bytes: u64,
     /// Acknowledged, and not yet part of a batch.
     pub unread_bytes: u64,
-    /// The drain has no need to hear of appends until that many are unread.
+    /// The drain is not woken by appends until this many bytes are unread.
     pub wake_drain_at: u64,
     /// Someone waits for this record to be stored.
     pub wanted: Seq,
@@ -64,7 +65,7 @@ impl Shared {
 }
 
 impl State {
-    /// Spares are left out, since no new file is made while there is one.
+    /// Spares are not counted, since they are reused before any new file is created.
     pub fn disk_bytes(&self) -> u64 {
         total_len(&self.segments)
     }

@@ -10,8 +10,8 @@ use super::disk::DiskFile;
 use super::segment::{self, Seq};
 use super::shared::Shared;
 
-/// Notes how far ClickHouse has come, and deletes the segments behind that, but for the newest
-/// `spare_bytes` of them. After an error, the next call goes on where this one stopped.
+/// Writes the checkpoint, and deletes the segments before it, except the newest `spare_bytes` of
+/// them. After an error, the next call resumes where this one stopped.
 pub fn trim(shared: &Shared, spare_bytes: u64) -> io::Result<()> {
     let Shared { disk, dir, id, .. } = shared;
     let stored = shared.stored();

@@ -1,4 +1,4 @@
-//! One connection, which speaks HTTP/1.1 or HTTP/2, and is closed when nothing moves on it.
+//! One HTTP/1.1 or HTTP/2 connection, with its timeouts.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -23,9 +23,9 @@ use tokio_util::sync::CancellationToken;
 
 const HTTP2_WINDOW: u32 = 4 << 20;
 const HTTP2_FRAME: u32 = 256 << 10;
-/// A reply is handed over in pieces of this size, to see whether its reader still reads.
+/// A response is written in pieces of this size, to detect whether the client is still reading.
 const PIECE_BYTES: usize = 256 << 10;
-/// For a client to take note that its connection is closing.
+/// The grace period for a client to notice that its connection is closing.
 const GOODBYE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
 
-/// How long the start waits for an external ClickHouse before it goes on without.
+/// How long startup waits for an external ClickHouse before it continues without it.
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
 
 pub fn clickhouse_limits(settings: &Settings) -> clickhouse::Limits {
@@ -20,8 +20,8 @@ pub fn clickhouse_limits(settings: &Settings) -> clickhouse::Limits {
     }
 }
 
-/// Sets the schema up. An absent ClickHouse is no reason not to take spans; a wrong password or an
-/// unfit database is, because waiting will not mend those.
+/// Migrates the schema. An unreachable ClickHouse is no error, since spans can wait in the journal.
+/// A wrong password or an unusable database is, because waiting will not fix those.
 pub async fn first_contact(clickhouse: &ClickHouse, is_embedded: bool) -> Result<()> {
     let address = clickhouse.location();
     let contact = async {

@@ -1,4 +1,4 @@
-//! The data folder, which one process has at a time.
+//! The data folder, and the lock that keeps it to one process at a time.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use crate::backup;
 use crate::config::settings::Settings;
 use crate::support::files;
 
-/// A process that was just killed needs a moment to let go.
+/// A process that was just killed needs a moment to release the lock.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct DataDir {

@@ -20,9 +20,9 @@ use crate::config::settings::Settings;
 const BACKLOG: u32 = 4096;
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 const ADDRESSES: u64 = 3;
-/// Open files that callers cannot take from the journals and the connections to ClickHouse.
+/// File descriptors reserved for the journals and the connections to ClickHouse.
 const OWN_FILES: u64 = 512;
-/// The most that every system allows, where its hard limit says that there is none.
+/// The limit that every system accepts, for those whose hard limit is unlimited.
 const PORTABLE_FILES: u64 = 10_240;
 
 pub struct Listener {
@@ -55,7 +55,7 @@ impl Listener {
         if address.ip() == Ipv4Addr::LOCALHOST || address.ip() == Ipv4Addr::UNSPECIFIED {
             match listen((Ipv6Addr::LOCALHOST, address.port()).into()) {
                 Ok(twin) => sockets.push(twin),
-                // Whoever has it there would get the spans that are sent to `localhost`.
+                // Another program has the port on ::1, and would get the spans sent to `localhost`.
                 Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
                 Err(error) => tracing::debug!(%error, "this machine has no ::1"),
             }
@@ -98,7 +98,7 @@ pub fn raise_file_limit() -> Result<u64> {
 pub struct Connections {
     tasks: TaskTracker,
     rules: Arc<Rules>,
-    /// For each address, so that a crowd of senders cannot lock the API.
+    /// The limit is per address, so that a crowd of senders cannot lock callers out of the API.
     most: usize,
 }
 
@@ -152,7 +152,7 @@ impl Connections {
             .ok();
     }
 
-    /// While every place is taken, callers wait in the system's backlog.
+    /// At the connection limit, callers wait in the kernel's listen backlog.
     async fn accept(self, socket: TcpListener, router: Router, places: Arc<Semaphore>) {
         let open = metrics::gauge!("spanhouse_connections");
         loop {

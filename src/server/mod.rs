@@ -32,7 +32,7 @@ pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
 use listen::{Connections, Listener};
 
-/// Everything, until a signal. `announce` is called once all is ready.
+/// Runs the whole server until SIGTERM or SIGINT. `announce` is called once it is ready.
 pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
     let stop = stop_on_signal()?;
     let metrics = telemetry::install()?;
@@ -131,7 +131,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     outcome
 }
 
-/// Only the embedded ClickHouse, until a signal.
+/// Runs only the embedded ClickHouse, until SIGTERM or SIGINT.
 pub async fn run_engine(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
     let stop = stop_on_signal()?;
     listen::raise_file_limit()?;

@@ -1,11 +1,12 @@
-//! A Bloom filter of every key and group that exists, which answers "is this id new?" from memory.
+//! A Bloom filter of every key and group that exists, which can tell without a query that an id is
+//! new.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fastbloom::AtomicBloomFilter;
 
-/// When it is full, one new id in 150 still costs a read.
+/// When the filter is full, one new id in 150 is a false positive, which costs a query.
 const BITS_PER_KEY: u64 = 12;
 const HASHES: u32 = 4;
 

@@ -19,16 +19,16 @@ pub struct Cache {
 }
 
 struct Known {
-    /// Rows that ClickHouse may not have yet.
+    /// Rows that ClickHouse may not have yet, and that therefore cannot be evicted.
     pinned: HashMap<Key, (Seq, Arc<dyn Row>)>,
     pinned_order: VecDeque<(Seq, Key)>,
     /// `None` is a record that does not exist.
     recent: quick_cache::unsync::Cache<Key, Option<Arc<dyn Row>>, ByWeight>,
-    /// For groups, by their hash: the last journal record, and how many writes there were.
+    /// Indexed by a group's hash: the sequence number of its last write, and its count of writes.
     group_writes: Vec<(Seq, u64)>,
     table_writes: HashMap<&'static str, Seq>,
     bloom: Option<Arc<BloomFilter>>,
-    /// Its successor, which is still being filled.
+    /// The Bloom filter's replacement, while it is being built.
     next_bloom: Option<Arc<BloomFilter>>,
 }
 
@@ -44,7 +44,7 @@ impl quick_cache::Weighter<Key, Option<Arc<dyn Row>>> for ByWeight {
 
 pub enum Lookup {
     Known(Option<Arc<dyn Row>>),
-    /// ClickHouse has the latest. Hand the ticket to [`Cache::fill`].
+    /// A cache miss, so ClickHouse has the latest version. Pass the ticket to [`Cache::fill`].
     Unknown(Ticket),
 }
 
@@ -108,7 +108,7 @@ impl Cache {
         Lookup::Unknown(Ticket(writes))
     }
 
-    /// Keeps what ClickHouse answered, unless a write may have overtaken the read.
+    /// Caches what ClickHouse returned, unless a concurrent write may have made it stale.
     pub fn fill(&self, key: Key, row: Option<Arc<dyn Row>>, ticket: Ticket) {
         let mut known = self.known.lock();
         let (_, writes) = known.group_writes[self.stripe(key.table, &key.parts[0])];
@@ -130,7 +130,7 @@ impl Cache {
             let last = known.table_writes.entry(key.table).or_default();
             *last = seq.max(*last);
             if row.table().cached {
-                // A row too heavy for the cache must still displace its predecessor.
+                // A row too large for the cache must still evict its stale predecessor.
                 known.recent.remove(&key);
                 let live = (!row.meta().deleted).then(|| row.clone());
                 known.recent.insert(key.clone(), live);

@@ -20,7 +20,8 @@ pub struct Entry {
     pub sections: Vec<Section>,
 }
 
-/// Rows of one table. `header` names their columns and types, so they outlast a new column.
+/// Rows of one table. `header` names their columns and types, so they can still be inserted after a
+/// migration adds a column.
 pub struct Section {
     pub table: &'static str,
     pub header: Bytes,

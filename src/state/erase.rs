@@ -1,4 +1,5 @@
-//! The steps that take superseded rows off the disk, which otherwise waits for some merge.
+//! The steps that remove superseded rows from the disk, where they would otherwise stay until a
+//! merge.
 
 use std::time::Duration;
 
@@ -91,7 +92,7 @@ impl Store {
         self.outlast(replaced).await
     }
 
-    /// Waits until `query` gives none of the names that it gives now.
+    /// Waits until all the names that `query` returns now have gone from its result.
     async fn outlast(&self, query: Query) -> Result<()> {
         let query = query.in_lane(Lane::StateList);
         let mut left: Vec<String> = self.clickhouse.fetch(query.clone()).await?;

@@ -30,7 +30,8 @@ pub enum Error {
     Unavailable(String),
     #[error(transparent)]
     ClickHouse(#[from] clickhouse::Error),
-    /// Not a failure: this request was carried out before, and ends early with the same answer.
+    /// Not a failure: the idempotency key is known, so the request ends early with the stored
+    /// response.
     #[error("the request was already carried out")]
     Repeated(Receipt),
 }

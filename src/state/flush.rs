@@ -1,4 +1,4 @@
-//! Takes the journal's transactions to ClickHouse. A batch is retried until it goes through.
+//! Inserts the journal's transactions into ClickHouse. A batch is retried until it succeeds.
 
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -71,13 +71,14 @@ impl Store {
         let newer = "the journal has a record of a newer format: upgrade spanhouse";
         let records = records.collect::<Option<Vec<_>>>();
         let records = records.ok_or_else(|| Error::Unavailable(newer.to_owned()))?;
-        // Each try asks again, since a takeover may come during an outage.
+        // The epoch is confirmed before each attempt, since a takeover may happen during an outage.
         let epoch = records.iter().map(|record| record.epoch).max().unwrap_or(0);
         if !self.confirm(epoch).await? {
             return self.set_aside(batch);
         }
         let tables = inserts(records, &batch.origin.name());
-        // None is dropped half-way when another fails, so that none outlasts the next check.
+        // Wait for all inserts even if one fails, so that none is still running at the next epoch
+        // check.
         let inserted = join_all(tables.iter().map(|inserts| self.insert_in_turn(inserts)));
         inserted.await.into_iter().collect()
     }

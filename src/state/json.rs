@@ -1,5 +1,5 @@
-//! JSON that is taken apart only one level at a time, so that the rest stays as it was sent:
-//! key order, number spelling and lone surrogates, which no Rust `String` can hold.
+//! JSON that is parsed only one level at a time, so that the rest stays as it was sent: key order,
+//! number spelling and lone surrogates, which no Rust `String` can hold.
 
 use std::fmt;
 
@@ -13,10 +13,11 @@ use sha2::{Digest, Sha256};
 use super::error::{Error, Result};
 
 pub const NULL: Bytes = Bytes::from_static(b"null");
-/// Below this depth values are compared by their spelling, which bounds the recursion.
+/// Deeper values are compared as raw text, which bounds the recursion.
 const MAX_COMPARED_DEPTH: usize = 32;
 
-/// An object's members in order. As in JavaScript, a repeated key keeps its place and last value.
+/// An object's members in order. As in JavaScript, a repeated key keeps its first position and its
+/// last value.
 #[derive(Clone, Default)]
 pub struct Object(IndexMap<Vec<u8>, Member>);
 
@@ -251,8 +252,8 @@ pub fn to_json(value: impl serde::Serialize) -> Bytes {
     serde_json::to_vec(&value).map_or(NULL, Bytes::from)
 }
 
-/// A short word that is the same for equal values under one key, however they are spelled.
-/// Filters match stored terms, since ClickHouse cannot parse every JSON text that we keep.
+/// A short hash of a key and a value, which is the same however the value is spelled. Filters match
+/// stored terms, since ClickHouse cannot parse every JSON text that we keep.
 pub fn term(key: &[u8], json: &Bytes) -> String {
     let mut hash = Sha256::new();
     hash_part(&mut hash, b'k', key);

@@ -13,15 +13,15 @@ use super::store::Store;
 use crate::clickhouse::{Lane, Sql, sql};
 use crate::support::backoff::Backoff;
 
-/// 192 MiB. Beyond that many keys, more and more new ids cost a read.
+/// A filter of 192 MiB. Beyond that many keys, false positives rise, and each costs a query.
 const MAX_KEYS: u64 = 1 << 27;
-/// With the default cache, the least room is for four million keys.
+/// Sets the filter's minimum capacity from the cache's size: four million keys by default.
 const CACHE_BYTES_PER_KEY: u64 = 32;
 const FULLNESS_POLL: Duration = Duration::from_secs(1);
 
 impl Store {
-    /// Builds the session's Bloom filter, and again whenever it has filled up, since it cannot forget
-    /// deleted runs and expired idempotency keys.
+    /// Builds the session's Bloom filter, and rebuilds it whenever it fills up, since deleted runs
+    /// and expired idempotency keys cannot be removed from it.
     pub(super) async fn keep_bloom_filter(self, session: Arc<Session>, first: oneshot::Sender<()>) {
         let backend = self.options.backend.clone();
         let loaded = metrics::gauge!("spanhouse_state_keys_loaded", "backend" => backend);
@@ -45,7 +45,7 @@ impl Store {
         }
     }
 
-    /// Returns it with the number of keys that it has room for, twice those that exist.
+    /// Returns the filter and its capacity, which is twice the number of existing keys.
     async fn build_bloom_filter(&self, session: &Session) -> Result<(Arc<BloomFilter>, u64)> {
         let count = |table: &&Table| {
             // A key of several columns adds its group too.
@@ -59,7 +59,8 @@ impl Store {
         let least = self.options.cache_bytes / CACHE_BYTES_PER_KEY;
         let room = (2 * keys.iter().sum::<u64>()).max(least).min(MAX_KEYS);
         let filter = Arc::new(BloomFilter::new(room));
-        // Writes from here on reach it through the cache, and earlier ones through ClickHouse.
+        // Writes from here on reach the filter through the cache, and earlier ones through
+        // ClickHouse.
         session.cache.begin_bloom_filter(filter.clone());
         self.wait_stored(self.journal.acknowledged()).await?;
         for table in &self.tables {

@@ -1,18 +1,19 @@
-//! Per-key order. A transaction takes each level at most once, top to bottom, so none deadlocks.
+//! Per-key locks. A transaction takes each level at most once, in the order of [`Level`], so there
+//! are no deadlocks.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-/// Keys that share a stripe only take turns.
+/// Keys that hash to the same stripe share a lock, which only costs concurrency.
 const STRIPES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Level {
     /// An idempotency key.
     Request,
-    /// What must be looked up to learn its parent: a message, an item, a result.
+    /// A record that must be read to learn its parent: a message, an item, a result.
     Member,
     /// A dataset, whose experiments are found under this lock.
     Collection,

@@ -1,4 +1,4 @@
-//! A table with what can be done to it without knowing its record's type.
+//! A type-erased table, for operations that need not know its record's type.
 
 use futures_util::future::BoxFuture;
 

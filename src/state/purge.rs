@@ -2,8 +2,8 @@
 //!
 //! In one transaction, a domain rewrites or deletes every record of some id and calls
 //! [`Transaction::begin_purge`]. A worker, [`Store::run_purges`], then removes all older rows of
-//! that id from the journal, the tables and the disk. Its progress is a record too, so it goes on
-//! after a restart, and each of its steps is safe to repeat.
+//! that id from the journal, the tables and the disk. Its progress is a record too, so it resumes
+//! after a restart, and each of its steps is idempotent.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use super::time::Time;
 use super::transaction::Transaction;
 use crate::clickhouse::sql;
 
-/// How soon the worker notices that this server became the writer, or tries again.
+/// How often the worker checks whether this server became the writer, or retries after an error.
 const POLL: Duration = Duration::from_secs(1);
 
 choice! {

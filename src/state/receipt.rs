@@ -1,4 +1,4 @@
-//! What is remembered of a write, so that a repeat of it gets the same answer.
+//! The stored response to a write, so that a retry with its idempotency key gets the same one.
 
 use bytes::Bytes;
 

@@ -11,7 +11,7 @@ use super::record::value::{Id, Json, Raw};
 use super::time::Time;
 
 record! {
-    /// The receipt of the request that had this idempotency key.
+    /// The stored response to the request that had this idempotency key.
     pub(super) struct Remembered in "idempotency_rows" as "outcome" [uncached] {
         idempotency_key: Id [key],
         fingerprint: u64,
@@ -34,7 +34,7 @@ pub struct Request {
 #[derive(Clone)]
 pub struct Idempotency {
     pub key: String,
-    /// Tells a repeat from another request under the same key.
+    /// A hash of the request, which tells a retry from a different request under the same key.
     pub fingerprint: u32,
 }
 

@@ -1,4 +1,4 @@
-//! This data folder's side of the writer's role: the ids that it claimed it with, and its session.
+//! This data folder's side of the writer's role: the ids of its claims, and its current session.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -45,7 +45,8 @@ impl Role {
         self.ids.lock().last().cloned()
     }
 
-    /// A fresh id for each claim means that a copy of the data folder goes stale at once.
+    /// Each claim gets a fresh id, so that a copy of the data folder cannot pass for the writer
+    /// afterwards.
     pub fn renew_id(&self, current: Option<&Claim>) -> Result<String> {
         let held = current.filter(|claim| self.owns(claim));
         let id = Id::random().to_string();

@@ -7,8 +7,8 @@ use super::cache::Cache;
 use super::error::{Error, Result};
 
 const COUNTER_BITS: u32 = 40;
-/// A database that is restored from a backup goes through its later epochs again. Starting each at
-/// random keeps an `ETag` of the lost past from fitting a new version.
+/// A database that is restored from a backup repeats its later epochs. Starting each epoch's
+/// counter at random keeps an `ETag` from before the restore from matching a new version.
 const FIRST_COUNTERS: Range<u64> = 1..1 << (COUNTER_BITS - 2);
 
 pub struct Session {

@@ -22,7 +22,7 @@ use crate::journal::{Drain, Journal, Seq};
 pub struct Options {
     /// The backend's name in the configuration.
     pub backend: String,
-    /// No other server can reach this ClickHouse, so a claim that is not ours is a leftover.
+    /// No other server can reach this ClickHouse, so a claim that is not ours is stale.
     pub exclusive: bool,
     pub ack_stored: bool,
     pub journal_budget: u64,
@@ -42,7 +42,7 @@ pub struct Shared {
     pub(super) dir: PathBuf,
     pub(super) tables: Vec<&'static Table>,
     pub(super) role: Role,
-    /// Shared by transactions; taken alone to change the epoch or to clear a domain.
+    /// Transactions hold it shared. Changing the epoch or clearing a domain holds it exclusively.
     pub(super) gate: Arc<RwLock<()>>,
     pub(super) locks: Locks,
     /// Why the journal's oldest batch cannot be stored, if retrying alone will not mend it.

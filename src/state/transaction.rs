@@ -21,17 +21,18 @@ pub struct Transaction {
     pub(super) store: Store,
     session: Arc<Session>,
     request: Request,
-    /// Whatever is held, it is held until the rows are visible.
+    /// The guard of the store's gate, shared or exclusive. It is held until the rows are visible.
     gate: Box<dyn Send + Sync>,
     locks: Vec<OwnedMutexGuard<()>>,
     level: Option<Level>,
-    /// Drawn at the first write, when every lock is held, so that it grows for each key.
+    /// Assigned at the first write, when every lock is held, so that it increases for each key.
     version: Option<u64>,
     rows: IndexMap<Key, Arc<dyn Row>>,
     on_commit: Vec<Box<dyn FnOnce() + Send + Sync>>,
 }
 
-/// Keeps writers off some records, so that what a domain derives from them stays current.
+/// A lock without a transaction. It blocks writes to some records, so that what a domain derives
+/// from them stays current.
 pub struct Hold {
     /// What was derived under another epoch is stale.
     pub epoch: u32,

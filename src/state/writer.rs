@@ -32,7 +32,8 @@ const MOST_LOST_EPOCHS: u32 = 8;
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets a writer that still runs notice that it was replaced, and end its last insert.
 const TAKEOVER_PAUSE: Duration = Duration::from_millis(2500);
-/// A small database gets its Bloom filter before the first write; a large one does not hold it up.
+/// How long writes wait for the Bloom filter. That is enough for a small database, and a large one
+/// loads it in the background.
 const FILTER_PATIENCE: Duration = Duration::from_millis(500);
 
 /// The server that holds the role.
@@ -70,7 +71,7 @@ impl Store {
         let slow = |_| Error::Unavailable("ClickHouse is slow to name the state writer".to_owned());
         let turn = timeout(self.options.wait_timeout, self.role.changing.lock());
         drop(turn.await.map_err(slow)?);
-        // A task of its own, so that a caller who leaves does not abandon a claim half made.
+        // A task of its own, so that a caller who disconnects does not abandon a half-made claim.
         let store = self.clone();
         let claimed = tokio::spawn(async move { store.start_session(forced).await });
         claimed.await?
@@ -93,7 +94,8 @@ impl Store {
         let mut epoch = current.as_ref().map_or(1, |claim| claim.epoch + 1);
         let id = self.role.renew_id(current.as_ref())?;
         claims::insert(&self.clickhouse, epoch, &id).await?;
-        // A ClickHouse that died during a claim may have kept its token without its row.
+        // If ClickHouse died during a claim, it may have kept the deduplication token without the
+        // row. That epoch is then skipped.
         for _ in 0..MOST_LOST_EPOCHS {
             if self
                 .current_claim()
@@ -175,7 +177,8 @@ impl Store {
         {
             return Ok(false);
         }
-        // The database was dropped, or restored from before this epoch. Nobody superseded it.
+        // The database was dropped, or restored from before this epoch. No other server has
+        // replaced us, so restore our claim.
         let id = self.role.last_id().unwrap_or_default();
         claims::insert(&self.clickhouse, epoch, &id).await?;
         Ok(self

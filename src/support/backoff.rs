@@ -1,4 +1,4 @@
-//! The pause between tries of something that must not give up.
+//! Exponential backoff, for operations that retry until they succeed.
 
 use std::time::Duration;
 

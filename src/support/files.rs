@@ -1,4 +1,4 @@
-//! Files that several processes share: whole-or-nothing writes, and locks.
+//! Files that several processes share: atomic writes, and locks.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -54,8 +54,8 @@ pub fn create_dir_durably(dir: &Path) -> io::Result<()> {
         return Ok(());
     };
     if dir.exists() {
-        // An earlier call may have made it and then failed to sync, or been killed. A parent that
-        // we cannot sync at all is not one in which we made it.
+        // An earlier call may have created the folder and then failed to sync, or been killed. If a
+        // parent cannot be synced at all, we did not create the folder in it.
         use io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, ReadOnlyFilesystem};
         return sync_dir(parent).or_else(|error| match error.kind() {
             InvalidInput | NotFound | PermissionDenied | ReadOnlyFilesystem => Ok(()),

@@ -1,5 +1,5 @@
-//! Files that are not yet whole. They are removed on failure and on a signal, and what kill -9
-//! leaves is removed by the next writer in that folder.
+//! Partially written files. They are removed on failure and on a signal, and what kill -9 leaves is
+//! removed by the next writer in that folder.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -63,7 +63,8 @@ pub fn remove_all_and_exit(status: i32) -> ! {
     std::process::exit(status)
 }
 
-/// A hidden file that gets its name once it is whole. Its lock shows that its writer is alive.
+/// A hidden temporary file that is renamed once it is complete. Its lock shows that its writer is
+/// alive.
 pub struct Draft {
     file: NamedTempFile,
     partial: Partial,
@@ -79,7 +80,8 @@ impl Draft {
         loop {
             let file = builder.tempfile_in(dir)?;
             let partial = Partial::new(file.path().to_owned());
-            // On a file system without locks, nobody can take it for abandoned either.
+            // Failure is harmless: on a file system without locks, no other writer can lock it to
+            // remove it.
             file.as_file().lock().ok();
             // Another writer may have removed it just before the lock.
             if file.path().try_exists()? {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 pub struct Node {
-    /// The span's place among those that were given.
+    /// The span's index in the input.
     pub index: usize,
     pub depth: usize,
-    /// The place of its parent's node, which comes before it.
+    /// The index of its parent's node, which comes before it.
     pub parent: Option<usize>,
     pub is_last_child: bool,
 }

@@ -1,4 +1,4 @@
-//! The pages' own URLs. Whatever a sender wrote is encoded, so a link never leaves this server.
+//! The web UI's URLs. All text from senders is percent-encoded, so a link never leaves this server.
 
 use std::fmt;
 

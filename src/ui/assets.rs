@@ -14,7 +14,7 @@ const FILES: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
-/// Pages put it in the files' URLs, so browsers may keep those for good.
+/// Part of the assets' URLs, so that browsers may cache them indefinitely.
 pub static VERSION: LazyLock<String> = LazyLock::new(|| {
     let contents = FILES.map(|(.., content)| content).concat();
     format!("{:08x}", crc32fast::hash(contents.as_bytes()))

@@ -130,7 +130,7 @@ impl Plot {
     }
 }
 
-/// To a number whose half is round too.
+/// Rounds up to a number whose half is round too.
 fn round_up(value: f64) -> f64 {
     if value <= 0.0 || value == 1.0 {
         return 2.0;

@@ -57,7 +57,7 @@ struct Conversation<'a> {
     later: Option<Address>,
     /// Each with its heading.
     memories: Vec<(&'static str, String)>,
-    /// Those that name the conversation, and have no trace to stand beside.
+    /// The conversation's scores that belong to none of the traces shown.
     scores: Vec<Score>,
 }
 
@@ -145,7 +145,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let newest = kept.messages.last().filter(|_| page > 0);
     let before = newest.map(|message| Moment::from(message.created_at));
     let before = before.map(|time| time.nanos() + 1);
-    // One trace that is too large for the usage must not take the list of traces with it.
+    // If one trace is too large for the usage query, the list of traces must still be shown.
     let (mut traces, usage) = match tokio::join!(traces(&visit, before), usage(&visit)) {
         (Ok(traces), Ok(usage)) => (traces, usage),
         (Ok(traces), Err(why)) => {

@@ -92,7 +92,7 @@ struct Comparison<'a> {
     title: String,
     others: Vec<Arc<Experiment>>,
     notice: Option<Notice>,
-    /// The one that it is held against, if any, comes first.
+    /// The baseline experiment, if any, comes first.
     sides: Vec<(Arc<Experiment>, Vec<Mark>)>,
     items: Vec<Item>,
     pager: Pager,
@@ -123,7 +123,7 @@ struct Mark {
 
 impl askama::filters::HtmlSafe for Mark {}
 
-/// The places in a comparison's pairs.
+/// The indexes into a comparison's pairs.
 const BASELINE: usize = 0;
 const SHOWN: usize = 1;
 
@@ -144,7 +144,7 @@ fn cell(value: &serde_json::Value) -> String {
     format::cut(&readable(value), MAX_CELL_BYTES)
 }
 
-/// An agent's output and an error each have one member that says it all.
+/// An agent's output and an error each have one member that is enough to show.
 fn gist(json: Option<&Bytes>) -> String {
     let value = payload::value(json);
     let members = ["text", "message"].map(|member| &value[member]);

@@ -117,7 +117,7 @@ pub fn hue(service: &str) -> usize {
     let hash = crc32fast::hash(service.as_bytes());
     let wanted = hash as usize % HUES;
     let mut owners = OWNERS.lock();
-    // Steps of five reach every colour, and avoid its likeliest lookalike.
+    // Steps of five visit every colour, and skip the neighbouring hues, which look alike.
     let mut choices = (0..HUES).map(|step| (wanted + 5 * step) % HUES);
     let free = choices.find(|hue| *owners[*hue].get_or_insert(hash) == hash);
     free.unwrap_or(wanted)

@@ -44,7 +44,7 @@ struct Edge {
     width: String,
     title: String,
     has_errors: bool,
-    /// It closes a circle, so its arrow is at its left end.
+    /// The call closes a cycle, so its arrow is at its left end.
     is_backward: bool,
     is_faded: bool,
 }
@@ -116,7 +116,7 @@ fn lay_out(services: usize, calls: &[(usize, usize)]) -> (Vec<Slot>, Vec<Vec<usi
     let mut slots = vec![Slot::default(); services];
     let mut placed = vec![false; services];
     for _ in 0..services {
-        // In a circle every service has a caller still to place, and the busiest goes first.
+        // In a cycle every service has a caller that is not placed yet, so the busiest goes first.
         let waits_for = |service: &usize| {
             let callers = calls.iter().filter(|(_, callee)| callee == service);
             callers.filter(|(caller, _)| !placed[*caller]).count()

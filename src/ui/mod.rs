@@ -68,7 +68,7 @@ pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -
         .merge(pages)
 }
 
-/// A browser that has lost its way gets a page, and a program the API's answer.
+/// For an unknown path, a browser gets an error page, and a program the API's 404.
 async fn unknown_page(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
     let accept = request.headers().get(header::ACCEPT);
     let accept = accept.and_then(|value| value.to_str().ok());

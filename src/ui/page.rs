@@ -1,4 +1,4 @@
-//! What every page shares: how it is asked for, its frame, its headers and its errors.
+//! What every page shares: its request, its layout, its headers and its errors.
 
 use std::sync::Arc;
 

@@ -75,7 +75,7 @@ pub fn parse(text: &str) -> Option<Value> {
     value.filter(|value| !value.is_string())
 }
 
-/// What serde refuses is taken apart, down to the piece at fault, which becomes text.
+/// JSON that serde rejects is parsed level by level, and only the faulty value is kept as text.
 fn mend(json: &Bytes, depth: usize) -> Value {
     let raw = || Value::from(String::from_utf8_lossy(json));
     if json.len() > MAX_PARSED_BYTES || depth > MAX_MENDED_DEPTH {

@@ -20,7 +20,7 @@ pub struct Period {
 }
 
 impl Period {
-    /// What the address asks for. Left open, it is the latest hour that has spans.
+    /// The range in the URL. Without one, the latest hour that has spans.
     pub async fn of(visit: &Visit) -> Result<Self, Problem> {
         let range = visit.query::<RangeParams>()?.read()?;
         if range.from.is_some() {
@@ -31,7 +31,8 @@ impl Period {
         Ok(Self::around(range, &newest.traces))
     }
 
-    /// Closes the open ends of `range` around at least an hour, and around `traces`, newest first.
+    /// Fills in the missing ends of `range`, to cover at least an hour and all of `traces`, which
+    /// are newest first.
     pub fn around(range: TimeRange, traces: &[Summary]) -> Self {
         let now = clock::now_micros() * 1000;
         let end = match traces.first().map(|newest| newest.end_nanos) {

@@ -40,7 +40,7 @@ struct Search<'a> {
 }
 
 struct Results {
-    /// The charts come after the list, which is far quicker to find.
+    /// The charts are fetched after the list, which is far quicker to query.
     overview: Address,
     rows: Vec<TraceRow>,
     pager: Pager,
@@ -50,12 +50,12 @@ struct Results {
 pub struct TraceRow {
     pub link: Address,
     pub name: String,
-    /// Enough of it to tell the rows apart.
+    /// A prefix of the trace id, long enough to tell the rows apart.
     id: String,
     pub has_root: bool,
     pub start: Moment,
     pub duration: String,
-    /// Of the longest in the list.
+    /// Its duration as a share of the longest in the list.
     pub share: String,
     pub spans: String,
     pub errors: Option<String>,

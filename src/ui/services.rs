@@ -1,4 +1,5 @@
-//! `/services`: how services and their operations fare, and which calls which.
+//! `/services`: the rate, errors and latency of services and their operations, and which calls
+//! which.
 
 use askama::Template;
 
@@ -40,7 +41,7 @@ struct Line {
     rate: String,
     errors: Option<String>,
     percentiles: Vec<String>,
-    /// Its 95th percentile, of the table's highest.
+    /// Its 95th percentile as a share of the table's highest.
     share: String,
 }
 

@@ -7,7 +7,7 @@ use axum::http::HeaderMap;
 use crate::access::Right;
 use crate::api::App;
 
-/// What the pages reach.
+/// The shared state of the pages' handlers.
 pub struct Site {
     pub app: App,
     pub has_spans: bool,

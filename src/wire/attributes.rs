@@ -1,4 +1,4 @@
-//! Short cuts for attributes, which are most of a request's fields.
+//! Fast paths for attributes, which are most of a request's fields.
 
 use super::fields::{DELIMITED, FIXED64, Fields, VARINT};
 use super::schema::{any_value, key_value};

@@ -1,4 +1,4 @@
-//! The one walk over a request before it is acknowledged.
+//! Validation: a single pass over a request before it is acknowledged.
 
 use bytes::Bytes;
 
@@ -14,7 +14,7 @@ use super::{attributes, repair};
 pub struct Request {
     pub bytes: Bytes,
     pub items: u64,
-    /// With repeats, though not from one item to the next.
+    /// May have duplicates, though never consecutive ones.
     pub trace_ids: Vec<[u8; 16]>,
     pub findings: Findings,
 }
@@ -54,7 +54,8 @@ struct Walk {
     findings: Findings,
     /// The bytes that repairing the texts adds.
     growth: usize,
-    /// Legal protobuf that no encoder writes, and that later readers need not know.
+    /// The request is legal protobuf in a form that no usual encoder writes. It is normalised, so
+    /// that later readers need not handle that.
     irregular: bool,
 }
 

@@ -1,6 +1,6 @@
 //! Why a request cannot be decoded.
 
-/// Messages within messages, as in protobuf's own libraries: about 45 levels of arrays in a value.
+/// Messages within messages, as in protobuf's own libraries: 47 levels of arrays in a value.
 pub const MAX_DEPTH: usize = 100;
 
 #[derive(Debug, thiserror::Error)]

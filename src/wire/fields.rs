@@ -40,7 +40,7 @@ impl<'a> Value<'a> {
     }
 }
 
-/// The fields of one message. As an iterator it is for checked bytes, and ends at a fault.
+/// The fields of one message. As an iterator it is meant for checked bytes, and stops at an error.
 #[derive(Clone)]
 pub struct Fields<'a>(pub &'a [u8]);
 

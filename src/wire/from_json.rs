@@ -10,8 +10,8 @@ use super::json_lexer::{Lexer, Result};
 use super::protocol::Protocol;
 use super::schema::{Field, Kind, Message};
 
-/// Keys that hold the data of other signals or formats. Ignoring them like other unknown keys
-/// would answer "fine" and store nothing.
+/// Keys that hold the data of other signals or formats. Ignoring them like other unknown keys would
+/// report success and store nothing.
 const FOREIGN_KEYS: &[(&str, &str)] = &[
     (
         "resourceLogs",

@@ -20,7 +20,7 @@ pub trait Protocol: 'static {
     const REJECTED_KEY: &'static str;
 }
 
-/// Judges an item by its ids, which it is shown as the check walks past them.
+/// Validates an item's ids, which the check passes to it as it reaches them.
 pub trait Ids: Default {
     fn note(&mut self, number: u32, id: &[u8]);
 

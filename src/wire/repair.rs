@@ -27,7 +27,8 @@ pub fn growth(text: &[u8]) -> usize {
 /// Where a message's fields are.
 enum Source<'a> {
     Whole(&'a [u8]),
-    /// In every copy of a single field, which protobuf merges as if their bytes were joined.
+    /// In every occurrence of a non-repeated field, which protobuf merges as if they were
+    /// concatenated.
     Copies(&'a Source<'a>, u32),
     /// In another source, after so many of its fields.
     After(&'a Source<'a>, usize),
@@ -57,7 +58,8 @@ fn message<P: Protocol>(out: &mut Vec<u8>, table: &Message, source: &Source) {
             .iter()
             .for_each(|it| field::<P>(out, it, source));
     }
-    // A value is its last member, from where it last changed to that one.
+    // A value is a oneof: its last member wins, merged from the last point at which the member
+    // changed.
     let (mut member, mut before, mut seen) = (0, 0, 0);
     source.visit(&mut |number, _| {
         if number != member && table.field(number).is_some() {

@@ -61,7 +61,7 @@ impl Input for Scope {
     }
 }
 
-/// It has no `ETag`, since it may come from either of two backends.
+/// Purge progress has no `ETag`, since it may come from either of two backends.
 impl Outcome for PurgeProgress {
     fn body(&self) -> Bytes {
         self.0.body()

@@ -43,7 +43,7 @@ impl Input for Request {
     }
 }
 
-/// The body, or what earlier inputs have left of it.
+/// The body, without the members that earlier inputs have taken.
 impl<R: Record> Input for Patch<R> {
     fn read(call: &mut Call) -> Result<Self, Problem> {
         Ok(std::mem::take(&mut call.body).into())

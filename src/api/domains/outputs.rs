@@ -61,8 +61,8 @@ impl<R: Record> Shown for Arc<R> {
 pub trait Plural: Record {
     /// The member that holds the list.
     const PLURAL: &str;
-    /// Mastra has two envelopes for a page. In one its position is under `pagination`, and in the
-    /// flat one beside the list.
+    /// Mastra has two envelopes for a page: the paging fields are either nested under `pagination`
+    /// or, if this is true, beside the list.
     const FLAT: bool = false;
 }
 

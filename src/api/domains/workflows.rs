@@ -61,7 +61,7 @@ impl Input for RunUpdate {
     fn read(call: &mut Call) -> Result<Self, Problem> {
         let json = call.body.take_required("state")?;
         let mut state = sized_work(json.len(), || Object::parse("state", &json))?;
-        // Mastra puts it among the state, and it must never be stored.
+        // Mastra sends `expectedStatus` inside `state`, but it must not end up in the snapshot.
         let inner = state.take_strings("expectedStatus")?;
         Ok(Self {
             state,

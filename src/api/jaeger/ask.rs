@@ -1,4 +1,4 @@
-//! What both of Jaeger's APIs ask of the store.
+//! The queries that both of Jaeger's APIs share.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::signals::spans::query::{
 };
 
 const DEFAULT_LIMIT: u32 = 100;
-/// Jaeger's lists have no pages, and no way to say that they are cut.
+/// Jaeger's lists are not paged, and have no way to say that they are truncated.
 pub const ALL: Paging = Paging::first(1_000_000);
 
 /// A list is given whole or refused.
@@ -71,8 +71,8 @@ pub async fn operations(app: &App, asked: OperationParams) -> Result<Vec<Operati
     Ok(view.collect())
 }
 
-/// Jaeger shows a span's kind and status as tags, so people search for them as tags. Of several
-/// tags that name one of those, the last counts.
+/// Jaeger shows a span's kind and status as tags, so people search for them as tags. If several
+/// tags set the kind, or the status, the last one wins.
 #[derive(Default)]
 pub struct Tags {
     kind: Option<Predicate>,

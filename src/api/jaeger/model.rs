@@ -1,4 +1,4 @@
-//! A trace in the JSON of Jaeger's first API, mapped as OpenTelemetry's specification has it.
+//! A trace in the JSON of Jaeger's v1 API, mapped according to OpenTelemetry's specification.
 
 use std::collections::HashMap;
 use std::sync::Arc;

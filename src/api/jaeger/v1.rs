@@ -1,4 +1,4 @@
-//! Jaeger's first HTTP API. Times are microseconds, but for those of the dependencies.
+//! Jaeger's v1 HTTP API. Times are in microseconds, except those of the dependencies route.
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};

@@ -1,4 +1,4 @@
-//! A request, read as far as all routes read it alike.
+//! The parsing of a request that all routes share.
 
 use std::collections::VecDeque;
 
@@ -23,14 +23,14 @@ pub struct Call {
     /// Members that no input takes are refused.
     pub body: Object,
     pub request: Request,
-    /// The reply is to have no body. Only writes that take the [`Request`] honour that wish.
+    /// The caller sent `Prefer: return=minimal`. Only writes that take the [`Request`] honour it.
     pub minimal: bool,
     /// See [`Self::id_from_body`].
     new_id: Option<Id>,
 }
 
-/// HTTP clients drop `.` and `..` from a path, so those ids are sent as `~.` and `~..`.
-/// An id that already looks so gets one more tilde.
+/// HTTP clients drop `.` and `..` from a path, so those ids are sent as `~.` and `~..`. An id that
+/// already has that form gets one more tilde.
 pub fn unescape_id(segment: &str) -> &str {
     match segment.trim_start_matches('~') {
         "." | ".." => segment.strip_prefix('~').unwrap_or(segment),
@@ -77,7 +77,7 @@ impl Call {
         }
     }
 
-    /// Makes the body's `id`, or else a random one, follow those of the path.
+    /// Appends the body's `id`, or else a random one, to the ids taken from the path.
     pub(super) fn id_from_body(&mut self) -> Result<(), Error> {
         let id = match self.body.take("id") {
             None => Id::random(),

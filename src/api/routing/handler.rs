@@ -135,14 +135,14 @@ impl<T: Serialize + ToSchema + 'static> Output for Json<T> {
     }
 }
 
-/// Its route says what is in it, with [`Route::describe`](super::Route::describe).
+/// The route documents its content with [`Route::describe`](super::Route::describe).
 impl Output for Response {
     fn respond(self, _: &Call) -> Response {
         self
     }
 }
 
-/// Its route says which, with [`Route::describe`](super::Route::describe).
+/// The route documents its statuses with [`Route::describe`](super::Route::describe).
 impl Output for StatusCode {
     fn respond(self, _: &Call) -> Response {
         self.into_response()

@@ -2,8 +2,9 @@
 //!
 //! A route is a method, a path, a summary and an async function. The function's first argument is
 //! `&App` or a domain, its others are [`Input`]s, and its result is an [`Output`]. Those types
-//! both do the work and describe it, so `/openapi.json` and the check for unknown parameters
-//! follow from the signature, and a domain's method can be a handler as it is.
+//! parse the request, build the response and describe both. So `/openapi.json` and the check for
+//! unknown parameters are derived from the signature, and a domain's method can serve as a handler
+//! unchanged.
 
 mod call;
 mod description;

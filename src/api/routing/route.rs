@@ -109,7 +109,7 @@ impl Route {
         self
     }
 
-    /// What the summary leaves out.
+    /// Sets the route's longer description in `/openapi.json`.
     pub fn note(mut self, text: &str) -> Self {
         self.description.operation.description = Some(text.to_owned());
         self
@@ -134,7 +134,7 @@ impl Route {
         self
     }
 
-    /// In place of `max_request_size`.
+    /// Sets a limit on the body that replaces `max_request_size`.
     pub fn max_body(mut self, bytes: usize) -> Self {
         self.max_body = Some(bytes);
         self

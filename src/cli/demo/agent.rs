@@ -114,7 +114,8 @@ pub fn turn(trace: &mut Recorder, records: &mut Records, run: &str, number: u64)
     match turn {
         0 => remember(records, &thread, conversation, asked_at),
         2 => {
-            // Saving its messages has dated the thread now.
+            // Saving the messages set the thread's `updatedAt` to now, so put it back in the demo's
+            // time.
             let ended = json!({"updatedAt": trace.now_millis()});
             records.add(2, Method::PATCH, format!("/threads/{thread}"), ended);
         }

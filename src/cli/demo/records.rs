@@ -26,8 +26,8 @@ impl Records {
         self.add(0, Method::PUT, path, body);
     }
 
-    /// Gives how many were saved. A server may rightly take none: the token may only send spans,
-    /// a domain may be off, or another server may be the one that writes state.
+    /// Returns how many were saved. Zero is no error: the token may allow only ingest, a domain may
+    /// be off, or another server may be the state writer.
     pub async fn save(self, client: &Client) -> Result<usize> {
         let mut saved = 0;
         for stage in self.stages {

@@ -1,4 +1,5 @@
-//! The record, on every server of a cluster, of what its tables were made for.
+//! The layout record: on every server of a cluster, the schema version and the shards that its
+//! tables were created for.
 
 use clickhouse::Row;
 use serde::{Deserialize, Serialize};
@@ -10,18 +11,19 @@ use crate::clickhouse::sql::{Sql, sql};
 use crate::clickhouse::version::Version;
 use crate::config::Cluster;
 
-/// A view whose comment is the [`Layout`]. Unlike a row, that reaches every server as DDL does.
+/// A view whose comment is the [`Layout`]. Unlike a row, a view is DDL, and so reaches every
+/// server.
 pub const RECORD: &str = "cluster_layout";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
-    /// Of the schema. Zero while a server is being set up.
+    /// The schema's version. Zero while a server is being set up.
     pub version: u32,
     pub cluster: String,
     pub replicated: bool,
-    /// Of each shard.
+    /// The weight of each shard.
     pub weights: Vec<u32>,
-    /// The sum of those when the database was made.
+    /// The sum of the weights when the database was created.
     pub first_weight: u32,
 }
 
@@ -31,7 +33,7 @@ pub struct Member {
     pub shard: u32,
     pub version: Version,
     pub has_record: bool,
-    /// `None` also where an operator made an empty record, to go on without a shard's data.
+    /// Also `None` where an operator created an empty record, to continue without a shard's data.
     pub layout: Option<Layout>,
 }
 
@@ -97,7 +99,7 @@ struct Found {
     is_unsharded: bool,
 }
 
-/// Without the replicas that are down, which must not keep the others from serving.
+/// Leaves out the replicas that are down, which must not keep the others from serving.
 pub async fn members(servers: &Servers, cluster: &Cluster) -> Result<Vec<Member>, Error> {
     let own = sql!(
         "SELECT shardNum() AS shard, version() AS version,

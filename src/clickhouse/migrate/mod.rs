@@ -19,10 +19,10 @@ use super::schema::Schema;
 use super::servers::Servers;
 use super::version::Version;
 
-/// What the servers behind a location are.
+/// The properties of the ClickHouse servers behind a location.
 #[derive(Clone, Copy)]
 pub struct Deployment {
-    /// Of the oldest.
+    /// The version of the oldest server.
     pub version: Version,
     pub topology: Topology,
     pub capacity: Capacity,

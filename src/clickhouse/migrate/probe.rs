@@ -1,4 +1,4 @@
-//! Asks the servers what they are.
+//! Queries the servers' versions and capacity.
 
 use crate::clickhouse::error::Error;
 use crate::clickhouse::lanes::Capacity;

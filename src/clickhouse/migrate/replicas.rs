@@ -1,6 +1,6 @@
-//! Takes back a replica that has lost its disk.
+//! Readmits a replica that has lost its disk.
 //!
-//! Keeper still lists it, so ClickHouse refuses to make its tables again (REPLICA_ALREADY_EXISTS)
+//! Keeper still lists it, so ClickHouse refuses to recreate its tables (REPLICA_ALREADY_EXISTS)
 //! until that entry is dropped. The new tables then fetch their data from the other replicas.
 
 use std::collections::BTreeSet;
@@ -25,7 +25,7 @@ struct Replica {
     has_layout: bool,
 }
 
-/// `added_shards` are new to the cluster, and so rightly empty.
+/// `added_shards` are new to the cluster, so they are expected to be empty.
 pub async fn forget_wiped(
     servers: &Servers,
     cluster: &Cluster,
@@ -50,7 +50,7 @@ pub async fn forget_wiped(
     for drop in drops(&replicas.await?, database, local_tables, added_shards)? {
         let dropped = servers.ask(|server| servers.outside(server, &drop).execute());
         match dropped.await {
-            // It is refused for a replica that is active, and a new one needs none.
+            // ClickHouse refuses to drop an active replica, and a new one has no entry to drop.
             Err(error @ Error::Refused { .. }) => tracing::warn!(%error, %drop, "not dropped"),
             other => other?,
         }
@@ -69,7 +69,7 @@ fn drops(
         BTreeSet::from_iter(replicas.map(|replica| &replica.shard))
     };
     let kept = shards(true);
-    // Dropping a shard's last replica would let reads answer with a part of the data.
+    // Dropping a shard's last replica would let reads return incomplete results.
     let empty = &shards(false) - &kept;
     if let Some(shard) = empty.first().filter(|_| empty.len() > added_shards) {
         return Err(Error::EmptyShard((*shard).clone()));

@@ -39,7 +39,7 @@ pub async fn migrate(
         schema.check_knows(old.version)?;
         wanted.continue_from(old)?;
     }
-    // With other weights, every Distributed table is made anew.
+    // If the weights have changed, every Distributed table is recreated.
     let applied = |member: &Member| match &member.layout {
         Some(layout) if layout.weights == wanted.weights => layout.version,
         _ => 0,
@@ -65,7 +65,8 @@ pub async fn migrate(
     let mut statements = statements(schema, &target, [least, most])?;
     statements.push(wanted.finish(cluster));
     create_database(servers, cluster).await?;
-    // No server gets a table before all have a record, so one without it has lost its data.
+    // Every server gets a layout record before any gets a table. So a server that later has no
+    // record must have lost its data.
     cluster::execute(servers, cluster, &[wanted.begin(cluster)]).await?;
     cluster::execute(servers, cluster, &statements).await?;
     Ok((version, topology))
@@ -88,8 +89,8 @@ fn target<'a>(
     }
 }
 
-/// The servers that are behind first catch up with the others, because Keeper refuses a replica
-/// whose table has another shape. Then all go on together.
+/// Servers with an older schema first catch up with the others, because Keeper refuses a replica
+/// whose table has another structure. Then all are migrated together.
 fn statements(
     schema: &Schema,
     target: &Target,
@@ -148,7 +149,7 @@ async fn shape(servers: &Servers, cluster: &Cluster) -> Result<(Vec<u32>, Topolo
     Err(Error::Unfit(format!("the cluster {name} {fault}")))
 }
 
-/// Making the tables anew on such a shard would let reads answer with a part of the data.
+/// Recreating the tables on an emptied shard would let reads return incomplete results.
 fn check_none_is_empty(members: &[Member], old_shards: usize) -> Result<(), Error> {
     let is_lost = |member: &&Member| member.shard as usize <= old_shards && !member.has_record;
     match members.iter().find(is_lost) {
@@ -174,7 +175,7 @@ async fn create_database(servers: &Servers, cluster: &Cluster) -> Result<(), Err
         database
     );
     for server in 0..servers.count() {
-        // A URL that leads nowhere is reported later, if its server is needed.
+        // An unreachable URL is reported later, if its server is needed.
         if let Ok(0) = servers.outside(server, &sql).fetch_one::<u64>().await {
             single::create_database(&servers.client(server), database).await?;
         }

@@ -10,7 +10,7 @@ use crate::config::Cluster;
 /// Where the statements will run.
 pub struct Target<'a> {
     pub database: &'a str,
-    /// Of the oldest server.
+    /// The version of the oldest server.
     pub version: Version,
     pub shards: Option<Shards<'a>>,
 }
@@ -25,7 +25,7 @@ pub struct Shards<'a> {
 /// A replicated table also forgets a deduplication token with time, by default after an hour.
 const TOKEN_SECONDS: u32 = 7 * 86_400;
 
-/// Where the replicas of a local table meet in Keeper.
+/// The Keeper path that the replicas of a local table share.
 pub fn keeper_path(shard: &str, database: &str, table: &str) -> String {
     format!("/clickhouse/tables/{shard}/{database}/{table}")
 }
@@ -35,14 +35,15 @@ impl Target<'_> {
         let Step { table, changes, .. } = step;
         let mut statements = Vec::from_iter(step.is_new.then(|| self.create(table)));
         statements.extend(changes.iter().filter_map(|it| self.alter(table, it)));
-        // It holds no data, and copies the columns that the local table has now.
+        // The Distributed table holds no data, and copies the local table's current columns.
         statements.extend(self.shards.as_ref().map(|it| self.distributed(table, it)));
         statements
     }
 
     pub fn view(&self, view: &View) -> Sql {
         let mut settings = self.settings(&view.settings);
-        // People query views without our settings, and ClickHouse would refuse their subqueries.
+        // Users query views without our settings, so a view with subqueries must carry its own, or
+        // ClickHouse would refuse it.
         if self.shards.is_some() && view.select.matches("SELECT").count() > 1 {
             settings.push("distributed_product_mode = 'global'".into());
         }

@@ -6,8 +6,8 @@ macro_rules! files {
     };
 }
 
-/// The changes to tables. A file's number is the schema's version after it. What a released file
-/// does to a table never changes.
+/// The migrations. A file's number is the schema's version after it. Never change what a released
+/// file does to a table.
 pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0001_spans",
     "0002_span_views",
@@ -21,8 +21,8 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0010_portable_views",
 ];
 
-/// The views as they are today, each after those that it reads. All are made anew after any
-/// migration, so a change to one needs a new migration, even an empty one.
+/// The current views, each listed after those that it reads. All are recreated after any migration,
+/// so a change to one needs a new migration, even an empty one.
 pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
     "spans",
     "usage",

@@ -1,4 +1,4 @@
-//! What the files of `schema/` say, and the DDL that follows from it. It runs nothing.
+//! Parses the files of `schema/`, and derives the DDL from them. It executes nothing.
 
 mod ddl;
 mod files;

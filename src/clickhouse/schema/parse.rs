@@ -3,7 +3,7 @@
 //! They are ClickHouse's SQL in a fixed layout: a clause begins a line, and a column, an index or
 //! a change has an indented line of its own. `SHARD BY` is the one clause of ours.
 
-/// As it is on one server of the newest version.
+/// A table as it is defined for a single server of the newest version.
 #[derive(Clone)]
 pub struct Table {
     pub name: String,
@@ -125,7 +125,7 @@ pub fn view(text: &str) -> Option<View> {
     })
 }
 
-/// Takes the last two clauses off. Only the comment must be there.
+/// Splits off the trailing `SETTINGS` and `COMMENT` clauses. Only the comment is required.
 fn settings_and_comment(text: &str) -> Option<(&str, Vec<Setting>, String)> {
     let (rest, comment) = text.rsplit_once("\nCOMMENT ")?;
     let Some((rest, settings)) = rest.split_once("\nSETTINGS ") else {

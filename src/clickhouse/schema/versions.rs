@@ -15,13 +15,13 @@ struct Migration {
     statements: Vec<Statement>,
 }
 
-/// What takes one table from one version to another.
+/// The changes that take one table from one schema version to another.
 pub struct Step {
-    /// As it is at the later version. A replica that joins must be made in the shape that the
-    /// others have, so a table is never made in an earlier one.
+    /// The table at the later version. A replica that joins must be created with the structure that
+    /// the others have, so a table is never created at an earlier version.
     pub table: Table,
     pub is_new: bool,
-    /// Also for a new table, which some servers may already have in an earlier shape.
+    /// Listed for a new table too, since some servers may already have it at an earlier version.
     pub changes: Vec<Change>,
 }
 

@@ -56,7 +56,7 @@ fn finish(mut dataset: Draft<Dataset>) -> Result<Dataset> {
     dataset.finish()
 }
 
-/// With the id, these fields say which dataset a repeated creation means.
+/// Creating a dataset with a known id is idempotent only if these fields match too.
 fn check_same_identity(old: &Dataset, new: &Dataset) -> Result<()> {
     for field in [
         Dataset::ORGANIZATION_ID,

@@ -14,7 +14,7 @@ use crate::state::{
     json,
 };
 
-/// The first and the last record of the item that has some external id.
+/// The first and the latest record of the item with a given external id.
 struct Known {
     first: Arc<Item>,
     last: Arc<Item>,
@@ -26,7 +26,7 @@ impl Known {
         Self { first, last }
     }
 
-    /// Why `item` cannot count as a repeat of this one.
+    /// Why inserting `item` is not an idempotent repeat of this item, if it is not.
     fn conflict(&self, item: &Item) -> Option<&'static str> {
         if self.last.is_deleted {
             return Some("deleted");
@@ -238,7 +238,7 @@ impl Datasets {
         commit_deletions(transaction, &dataset, &items).await
     }
 
-    /// Writes the record of a version, which changes to items otherwise do themselves.
+    /// Writes a version record explicitly. Normally a change to items writes it.
     pub async fn record_version(
         &self,
         request: Request,

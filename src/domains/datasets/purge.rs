@@ -11,7 +11,7 @@ use crate::state::{Extra, Id, Level, Raw, Record, Request, Result, Target, Time}
 
 const TARGETS: &[Target] = &[Target::new(Item::ID), Target::new(ItemResult::ITEM_ID)];
 
-/// A purge as the backend that is furthest behind has it.
+/// A purge's progress on whichever backend is furthest behind.
 pub struct PurgeProgress(pub Arc<ItemPurge>);
 
 fn blanked(item: Item, purge: &ItemPurge) -> Item {

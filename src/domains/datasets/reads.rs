@@ -10,7 +10,7 @@ use crate::state::{Direction, Equals, Id, Page, Paging, Record, Result, Select, 
 params! {
     pub struct ItemQuery {
         equals: Equals<Item>,
-        /// Of the dataset. The current one by default.
+        /// The dataset's version, by default the current one.
         version: Option<u64>,
         /// A part of the input or the ground truth, in any case.
         search: Option<String>,
@@ -20,7 +20,7 @@ params! {
 
 params! {
     pub struct ItemVersion {
-        /// Of the dataset. The current one by default.
+        /// The dataset's version, by default the current one.
         version: Option<u64>,
         equals: Equals<Item>,
     }

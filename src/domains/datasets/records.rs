@@ -56,7 +56,7 @@ record! {
         dataset_id: Id [key],
         id: Id [key],
         dataset_version: u64 [key, computed],
-        /// The version in which the next record takes over.
+        /// The dataset version from which the item's next record replaces this one.
         valid_to: Option<u64> [computed],
         is_deleted: bool [computed],
         external_id: Option<Id> [fixed],

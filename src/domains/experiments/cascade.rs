@@ -1,7 +1,8 @@
-//! What happens to experiments when a dataset is deleted or one of its items is purged.
+//! The cascade to experiments when a dataset is deleted or one of its items is purged.
 //!
-//! On the datasets' own backend that is part of their transaction. On another it is a transaction
-//! that commits first, so that after a crash between the two the request can be sent again.
+//! If both domains share a backend, the cascade is part of the datasets' transaction. Otherwise it
+//! is a separate transaction that commits first, so that after a crash between the two, retrying
+//! the request finishes the job.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::records::{Experiment, ItemPurge, ItemResult};
 use crate::state::{Field, Id, Level, Record, Request, Result, Select, Store, Target, Transaction};
 
 impl Experiments {
-    /// `datasets` has locked the dataset, and has not yet written.
+    /// The `datasets` transaction must have locked the dataset, and not yet written.
     pub async fn detach(&self, datasets: &mut Transaction, dataset: &str) -> Result<()> {
         if datasets.is_on(&self.store) {
             return self.detach_in(datasets, dataset).await;
@@ -31,7 +32,7 @@ impl Experiments {
         Ok(())
     }
 
-    /// `datasets` has locked the item, and has not yet written.
+    /// The `datasets` transaction must have locked the item, and not yet written.
     pub async fn purge_results(&self, datasets: &mut Transaction, purge: &ItemPurge) -> Result<()> {
         if datasets.is_on(&self.store) {
             return self.purge_results_in(datasets, purge).await;
@@ -57,7 +58,8 @@ impl Experiments {
             if let Some(experiment) = self.store.get(&[&result.experiment_id]).await? {
                 result.blank_if_purged(&experiment, purge);
             }
-            // Even one of another dataset is written again, as all older rows are to be erased.
+            // A result from another dataset is rewritten too, because the purge erases every older
+            // row with this item id.
             transaction.put(result)?;
         }
         Ok(())
@@ -68,7 +70,8 @@ impl Experiments {
         self.store.get(&[item]).await
     }
 
-    /// Finishes the purges on this domain's backend, unless that is the backend of `datasets`.
+    /// Runs the purge worker on this domain's backend, unless `datasets` shares it and already
+    /// does.
     pub async fn run_purges_apart_from(&self, datasets: &Store, targets: &[Target]) {
         if !self.store.is(datasets) {
             self.store.run_purges::<ItemPurge>(targets).await;

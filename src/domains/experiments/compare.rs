@@ -73,7 +73,7 @@ fn averages(items: &BTreeMap<String, ByScorer>) -> ByScorer {
 }
 
 impl Experiments {
-    /// By item. There are none if the scores domain is off.
+    /// The scores by item id. Empty if the scores domain is off.
     async fn item_scores(&self, ids: &[Id]) -> Result<BTreeMap<String, ByScorer>> {
         let mut items = BTreeMap::<String, ByScorer>::new();
         let Some(scores) = &self.scores else {

@@ -106,7 +106,8 @@ impl Listing for ItemResult {
 }
 
 impl ItemResult {
-    /// Drops all that may quote the item, if `purge` is of the dataset that `experiment` ran on.
+    /// Blanks every field that may quote the item, if `purge` belongs to the dataset that
+    /// `experiment` ran on.
     pub(super) fn blank_if_purged(&mut self, experiment: &Experiment, purge: &ItemPurge) {
         if experiment.dataset_id.as_ref() != Some(&purge.dataset_id) {
             return;

@@ -137,7 +137,7 @@ impl Experiments {
             .await
     }
 
-    /// Replaces a result for the same item and attempt, but for its id, its time of creation and,
+    /// Replaces a result for the same item and attempt. It keeps its id, its creation time and,
     /// unless a new one is given, its comment.
     pub async fn save_result(
         &self,

@@ -1,4 +1,5 @@
-//! What must follow when messages change: their places, their threads' times, and the tails.
+//! The side effects of changing messages: updating the index from message to thread, the threads'
+//! `updatedAt`, and the cached tails.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! What a list of messages can be asked, and the filter that follows from it.
+//! The parameters of a list of messages, and the filter that is built from them.
 
 use super::records::Message;
 use crate::state::{
@@ -64,7 +64,7 @@ impl Argument for Window {
     }
 }
 
-/// Tests a message in memory, or becomes the query that does the same.
+/// A filter that can be evaluated in memory or turned into the equivalent query.
 #[derive(Default)]
 pub struct MessageFilter<'a> {
     pub threads: &'a [Id],

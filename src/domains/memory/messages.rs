@@ -12,7 +12,7 @@ use crate::state::{
     Transaction,
 };
 
-/// A read that meets a message while it moves to another thread looks again.
+/// A read retries if it catches a message moving to another thread.
 const LOOKUP_TRIES: usize = 4;
 
 fn finish(mut message: Draft<Message>) -> Result<Message> {
@@ -156,7 +156,7 @@ impl Memory {
         request: Request,
         batch: Vec<Patch<Message>>,
     ) -> Result<Vec<Arc<Message>>> {
-        // A batch may patch one message twice, so each patch has the slot of its id.
+        // A batch may patch one message twice, so patches with the same id share a slot.
         let (mut ids, mut slots, mut targets) = (IndexSet::new(), Vec::new(), Vec::new());
         for (index, patch) in batch.iter().enumerate() {
             let no_id = || Error::invalid("id", "must be a string").at("messages", index);

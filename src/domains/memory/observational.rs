@@ -1,7 +1,7 @@
 //! Observational memory: the generations of what an agent has noted about a thread or a resource.
 //!
-//! The server keeps one current generation for each owner, and replaces it atomically. What goes
-//! into a generation is Mastra's to decide, under `If-Match`.
+//! The server keeps one current generation for each owner, and replaces it atomically. Mastra
+//! decides what goes into a generation, with optimistic concurrency (`If-Match`).
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -106,7 +106,7 @@ fn finish(generation: Draft<Generation>, fields: Patch<Generation>) -> Result<Ge
         .finish()
 }
 
-/// Mastra's order, whose least is the current generation.
+/// Mastra's sort key for generations. The smallest is the current one.
 fn rank(generation: &Generation) -> (Reverse<u64>, Time, &str) {
     let count = Reverse(generation.generation_count);
     (count, generation.created_at, &generation.id)
@@ -128,7 +128,8 @@ impl Memory {
 
     pub async fn current_generation(&self, owner: OwnerIds) -> Result<Arc<Generation>> {
         let owner = Owner::named(&owner)?;
-        // Between its two reads, a successor could supersede the generation that the head named.
+        // Without the lock, a successor could supersede the generation between reading the head and
+        // reading the generation.
         let _hold = self.store.hold(Level::Record, &[&owner.id]).await;
         self.current(&owner).await?.ok_or(Head::NOT_FOUND)
     }
@@ -268,7 +269,7 @@ fn check_owner_is_kept(old: &Generation, new: &Generation) -> Result<()> {
     Ok(())
 }
 
-/// The head stays right only while no generation moves in the order.
+/// The head stays correct only if an update cannot change a generation's [`rank`].
 fn check_place_is_kept(old: &Generation, new: &Generation) -> Result<()> {
     if old.generation_count != new.generation_count {
         return Err(Error::invalid("generationCount", "cannot be changed"));

@@ -40,7 +40,8 @@ record! {
 }
 
 record! {
-    /// The thread of a message. Message ids are global, but messages are sorted by thread.
+    /// An index from a message's id to its thread. Ids are global, but messages are sorted by
+    /// thread.
     pub struct Place in "message_place_rows" as "message" {
         id: Id [key],
         thread_id: Id,
@@ -90,7 +91,7 @@ record! {
 }
 
 record! {
-    /// Names an owner's current generation, which every step of an agent reads.
+    /// Points to an owner's current generation, which every step of an agent reads.
     pub struct Head in "observation_head_rows" as "observational memory" {
         owner_id: Id [key],
         owner_field: Id [key],

@@ -1,5 +1,5 @@
-//! The newest messages of recently used threads, so that an agent's turn needs no query.
-//! A tail is read and changed only under its thread's lock.
+//! A cache of the newest messages (the tail) of recently used threads, so that an agent's turn
+//! needs no query. A tail is read and changed only under its thread's lock.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub struct Tail {
     pub messages: Vec<Arc<Message>>,
     /// The thread has no older ones.
     pub complete: bool,
-    /// How many the whole thread has for each resource, once someone has asked.
+    /// The whole thread's message count for each resource, once a request has needed it.
     pub counts: Option<HashMap<Option<Id>, u64>>,
 }
 
@@ -47,7 +47,7 @@ impl Tail {
         let at = self
             .messages
             .partition_point(|other| position(other) < position(&message));
-        // Before the first of a partial tail, there may be others in between.
+        // A message older than all of a partial tail is left out, since it could leave a gap.
         if at > 0 || self.complete {
             self.messages.insert(at, message);
         }
@@ -90,7 +90,7 @@ impl Tails {
     }
 
     pub fn set(&self, key: TailKey, tail: Arc<Tail>) {
-        // A tail too heavy for the cache must still displace its predecessor.
+        // A tail too large for the cache must still evict its stale predecessor.
         self.0.remove(&key);
         self.0.insert(key, tail);
     }

@@ -1,6 +1,6 @@
-//! What a Mastra span says in OpenTelemetry's words, so that search and usage understand it.
+//! Derives OpenTelemetry's attributes from a Mastra span, so that search and usage understand it.
 //!
-//! Nothing here is read back: Mastra's own fields are kept beside these.
+//! Nothing here is read back: Mastra's own fields are stored beside these.
 
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue};

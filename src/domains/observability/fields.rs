@@ -1,7 +1,9 @@
-//! Where each field of a Mastra span is kept. This is stored data: add names, never change one.
+//! Where each field of a Mastra span is stored. This is a stored format: add names, but never
+//! change one.
 //!
-//! Ids, name and times go in the span's own columns. Whatever has no place of its own, or does not
-//! fit that place exactly, goes as JSON in [`OTHER`], which wins when the span is read.
+//! Ids, name and times go in the span's own columns. A value that has no place of its own, or that
+//! its place cannot hold exactly, goes as JSON in [`OTHER`], which takes precedence when the span
+//! is read.
 
 use sha2::{Digest, Sha256};
 
@@ -11,7 +13,7 @@ use crate::state::{Error, Result};
 
 const PREFIX: &str = "mastra.span.";
 pub const OTHER: &str = "mastra.span.other";
-/// What filters on `metadata`, `scope` and `tags` look for.
+/// The attribute with the hashed terms that filters on `metadata`, `scope` and `tags` match.
 pub const TERMS: &str = "mastra.span.terms";
 
 /// Kept as plain text, and lists can filter by each.

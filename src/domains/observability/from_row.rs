@@ -34,7 +34,7 @@ impl MastraRow {
         self.version % ENDED
     }
 
-    /// The best copy of each span that Mastra saved.
+    /// The highest-ranking copy of each span that Mastra saved.
     pub fn winners(mut rows: Vec<Self>) -> Vec<Self> {
         rows.retain(|row| row.version >= FROM_MASTRA);
         rows.sort_by_key(|row| (row.key(), Reverse(row.version)));
@@ -53,7 +53,8 @@ impl MastraRow {
         self.parent_span_id == [0; 8] || self.flags == REMOTE_PARENT
     }
 
-    /// Of spans that start in one millisecond, a parent lasts at least as long as its children.
+    /// Among spans that start in the same millisecond, roots come first and then the longest, so
+    /// that parents precede their children.
     pub fn start_order(&self) -> (i64, bool, Reverse<u64>) {
         (self.start_time, !self.is_root(), Reverse(self.duration_ns))
     }
@@ -101,7 +102,7 @@ impl MastraRow {
     }
 }
 
-/// A payload is JSON, unless masking has taken its place.
+/// A payload is JSON, unless masking has replaced it.
 fn as_json(text: &str) -> Bytes {
     if text.contains(MASKED) && serde_json::from_str::<IgnoredAny>(text).is_err() {
         return to_json(text);

@@ -182,7 +182,8 @@ fn on_payloads(query: &SpanQuery) -> Vec<Predicate> {
     }
     for metadata in &query.metadata {
         terms.extend(member_terms("metadata", metadata));
-        // The terms decide, but only equality with a text that is not empty can use the index.
+        // The terms alone give the right result. This extra test lets ClickHouse use the index,
+        // which works only for equality with a non-empty text.
         for (key, value) in metadata.members() {
             if let Some(text) = json::string(value).filter(|text| !text.is_empty()) {
                 parts.push(attribute(&metadata_attribute(key), Test::equals(&text)));

@@ -1,4 +1,4 @@
-//! Keeps the writers of one span from overlapping, and lets those of all others go on.
+//! Per-span locks, so that writes to one span are serial and do not block other spans.
 
 use std::sync::Arc;
 
@@ -20,11 +20,11 @@ pub struct SpanGuard {
 }
 
 impl SpanLocks {
-    /// Takes all the keys at once. A writer that waits holds none, so it cannot deadlock, and does
-    /// not pass its wait on to the writers of its other spans.
+    /// Takes all the keys atomically. A waiting writer holds none, so it cannot deadlock, and does
+    /// not block the writers of its other spans.
     pub async fn take(self: &Arc<Self>, keys: Vec<SpanKey>) -> SpanGuard {
         loop {
-            // Made before the try, so that a release in between is not missed.
+            // Created before the attempt, so that a release in between is not missed.
             let released = self.released.notified();
             if self.try_take(&keys) {
                 let locks = self.clone();

@@ -48,7 +48,7 @@ pub struct Observability {
     pipeline: Arc<SpanPipeline>,
     pub(super) reader: SpanReader,
     locks: Arc<SpanLocks>,
-    /// Not the pipeline's, since an update may move it ahead.
+    /// Separate from the pipeline's clock, since an update may advance it into the future.
     clock: ReceiptClock,
 }
 
@@ -176,7 +176,8 @@ impl Observability {
         }
         let entry = SpanEntry::MastraSpans(request.bytes).received_at(self.clock.next());
         let pipeline = self.pipeline.clone();
-        // The journal takes the write even if the caller leaves, so the lock must outlast it too.
+        // The journal completes the write even if the caller disconnects, so a task holds the lock
+        // until then.
         let written = tokio::spawn(async move {
             let _guard = guard;
             pipeline.write(entry, &request.trace_ids).await
@@ -256,7 +257,8 @@ impl Observability {
     }
 }
 
-/// The start is part of the table's key, and lists pick roots before they pick the latest copy.
+/// An update cannot change the start, which is part of the table's key. Nor can it add or remove
+/// the parent, because lists filter for roots before they pick the latest copy.
 fn patched(old: Object, mut patch: Object) -> Result<MastraSpan> {
     patch.take("createdAt");
     if patch.get("endedAt").is_none() {

@@ -54,7 +54,7 @@ impl MastraSpan {
         })
     }
 
-    /// As the stored copy's rank has it, in which an event counts as ended.
+    /// The same test as in the stored copy's version, in which an event counts as ended.
     pub fn has_ended(&self) -> bool {
         self.end.is_some() || is_event(&self.fields)
     }
@@ -153,7 +153,7 @@ fn terms(span: &Object) -> String {
     terms.join(" ")
 }
 
-/// Takes a field out if `stored` says exactly the same.
+/// Removes a field from `rest` if its column already holds exactly that value.
 fn take_if_equal(rest: &mut Object, name: &str, stored: &str) {
     let sent = rest.get(name).and_then(|json| json::string_bytes(json));
     if sent.is_none_or(|sent| sent == stored.as_bytes()) {
@@ -172,10 +172,10 @@ fn move_parent(rest: &mut Object, span: &mut Span) {
     take_if_equal(rest, "parentSpanId", &hex::encode(&span.parent_span_id));
 }
 
-/// Mastra gives an event no end, where OTLP would take that for a span that still runs.
+/// Mastra gives an event no end time, which in OTLP would mean a span that is still running.
 fn move_times(rest: &mut Object, start: u64, end: Option<u64>, span: &mut Span) {
     let stored_end = end.or(is_event(rest).then_some(start));
-    // An end at the very start of 1970 must not look like none.
+    // An end at the Unix epoch must not be stored as zero, which means no end.
     span.end_time_unix_nano = stored_end.map_or(0, |end| (end * NANOS_PER_MILLI).max(1));
     rest.take("startedAt");
     rest.take("endedAt");

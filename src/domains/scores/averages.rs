@@ -1,4 +1,5 @@
-//! Scores in aggregate: each scorer's average over time, and its last word on each item of a run.
+//! Aggregates of scores: each scorer's average over time, and its latest score for each item of a
+//! run.
 
 use super::domain::{ScoreFilter, Scores};
 use super::records::Score;
@@ -74,7 +75,8 @@ impl Scores {
         Ok(Averages { interval, points })
     }
 
-    /// Mastra gives an experiment's scores its id as their run, and the item as their entity.
+    /// Mastra stores an experiment's scores with the experiment's id as `runId`, and the item's as
+    /// `entityId`.
     pub async fn latest_by_item(&self, run_id: &str) -> Result<Vec<ItemScore>> {
         let columns = sql!(
             "coalesce(dataset_item_id, entity_id, '') AS item, scorer_id,

@@ -1,4 +1,4 @@
-//! What scorers and evals made of an agent's work.
+//! Scores and evals: the ratings of an agent's work.
 
 mod averages;
 mod domain;

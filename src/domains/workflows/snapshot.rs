@@ -13,7 +13,7 @@ use crate::state::{Error, Level, Object, Outcome, Raw, Result, Row, Store, Trans
 pub const MAX_SNAPSHOT_BYTES: usize = 300 << 20;
 const CHUNK_BYTES: usize = 1 << 20;
 const CHUNKS_PER_READ: usize = 16;
-/// Keeps a summary small, whatever a snapshot has under its names.
+/// Keeps a summary small, however large the snapshot's members of those names are.
 const MAX_SUMMARY_BYTES: usize = 16 << 10;
 /// A server that is not the writer can see a run before all its chunks are stored.
 const READ_TRIES: usize = 20;

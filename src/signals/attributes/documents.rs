@@ -71,7 +71,7 @@ fn write_attributes(out: &mut Vec<u8>, message: &[u8], number: u32) {
     write_json_string(out, &types);
 }
 
-/// What few spans have, and what does not fit its column.
+/// The fields that few spans have, and the values that their columns cannot hold.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Extra {

@@ -1,4 +1,4 @@
-//! An attribute key in the settings, in which each `*` fits any text.
+//! A pattern of attribute keys in the settings, in which each `*` matches any text.
 
 use memchr::memmem::Finder;
 
@@ -17,7 +17,7 @@ impl KeyPattern {
         }
     }
 
-    /// Finds a text that every fitting key holds.
+    /// A searcher for a substring that every matching key contains.
     pub fn clue(&self) -> &Finder<'static> {
         let longest = self.parts.iter().max_by_key(|part| part.needle().len());
         longest.unwrap_or(&self.parts[0])

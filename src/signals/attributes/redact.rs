@@ -17,7 +17,7 @@ use crate::wire::{Fields, Value, close_field, open_field, put_field};
 pub const MASKED: &str = "[masked]";
 
 pub struct Redactor {
-    /// The longest first, since one may hold another.
+    /// The longest first, since one token may contain another.
     tokens: Vec<Finder<'static>>,
     drop: Vec<KeyPattern>,
     mask: Vec<KeyPattern>,
@@ -69,7 +69,8 @@ impl Redactor {
     ) -> Result<(), Outgrown> {
         for (number, value) in Fields(bytes) {
             match table.field(number).map(|field| field.kind) {
-                // Never stored, but the journal would have them.
+                // These fields never reach ClickHouse, but are dropped here because the journal
+                // would keep them.
                 None | Some(Kind::Retired) => {}
                 Some(Kind::Text | Kind::Bytes) => self.text(out, number, value.bytes()),
                 Some(Kind::Message(inner)) if self.may_concern(value.bytes()) => {

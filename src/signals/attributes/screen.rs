@@ -1,5 +1,5 @@
-//! What is taken out of a checked request before the journal has it: secrets, and items too large
-//! to encode.
+//! Screening a checked request before it is journaled: removes secrets, and items too large to
+//! encode.
 
 use bytesize::ByteSize;
 

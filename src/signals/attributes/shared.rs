@@ -21,7 +21,7 @@ pub struct Shared {
     pub resource_keys: HashSet<Vec<u8>>,
     resource_numbers: HashMap<Header, u32>,
     scope_numbers: HashMap<Header, u32>,
-    /// Spares hashing a resource again for each of its scopes.
+    /// Saves hashing a resource again for each of its scopes.
     last_resource: Option<(Header, u32)>,
     bytes: usize,
 }

@@ -15,7 +15,7 @@ const VALUE_BYTES: usize = 8;
 const NUMBER_BYTES: usize = 24;
 /// The names and brackets around a list in a document.
 const LIST_BYTES: usize = 32;
-/// No byte of protobuf counts for more than this.
+/// The most bytes of stored form that one byte of protobuf can become.
 pub const MAX_GROWTH: usize = 64;
 
 /// For an item, whose own attributes get a column and whose other messages become JSON documents.

@@ -31,13 +31,13 @@ pub fn attributes_of(message: &[u8], number: u32) -> Vec<Attribute<'_>> {
 pub fn gather<'a>(attributes: &mut Vec<Attribute<'a>>, attribute: Attribute<'a>) {
     if attributes.len() == attributes.capacity() && attributes.len() >= LONG_LIST {
         keep_last_of_each_key(attributes);
-        // So that as many again must come before the next pass.
+        // Double the room, so that deduplicating takes amortised linear time.
         attributes.reserve(attributes.len());
     }
     attributes.push(attribute);
 }
 
-/// A repeated key keeps its first place and its last value.
+/// A repeated key keeps its first position and its last value.
 pub fn keep_last_of_each_key(attributes: &mut Vec<Attribute>) {
     if attributes.len() < 2 {
         return;
@@ -106,7 +106,7 @@ fn write(value: &[u8], out: &mut Vec<u8>, types: &mut Vec<u8>, in_json: bool) {
             out.extend_from_slice(quote);
             let start = out.len();
             out.resize(start + value.bytes().len().div_ceil(3) * 4, 0);
-            // The room is exact, so this cannot fail.
+            // The buffer has exactly the needed size, so this cannot fail.
             BASE64_STANDARD
                 .encode_slice(value.bytes(), &mut out[start..])
                 .ok();

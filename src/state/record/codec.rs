@@ -55,7 +55,7 @@ pub fn encode(row: &dyn Row, out: &mut Vec<u8>) {
     let meta = row.meta();
     for (column, value) in row.table().columns.iter().zip(row.values()) {
         match column.kind {
-            // A tombstone has nothing but its key, not even the default word.
+            // A tombstone has only its key, so an enum is written empty instead of as its default.
             Kind::Choice(_) if meta.deleted && column.required => put_string(out, b""),
             _ => value.write(out),
         }

@@ -57,9 +57,9 @@ impl<R> Patch<R> {
     }
 }
 
-/// A record that is being put together. It knows which required fields still lack a value, and
-/// reads as the record with their defaults. Give those a value with [`Self::with`] or
-/// [`Self::or`]; any other field can simply be assigned.
+/// A builder for a record. It tracks which required fields still lack a value, and dereferences to
+/// the record with defaults in those. Set them with [`Self::with`] or [`Self::or`]; any other field
+/// can simply be assigned.
 pub struct Draft<R> {
     record: R,
     /// The columns' names.

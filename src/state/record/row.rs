@@ -34,7 +34,7 @@ pub trait Record: Row + Clone + Default {
     const TABLE: &'static Table;
     const NOT_FOUND: Error = Error::NotFound(Self::TABLE.noun);
 
-    /// Takes the place of `old`, if there is one, in the order of creation.
+    /// Keeps the creation time and the sort position of `old`, if there is one.
     fn take_place_of(&mut self, old: Option<&Self>, created_at: Field<Self, Time>) {
         if let Some(old) = old {
             self.meta_mut().sequence = old.meta().sequence;

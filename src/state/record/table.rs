@@ -88,7 +88,7 @@ impl Column {
         self
     }
 
-    /// A light read leaves it at its default.
+    /// Marks a large field, which a light read skips and leaves at its default.
     pub const fn heavy(mut self) -> Self {
         self.heavy = true;
         self
