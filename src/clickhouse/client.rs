@@ -82,8 +82,8 @@ impl ClickHouse {
     }
 
     /// A statement that changes something, and is safe to repeat. Run it with [`Self::execute`].
-    pub fn statement(&self, sql: impl Into<Sql>) -> Query {
-        Query::new(sql.into())
+    pub fn statement(&self, sql: Sql) -> Query {
+        Query::new(sql)
     }
 
     pub async fn execute(&self, statement: Query) -> Result<(), Error> {
@@ -122,13 +122,6 @@ impl ClickHouse {
             if deployment.version.has_setting(name) {
                 prepared = prepared.with_setting(*name, value);
             }
-        }
-        for (name, value) in &query.params {
-            // As JSON, a pair of a time and an id has become an array.
-            prepared = match serde_json::from_value::<Vec<(u32, String)>>(value.clone()) {
-                Ok(pairs) => prepared.param(name, pairs),
-                Err(_) => prepared.param(name, value),
-            };
         }
         prepared
     }

@@ -1,12 +1,6 @@
 //! The one way to ClickHouse, embedded or external: bounded reads, retried inserts and the
 //! schema's migrations. It knows no domain's SQL.
 
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "until every query is built with `sql!`"
-)]
-
 mod client;
 mod cluster;
 mod connection;
@@ -36,20 +30,3 @@ pub use query::{Lane, Query};
 pub use servers::first_to_answer;
 pub(crate) use sql::sql;
 pub use sql::{Bind, Sql};
-
-/// `text` as an SQL string, in which only letters and digits stand for themselves.
-pub fn literal(text: &str) -> String {
-    sql!("{text}", text).to_string()
-}
-
-impl From<&str> for Sql {
-    fn from(text: &str) -> Self {
-        Self::trusted(text)
-    }
-}
-
-impl From<&String> for Sql {
-    fn from(text: &String) -> Self {
-        Self::trusted(text)
-    }
-}

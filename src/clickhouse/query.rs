@@ -1,7 +1,5 @@
 //! A statement with its settings, ready for whichever server is asked.
 
-use serde::Serialize;
-
 use super::consistency::Writers;
 use super::sql::Sql;
 
@@ -36,7 +34,6 @@ impl Lane {
 pub struct Query {
     pub(super) sql: Sql,
     pub(super) settings: Vec<(&'static str, String)>,
-    pub(super) params: Vec<(String, serde_json::Value)>,
     pub(super) lane: Lane,
 }
 
@@ -45,7 +42,6 @@ impl Query {
         Self {
             sql,
             settings: vec![("max_query_size", MAX_QUERY_BYTES.into())],
-            params: Vec::new(),
             lane: Lane::Search,
         }
     }
@@ -58,12 +54,5 @@ impl Query {
 
     pub fn in_lane(self, lane: Lane) -> Self {
         Self { lane, ..self }
-    }
-
-    /// Binds `{name:Type}`.
-    pub fn param(mut self, name: &str, value: impl Serialize) -> Self {
-        let value = serde_json::to_value(value).unwrap_or_default();
-        self.params.push((name.to_owned(), value));
-        self
     }
 }

@@ -13,7 +13,7 @@ const MAX_RESULT_ROWS: &str = "2000000";
 
 impl ClickHouse {
     /// A read that is cancelled when its caller disconnects. Run it with [`Self::fetch`].
-    pub fn select(&self, sql: impl Into<Sql>) -> Query {
+    pub fn select(&self, sql: Sql) -> Query {
         let limits = self.limits();
         let seconds = limits.query_timeout.as_secs_f64().ceil();
         self.statement(sql)

@@ -10,23 +10,19 @@ use super::sql::{Sql, sql};
 
 impl ClickHouse {
     /// Runs an `ALTER` or `SYSTEM` statement on the storage of `table`, everywhere. `sql` is given
-    /// the text that goes where the table's name would:
+    /// the SQL that goes where the table's name would:
     ///
     /// ```text
-    /// clickhouse.on_storage("span_rows", |it| format!("ALTER TABLE {it} DROP PARTITION '{day}'"))
+    /// clickhouse.on_storage("span_rows", |it| sql!("ALTER TABLE {it} DROP PARTITION {day}", it, day))
     /// ```
     ///
     /// After an error, some servers may have run it, so it must be safe to repeat.
-    pub async fn on_storage(
-        &self,
-        table: &str,
-        sql: impl FnOnce(&str) -> String,
-    ) -> Result<(), Error> {
+    pub async fn on_storage(&self, table: &str, sql: impl FnOnce(Sql) -> Sql) -> Result<(), Error> {
         let Some(cluster) = &self.location().cluster else {
-            return self.execute(self.statement(&sql(table))).await;
+            return self.execute(self.statement(sql(Sql::trusted(table)))).await;
         };
         let storage = cluster::on_cluster(cluster, Sql::trusted(self.storage_name(table)));
-        let statement = [Sql::trusted(sql(storage.as_str()))];
+        let statement = [sql(storage)];
         let done = cluster::execute(&self.0.servers, cluster, &statement);
         self.within(self.limits().insert_timeout, done).await
     }
@@ -38,16 +34,16 @@ impl ClickHouse {
     ///
     /// ```text
     /// clickhouse.select_of_storage(&["span_rows"], |it| {
-    ///     format!("SELECT DISTINCT partition FROM system.parts WHERE {it} AND active")
+    ///     sql!("SELECT DISTINCT partition FROM system.parts WHERE {it} AND active", it)
     /// })
     /// ```
-    pub fn select_of_storage(&self, tables: &[&str], sql: impl FnOnce(&str) -> String) -> Query {
+    pub fn select_of_storage(&self, tables: &[&str], sql: impl FnOnce(Sql) -> Sql) -> Query {
         let ours = sql!(
             "database = {database} AND table IN {tables}",
             database = self.location().database(),
             tables = Vec::from_iter(tables.iter().map(|table| self.storage_name(table))),
         );
-        let sql = Sql::trusted(sql(ours.as_str()));
+        let sql = sql(ours);
         match &self.location().cluster {
             Some(cluster) => self.select(cluster::on_every_server(cluster, sql)),
             None => self.select(sql),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::home::DIR;
-use crate::clickhouse::{ClickHouse, Error};
+use crate::clickhouse::{ClickHouse, Error, Sql, sql};
 use crate::config::DEFAULT_DATABASE;
 
 /// Where ClickHouse puts what it freezes.
@@ -38,11 +38,16 @@ pub struct Frozen {
 pub async fn freeze(clickhouse: &ClickHouse) -> Result<Frozen, Error> {
     // A new name each time, since a freeze that was given up may still be running.
     let name = uuid::Uuid::new_v4().simple().to_string();
-    let tables: Vec<Table> = clickhouse.fetch(clickhouse.select(TABLES)).await?;
+    let tables: Vec<Table> = clickhouse
+        .fetch(clickhouse.select(Sql::trusted(TABLES)))
+        .await?;
     for table in tables.iter().filter(|table| table.has_parts == 1) {
-        let sql = format!("ALTER TABLE {{table:Identifier}} FREEZE WITH NAME '{name}'");
-        let freeze = clickhouse.statement(&sql);
-        let freeze = freeze.with_setting("param_table", &table.name);
+        let table = Sql::identifier(&table.name);
+        let freeze = clickhouse.statement(sql!(
+            "ALTER TABLE {table} FREEZE WITH NAME {name}",
+            table,
+            name
+        ));
         clickhouse.execute(freeze).await?;
     }
     Ok(Frozen { name, tables })

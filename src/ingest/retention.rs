@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::clickhouse::{ClickHouse, Error};
+use crate::clickhouse::{ClickHouse, Error, Sql, sql};
 use crate::support::clock;
 
 const INTERVAL: Duration = Duration::from_secs(600);
@@ -31,10 +31,12 @@ pub async fn enforce(clickhouse: ClickHouse, tables: &[&str], days: u32) {
 async fn drop_expired(clickhouse: &ClickHouse, tables: &[&str], days: u32) -> Result<(), Error> {
     for &table in tables {
         for partition in expired(clickhouse, table, days).await? {
-            let drop = |it: &str| {
-                format!(
-                    "ALTER TABLE {it} DROP PARTITION ID '{partition}' \
-                     SETTINGS max_partition_size_to_drop = 0"
+            let drop = |it| {
+                sql!(
+                    "ALTER TABLE {it} DROP PARTITION ID {partition}
+                     SETTINGS max_partition_size_to_drop = 0",
+                    it,
+                    partition
                 )
             };
             clickhouse.on_storage(table, drop).await?;
@@ -52,19 +54,19 @@ async fn drop_expired(clickhouse: &ClickHouse, tables: &[&str], days: u32) -> Re
 /// The partitions that end before the first day to keep. One that reaches that day stays even if
 /// all its rows are older, since a new row could join them just before the drop.
 async fn expired(clickhouse: &ClickHouse, table: &str, days: u32) -> Result<Vec<String>, Error> {
-    let key = |it: &str| format!("SELECT partition_key FROM system.tables WHERE {it}");
+    let key = |it| sql!("SELECT partition_key FROM system.tables WHERE {it}", it);
     let key = clickhouse.select_of_storage(&[table], key);
     let Some(key) = clickhouse.fetch::<String>(key).await?.pop() else {
         return Ok(Vec::new());
     };
     // By the earlier of two clocks, so that one that leaps ahead drops nothing.
     let ours = clock::now_micros() / MICROS_PER_DAY;
-    let today = format!("least({ours}, toInt32(toDate(now('UTC'))))");
+    let today = sql!("least({ours}, toInt32(toDate(now('UTC'))))", ours);
     let query = clickhouse.select_of_storage(&[table], |it| {
-        format!(
+        sql!(
             "WITH toDate(greatest(toInt64({today}) - {days}, 0)) AS received_day
              SELECT DISTINCT partition_id FROM system.parts
-             WHERE {it} AND active AND max_date < received_day AND partition_id != partitionID({key})"
+             WHERE {it} AND active AND max_date < received_day AND partition_id != partitionID({key})", today, days, it, key = Sql::trusted(key)
         )
     });
     let mut partitions: Vec<String> = clickhouse.fetch(query).await?;

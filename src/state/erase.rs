@@ -62,16 +62,13 @@ impl Store {
 
     /// Polls, since a mutation of a large table outlasts any request's timeout.
     async fn mutate(&self, table: &str, command: Sql) -> Result<()> {
-        let alter = |it: &str| {
-            sql!("ALTER TABLE {it} {command}", it = Sql::trusted(it), command).to_string()
-        };
+        let alter = |it| sql!("ALTER TABLE {it} {command}", it, command);
         self.clickhouse.on_storage(table, alter).await?;
         let running = self.clickhouse.select_of_storage(&[table], |ours| {
             sql!(
                 "SELECT mutation_id FROM system.mutations WHERE {ours} AND NOT is_done",
-                ours = Sql::trusted(ours)
+                ours
             )
-            .to_string()
         });
         self.outlast(running).await
     }
@@ -85,9 +82,8 @@ impl Store {
             sql!(
                 "SELECT concat(table, '/', name) AS part FROM system.parts
                  WHERE {ours} AND _state != 'Active' AND _state != 'PreActive'",
-                ours = Sql::trusted(ours)
+                ours
             )
-            .to_string()
         });
         self.outlast(replaced).await
     }

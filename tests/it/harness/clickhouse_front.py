@@ -78,11 +78,6 @@ class Front(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         options = dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
         body = self.body()
-        if "multipart" in self.headers.get("Content-Type", ""):  # TEMP
-            import email  # TEMP
-            form = email.message_from_bytes(f"Content-Type: {self.headers['Content-Type']}\r\n\r\n".encode() + body)  # TEMP
-            options.update({p.get_param("name", header="Content-Disposition"): p.get_payload(decode=True).decode() for p in form.get_payload()})  # TEMP
-            body = options.pop("query").encode()  # TEMP
         try:
             with TURN:
                 status, reply = 200, answer(options, body)
