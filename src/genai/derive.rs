@@ -18,6 +18,13 @@ pub struct GenAi {
     pub thread_id: String,
     pub user_id: String,
     pub usage: Option<Usage>,
+    /// The provider's id for the reply.
+    pub response_id: String,
+    /// In US dollars, as the sender reckons it. Finite, and not negative.
+    pub reported_cost: Option<f64>,
+    /// The attributes mark an error, whatever the span's status is.
+    pub failed: bool,
+    pub failure_message: String,
 }
 
 /// Input includes the cache's reads and writes, and output includes reasoning.
@@ -53,8 +60,27 @@ impl Alias {
 }
 
 impl GenAi {
+    /// From all of a span's attributes, each a key and its stored text.
+    pub fn of_stored<'a>(
+        span_name: &str,
+        scope_name: &str,
+        attributes: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
+        let alias =
+            |(key, text): (&str, &'a str)| Some((Alias::of(key.as_bytes())?, text.as_bytes()));
+        Self::derive(
+            span_name.as_bytes(),
+            scope_name.as_bytes(),
+            attributes.filter_map(alias),
+        )
+    }
+
     /// `found` holds the span's attributes that have an alias, with each value's stored text.
-    pub fn derive<'a>(span_name: &[u8], found: impl Iterator<Item = (Alias, &'a [u8])>) -> Self {
+    pub fn derive<'a>(
+        span_name: &[u8],
+        _scope_name: &[u8],
+        found: impl Iterator<Item = (Alias, &'a [u8])>,
+    ) -> Self {
         let facts = Facts::gather(found);
         let operation = facts
             .name(Fact::Operation)
@@ -69,7 +95,13 @@ impl GenAi {
         };
         let owned = |name: Option<&str>| name.unwrap_or_default().to_owned();
         let provider = facts.name(Fact::Provider).unwrap_or_default();
+        let failed = facts.name(Fact::Level) == Some("ERROR");
+        let cost = facts.text(Fact::Cost).and_then(|text| text.parse().ok());
         Self {
+            response_id: owned(facts.name(Fact::ResponseId)),
+            reported_cost: cost.filter(|cost: &f64| cost.is_finite() && *cost >= 0.0),
+            failed,
+            failure_message: owned(facts.name(Fact::FailureMessage).filter(|_| failed)),
             provider: fold(provider, aliases::PROVIDERS).to_lowercase(),
             model: owned(facts.name(Fact::Model)),
             agent: owned(facts.name(Fact::Agent).or(entity("invoke_agent"))),

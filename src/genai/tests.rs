@@ -9,7 +9,7 @@ fn derive(attributes: Json) -> GenAi {
         texts.push((Alias::of(key.as_bytes()).unwrap(), text));
     }
     let found = texts.iter().map(|(alias, text)| (*alias, text.as_bytes()));
-    GenAi::derive(b"span name", found)
+    GenAi::derive(b"span name", b"", found)
 }
 
 fn counts(attributes: Json) -> Option<[u32; 5]> {

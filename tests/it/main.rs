@@ -6,6 +6,7 @@ mod access;
 mod cluster;
 mod durability;
 mod faults;
+mod genai;
 mod harness;
 mod ingest;
 mod install;

@@ -86,6 +86,7 @@ pub struct Extra {
     /// Numbers that OTLP has no name for yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<i32>,
+    /// Also the code that was sent, where the column says `error` because the attributes do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<i32>,
 }

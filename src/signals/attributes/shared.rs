@@ -1,11 +1,12 @@
 //! The resources and scopes of a batch, each encoded once however many items share it.
 
+use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use super::{documents, values};
-use crate::wire::Attribute;
 use crate::wire::groups::Header;
-use crate::wire::schema::{self, resource};
+use crate::wire::schema::{self, resource, scope};
+use crate::wire::{Attribute, Fields};
 
 /// OpenTelemetry's name for a service that gave none.
 const UNKNOWN_SERVICE: &[u8] = b"unknown_service";
@@ -18,6 +19,8 @@ pub struct Shared {
     /// The service of each resource.
     pub services: Vec<Vec<u8>>,
     pub scopes: Vec<Vec<u8>>,
+    /// The name of each scope.
+    pub scope_names: Vec<Bytes>,
     pub resource_keys: HashSet<Vec<u8>>,
     resource_numbers: HashMap<Header, u32>,
     scope_numbers: HashMap<Header, u32>,
@@ -84,6 +87,8 @@ impl Shared {
         );
         self.bytes += document.len() + ENTRY_BYTES;
         self.scopes.push(document);
+        let name = Fields(&header.message).get(scope::NAME);
+        self.scope_names.push(header.message.slice_ref(name));
         self.scope_numbers.insert(header.clone(), number);
         number
     }

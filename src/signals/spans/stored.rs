@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status, TracesData};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::ids::TraceId;
 use super::position::Position;
-use crate::genai::Alias;
 use crate::genai::GenAi;
 use crate::signals::attributes::documents::{Document, Extra};
 use crate::signals::attributes::values;
@@ -30,10 +30,15 @@ pub struct StoredSpan {
 }
 
 impl StoredSpan {
-    /// OTLP's code, and the message.
+    /// OTLP's code and the message, or those of an error that only the attributes mark.
     pub fn status(&self) -> (i32, &str) {
         let status = self.span.status.as_ref();
-        status.map_or((0, ""), |status| (status.code, &status.message))
+        let (code, message) = status.map_or((0, ""), |status| (status.code, &status.message));
+        match (self.genai.failed, message) {
+            (false, _) => (code, message),
+            (true, "") => (StatusCode::Error as i32, &self.genai.failure_message),
+            (true, _) => (StatusCode::Error as i32, message),
+        }
     }
 
     /// Zero for a span that ends before it starts.
@@ -110,10 +115,9 @@ impl Reader {
         let dropped = extra.dropped.unwrap_or_default();
         let (events, links): (Vec<Document>, Vec<Document>) =
             (parse(&row.events)?, parse(&row.links)?);
-        let found = row.attributes.iter();
-        let found =
-            found.filter_map(|(key, text)| Some((Alias::of(key.as_bytes())?, text.as_bytes())));
-        let genai = GenAi::derive(row.name.as_bytes(), found);
+        let scope = shared(&mut self.scopes, row.scope, Document::into_scope)?;
+        let texts = row.attributes.iter().map(|(key, text)| (&**key, &**text));
+        let genai = GenAi::of_stored(&row.name, &scope.0.name, texts);
         let span = Span {
             trace_id: trace_id.0.to_vec(),
             span_id: row.span_id.to_vec(),
@@ -144,7 +148,7 @@ impl Reader {
             span,
             service: row.service,
             resource: shared(&mut self.resources, row.resource, Document::into_resource)?,
-            scope: shared(&mut self.scopes, row.scope, Document::into_scope)?,
+            scope,
             genai,
         })
     }

@@ -46,7 +46,7 @@ struct PartLinks {
 enum Loaded {
     Whole(Vec<StoredSpan>),
     Part {
-        summary: Summary,
+        summary: Box<Summary>,
         from: Option<Position>,
         part: Part,
     },
@@ -91,7 +91,7 @@ async fn load(visit: &Visit, id: TraceId) -> Result<Loaded, Problem> {
         ));
     }
     Ok(Loaded::Part {
-        summary,
+        summary: Box::new(summary),
         from,
         part,
     })

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
+
 use super::genai_columns::GenAiColumns;
 use super::rows::{MAX_START_NANOS, Row, Run};
 use crate::clickhouse::native::{Block, Dictionary, put_string};
@@ -89,7 +91,7 @@ impl<'a> Columns<'a> {
         for rows in rows.chunks(FETCHED_TOGETHER) {
             fetch_into_cache(run, rows);
             for row in rows {
-                columns.push(row, run.span(row));
+                columns.push(row, run.span(row), &run.shared);
                 if columns.bytes() >= max_bytes {
                     return columns;
                 }
@@ -117,13 +119,13 @@ impl<'a> Columns<'a> {
             + self.genai.text_bytes()
     }
 
-    fn push(&mut self, row: &Row, bytes: &'a [u8]) {
+    fn push(&mut self, row: &Row, bytes: &'a [u8], shared: &Shared) {
         let span = self.read(bytes);
         let start = span.start.min(MAX_START_NANOS);
         let kind = usize::try_from(span.kind)
             .ok()
             .filter(|n| *n < SPAN_KINDS.len());
-        let status = usize::try_from(span.status)
+        let mut status = usize::try_from(span.status)
             .ok()
             .filter(|n| *n < STATUS_CODES.len());
 
@@ -136,7 +138,6 @@ impl<'a> Columns<'a> {
             .extend(span.end.saturating_sub(span.start).to_le_bytes());
         self.name.push(span.name);
         self.kind.push(kind.unwrap_or(0) as u8);
-        self.status.push(status.unwrap_or(0) as u8);
         put_string(&mut self.status_message, span.status_message);
         self.flags.extend(span.flags.to_le_bytes());
         self.received_day.extend(row.received_day().to_le_bytes());
@@ -148,8 +149,14 @@ impl<'a> Columns<'a> {
         } else {
             let found = self.aliased.drain(..);
             let found = found.map(|(alias, text)| (alias, &self.attribute_values[text]));
-            self.genai.push(&GenAi::derive(span.name, found));
+            let call = GenAi::derive(span.name, &shared.scope_names[row.scope as usize], found);
+            self.genai.push(&call);
+            if call.failed {
+                status = Some(StatusCode::Error as usize);
+            }
         }
+        let status = status.unwrap_or(0) as u8;
+        self.status.push(status);
         let within = |present: bool| if present { bytes } else { &[] };
         let (events, links) = (within(span.has_events), within(span.has_links));
         put_documents(&mut self.events, events, span::EVENTS, &schema::EVENT);
@@ -161,7 +168,7 @@ impl<'a> Columns<'a> {
             dropped: Some(span.dropped).filter(|counts| *counts != [0; 3]),
             times: (start != span.start || span.end < start).then_some([span.start, span.end]),
             kind: kind.is_none().then_some(span.kind),
-            status: status.is_none().then_some(span.status),
+            status: (i32::from(status) != span.status).then_some(span.status),
         };
         put_written(&mut self.extra, |out| {
             if extra != Extra::default() {

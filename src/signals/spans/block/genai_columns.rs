@@ -60,6 +60,10 @@ impl GenAiColumns {
             thread_id,
             user_id,
             usage,
+            response_id: _,
+            reported_cost: _,
+            failed: _,
+            failure_message: _,
         } = call;
         let names = [operation, provider, model, agent, tool, thread_id, user_id];
         for (column, name) in self.names.iter_mut().zip(names) {

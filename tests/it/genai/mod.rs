@@ -1,0 +1,3 @@
+//! Model calls, as real libraries send them.
+
+mod senders;
