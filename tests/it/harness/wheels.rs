@@ -68,7 +68,6 @@ impl Wheel {
         python.args(["-c", FRONT]).arg(self.install());
         python.arg(scratch_dir().keep()).arg(port.to_string());
         let piped = python.stdin(Stdio::piped()).stdout(Stdio::piped());
-        #[expect(clippy::zombie_processes, reason = "it is reaped with the tests")]
         let mut child = piped.spawn().expect("python3, which tests/run installs");
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let port = lines.next().expect("the engine to start").unwrap();
