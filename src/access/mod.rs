@@ -137,6 +137,15 @@ impl Access {
         }
     }
 
+    /// For Langfuse's paths, where its SDKs send their secret key as a Basic password. No browser
+    /// adds one there by itself, since nothing on those paths or above them asks for one.
+    pub fn check_secret_key(&self, headers: &HeaderMap) -> Result<(), Denied> {
+        match basic_password(headers).filter(|_| self.needs_token()) {
+            Some(secret_key) => self.check_token(&secret_key, Right::Ingest),
+            None => self.check(headers, Right::Ingest),
+        }
+    }
+
     fn check_token(&self, presented: &[u8], right: Right) -> Result<(), Denied> {
         let digest = Sha256::digest(presented);
         let [ingest, read, api] = [&self.ingest, &self.read, &self.api].map(|own| own.is(&digest));

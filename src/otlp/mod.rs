@@ -3,8 +3,9 @@
 mod grpc;
 mod http;
 mod intake;
+mod langfuse;
 mod receiver;
 mod refusal;
 mod routes;
 
-pub use routes::Routes;
+pub use routes::{Routes, beside_api};

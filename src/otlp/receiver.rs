@@ -9,12 +9,23 @@ use opentelemetry_proto::tonic::collector::trace::v1::ExportTracePartialSuccess 
 pub use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse as Reply;
 
 use super::intake::{Intake, Upload};
+use super::langfuse;
 use super::refusal::Refusal;
 use crate::access::in_flight::Budget;
 use crate::access::{Access, Right};
 use crate::config::routing::OBSERVABILITY;
 use crate::config::settings::Settings;
 use crate::ingest::{Pipeline, Signal};
+
+/// Whether the caller may send.
+pub fn admit(access: &Access, head: &Parts) -> Result<(), Refusal> {
+    let site = access.sites.check_sender(head);
+    let checked = site.and_then(|()| match head.uri.path().starts_with(langfuse::API) {
+        true => access.check_secret_key(&head.headers),
+        false => access.check(&head.headers, Right::Ingest),
+    });
+    Ok(checked.inspect_err(|denied| denied.count())?)
+}
 
 pub struct Receiver<S> {
     pipeline: Arc<Pipeline<S>>,
@@ -45,9 +56,7 @@ impl<S: Signal> Receiver<S> {
     /// Called before the body is read, so that a sender without a token takes none of the budget.
     /// It is not a layer, whose allocations show when requests are small.
     pub fn admit(&self, head: &Parts) -> Result<(), Refusal> {
-        let site = self.access.sites.check_sender(head);
-        let checked = site.and_then(|()| self.access.check(&head.headers, Right::Ingest));
-        Ok(checked.inspect_err(|denied| denied.count())?)
+        admit(&self.access, head)
     }
 
     pub async fn export(&self, upload: Upload) -> Result<Reply, Refusal> {

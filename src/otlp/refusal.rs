@@ -34,6 +34,8 @@ pub enum Refusal {
     DomainOff,
     #[error("nothing is here: send traces to /v1/traces")]
     UnknownPath,
+    #[error("spanhouse takes only traces from Langfuse's SDKs: {0}")]
+    LangfuseOnly(&'static str),
     #[error(transparent)]
     Denied(#[from] Denied),
     #[error(transparent)]
@@ -83,7 +85,9 @@ impl Refusal {
             Self::WrongMethod => ("unsupported", Http::METHOD_NOT_ALLOWED, Code::Unimplemented),
             Self::DomainOff => ("unsupported", Http::NOT_IMPLEMENTED, Code::Unimplemented),
             Self::OtherSignal => ("other_signal", Http::NOT_FOUND, Code::Unimplemented),
-            Self::UnknownPath => ("unknown_path", Http::NOT_FOUND, Code::Unimplemented),
+            Self::UnknownPath | Self::LangfuseOnly(_) => {
+                ("unknown_path", Http::NOT_FOUND, Code::Unimplemented)
+            }
             Self::Denied(denied) if denied.is_stranger() => {
                 ("denied", Http::UNAUTHORIZED, Code::Unauthenticated)
             }

@@ -4,21 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::Router;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::{HeaderValue, Method, header};
-use axum::response::Response;
-use axum::routing::any;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, any_service, get};
+use axum::{Json, Router};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
-use super::receiver::Receiver;
+use super::receiver::{self, Receiver};
 use super::refusal::{self, Refusal};
-use super::{grpc, http};
+use super::{grpc, http, langfuse};
 use crate::access::Access;
 use crate::access::in_flight::{self, Budget};
 use crate::config::settings::Settings;
 use crate::ingest::{Pipeline, Signal};
-use crate::wire::Protocol;
+use crate::wire::{Protocol, Traces};
 
 const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
 
@@ -33,8 +33,10 @@ pub struct Routes<'a> {
 impl<'a> Routes<'a> {
     pub fn new(access: Arc<Access>, budget: Budget, settings: &'a Settings) -> Self {
         refusal::register_metrics();
+        let projects = get(langfuse_projects).with_state(access.clone());
+        let router = Router::new().route(langfuse::PROJECTS, projects);
         Self {
-            router: Router::new().fallback(unknown_path),
+            router: router.fallback(unknown_path),
             access,
             budget,
             settings,
@@ -56,8 +58,10 @@ impl<'a> Routes<'a> {
             },
         )
         .with_state(receiver);
+        let langfuse_path = format!("{}{}", langfuse::OTLP, S::Protocol::HTTP_PATH);
         self.router = self
             .router
+            .route(&langfuse_path, over_http.clone())
             .route(S::Protocol::HTTP_PATH, over_http)
             .route(S::Protocol::GRPC_PATH, over_grpc);
         self
@@ -69,6 +73,13 @@ impl<'a> Routes<'a> {
             origins => self.router.layer(cors(origins)?),
         })
     }
+}
+
+/// Adds OTLP over HTTP to the API's address.
+pub fn beside_api(api: Router, otlp: Router) -> Router {
+    let of_langfuse = format!("{}{{*rest}}", langfuse::API);
+    api.route(Traces::HTTP_PATH, any_service(otlp.clone()))
+        .route(&of_langfuse, any_service(otlp))
 }
 
 fn cors(origins: &[String]) -> Result<CorsLayer> {
@@ -112,15 +123,23 @@ impl<S: Signal> FromRequest<Arc<Receiver<S>>> for Admitted {
     }
 }
 
+async fn langfuse_projects(State(access): State<Arc<Access>>, request: Request) -> Response {
+    let (head, _) = request.into_parts();
+    match receiver::admit(&access, &head) {
+        Ok(()) => Json(langfuse::projects()).into_response(),
+        Err(refusal) => http::refuse(&refusal, &head.headers),
+    }
+}
+
 async fn unknown_path(request: Request) -> Response {
     let path = request.uri().path();
     let is_other_signal = ["logs", "metrics", "profiles"]
         .iter()
         .any(|signal| path.contains(signal));
-    let refusal = if is_other_signal {
-        Refusal::OtherSignal
-    } else {
-        Refusal::UnknownPath
+    let refusal = match langfuse::unserved(path) {
+        Some(advice) => Refusal::LangfuseOnly(advice),
+        None if is_other_signal => Refusal::OtherSignal,
+        None => Refusal::UnknownPath,
     };
     refuse(&refusal, request)
 }

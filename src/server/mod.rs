@@ -12,7 +12,6 @@ mod tls;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use axum::routing::any_service;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -103,7 +102,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         budget,
     );
     // With OTLP here too, one address is all that the command line needs.
-    connections.serve(api, site.route("/v1/traces", any_service(otlp)));
+    connections.serve(api, otlp::beside_api(site, otlp));
     endpoints.write(data_dir.path())?;
     announce(&endpoints);
 

@@ -25,9 +25,9 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::header;
+use axum::http::{Uri, header};
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::response::{Redirect, Response};
 use axum::routing::get;
 
 use crate::api::App;
@@ -51,6 +51,8 @@ pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -
         .route("/", whole(search::show))
         .route("/traces", whole(trace::jump))
         .route("/traces/{traceId}", whole(trace::show))
+        // Where Langfuse's SDKs say that a trace is.
+        .route("/project/default/traces/{traceId}", get(from_langfuse))
         .route("/services", whole(services::show))
         .route("/models", whole(models::show))
         .route("/conversations", whole(conversations::list))
@@ -66,6 +68,11 @@ pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -
         .with_state(site.clone());
     api.layer(from_fn_with_state(site, unknown_page))
         .merge(pages)
+}
+
+async fn from_langfuse(uri: Uri) -> Redirect {
+    let trace_id = uri.path().rsplit('/').next().unwrap_or_default();
+    Redirect::to(&format!("/traces/{trace_id}"))
 }
 
 /// For an unknown path, a browser gets an error page, and a program the API's 404.

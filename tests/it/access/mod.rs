@@ -1,6 +1,7 @@
 //! Tokens, sites, TLS, masking and the limits on callers.
 
 mod confinement;
+mod langfuse;
 mod limits;
 mod masking;
 mod sites;
