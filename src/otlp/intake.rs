@@ -147,6 +147,8 @@ fn decode<S: Signal>(
     if upload.format == Format::Json {
         bytes = wire::json_to_protobuf::<S::Protocol>(&bytes)?.into();
         memory.grow(bytes.len())?;
+    } else {
+        wire::recognise_protobuf::<S::Protocol>(&bytes)?;
     }
     let checked = Request::check_within::<S::Protocol, Refusal>(bytes, |repaired_len| {
         growth.admit(repaired_len)?;

@@ -18,4 +18,9 @@ pub enum DecodeError {
     },
     #[error("values are nested too deeply: the limit is {MAX_DEPTH} messages")]
     TooDeep,
+    /// Names the format, and says what to do.
+    #[error("{0}")]
+    OtherFormat(String),
+    #[error("this is not OTLP: it has no {noun}s, but an unknown {unknown}")]
+    NothingKnown { noun: &'static str, unknown: String },
 }

@@ -1,52 +1,91 @@
 //! Rewrites OTLP/JSON as protobuf, in one pass.
 
-use base64::Engine;
-use base64::alphabet::{STANDARD, URL_SAFE};
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-
 use super::error::{DecodeError, MAX_DEPTH};
 use super::fields::{Value, close_field, open_field, put_field};
 use super::json_lexer::{Lexer, Result};
+use super::json_scalars::{self, from_base64};
+use super::json_value::Json;
 use super::protocol::Protocol;
 use super::schema::{Field, Kind, Message};
+use super::shape::Shape;
+use super::unread::{self, UnknownKeys};
 
-/// Keys that hold the data of other signals or formats. Ignoring them like other unknown keys would
-/// report success and store nothing.
-const FOREIGN_KEYS: &[(&str, &str)] = &[
-    (
-        "resourceLogs",
-        "spanhouse stores traces only, and these are logs",
-    ),
-    (
-        "resourceMetrics",
-        "spanhouse stores traces only, and these are metrics",
-    ),
-    (
-        "instrumentationLibrarySpans",
-        "this is OTLP from before 2022: rename it to scopeSpans",
-    ),
+/// Older names that files still have, and today's.
+const OLDER_KEYS: &[(&str, &str)] = &[
+    ("batches", "resourceSpans"),
+    ("instrumentationLibrarySpans", "scopeSpans"),
+    ("instrumentationLibrary", "scope"),
 ];
+/// The keys under which Tempo's API v2 and Jaeger's v3 give a request.
+const WRAPPERS: [&[u8]; 2] = [b"trace", b"result"];
 
 /// Several requests in a row, as in JSON Lines, become one.
 pub fn json_to_protobuf<P: Protocol>(json: &[u8]) -> std::result::Result<Vec<u8>, DecodeError> {
-    let mut converter = Converter {
-        json: Lexer::new(json),
-        out: Vec::with_capacity(json.len() / 2),
-        scratch: Vec::new(),
-    };
-    while converter.json.peek().is_some() {
-        converter.message(P::REQUEST, 0).map_err(|error| *error)?;
+    let mut converter = Converter::new(json, Source::Sender);
+    loop {
+        let rest = converter.json.rest();
+        if rest.is_empty() {
+            return Ok(converter.out);
+        }
+        if let Err(error) = converter.request::<P>() {
+            let other = Shape::of_json(rest).filter(|shape| *shape != Shape::Otlp);
+            return Err(other.map_or(error, |shape| DecodeError::OtherFormat(shape.advice())));
+        }
     }
+}
+
+/// One request of a file, with the names, wrappers and short ids of the tool that saved it.
+pub fn saved_json_to_protobuf<P: Protocol>(
+    json: &[u8],
+    shape: Option<Shape>,
+) -> std::result::Result<Vec<u8>, DecodeError> {
+    let source = match shape {
+        Some(Shape::Tempo | Shape::JaegerV3) => Source::Tool,
+        _ => Source::File,
+    };
+    let mut converter = Converter::new(json, source);
+    converter.request::<P>()?;
     Ok(converter.out)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Sender,
+    /// May have older names.
+    File,
+    /// A file from Tempo, Grafana or Jaeger, which bend OTLP further.
+    Tool,
 }
 
 struct Converter<'a> {
     json: Lexer<'a>,
+    source: Source,
     out: Vec<u8>,
     scratch: Vec<u8>,
+    unknown: UnknownKeys,
 }
 
-impl Converter<'_> {
+impl<'a> Converter<'a> {
+    fn new(json: &'a [u8], source: Source) -> Self {
+        Self {
+            json: Lexer::new(json),
+            source,
+            out: Vec::with_capacity(json.len() / 2),
+            scratch: Vec::new(),
+            unknown: UnknownKeys::default(),
+        }
+    }
+
+    fn request<P: Protocol>(&mut self) -> std::result::Result<(), DecodeError> {
+        let (text, start) = (self.json.rest(), self.out.len());
+        self.message(P::REQUEST, 0).map_err(|error| *error)?;
+        let unknown = std::mem::take(&mut self.unknown);
+        match unread::has_items(&self.out[start..]) {
+            true => Ok(()),
+            false => unknown.check::<P>(&text[..text.len() - self.json.rest().len()]),
+        }
+    }
+
     fn message(&mut self, table: &Message, depth: usize) -> Result<()> {
         if depth > MAX_DEPTH {
             return Err(Box::new(DecodeError::TooDeep));
@@ -60,15 +99,27 @@ impl Converter<'_> {
         while more {
             let field = self.key(table)?;
             self.json.expect(b':')?;
+            self.unknown.has_known |= field.is_some();
             match field {
+                None => self.unknown_member(table, depth)?,
                 _ if self.json.take_word(b"null") => {}
                 Some(field) if field.repeated => self.list(field, depth)?,
                 Some(field) => self.value(field, depth)?,
-                None => self.json.skip_value(&mut self.scratch, depth)?,
             }
             more = self.json.has_more(b'}')?;
         }
         Ok(())
+    }
+
+    /// Its key is in `scratch`.
+    fn unknown_member(&mut self, table: &Message, depth: usize) -> Result<()> {
+        let is_wrapper =
+            self.source == Source::Tool && depth == 0 && WRAPPERS.contains(&&*self.scratch);
+        if is_wrapper && self.json.peek() == Some(b'{') {
+            return self.message(table, depth + 1);
+        }
+        self.unknown.note(&self.scratch, table);
+        self.json.skip_value(&mut self.scratch, depth)
     }
 
     #[inline]
@@ -94,12 +145,24 @@ impl Converter<'_> {
                 initial.make_ascii_uppercase();
             }
         }
+        let older = OLDER_KEYS.iter().find(|(old, _)| old.as_bytes() == key);
+        let name = match older.filter(|_| self.source != Source::Sender) {
+            Some((_, name)) => name.as_bytes(),
+            None => &key[..],
+        };
         let mut fields = table.fields.iter();
-        let field = fields.find(|field| field.name.as_bytes() == key);
-        match FOREIGN_KEYS.iter().find(|(name, _)| name.as_bytes() == key) {
-            Some((_, why)) if field.is_none() => Err(self.json.error(*why)),
-            _ => Ok(field),
+        if let Some(field) = fields.find(|field| field.name.as_bytes() == name) {
+            return Ok(Some(field));
         }
+        // Ignoring these would lose data, also in a request that has some spans beside them.
+        Err(self.json.error(match name {
+            b"resourceLogs" => Shape::Logs.advice(),
+            b"resourceMetrics" => Shape::Metrics.advice(),
+            b"instrumentationLibrarySpans" => "this is OTLP from before 2022: rename it to \
+                scopeSpans, or give the file to `spanhouse import`"
+                .into(),
+            _ => return Ok(None),
+        }))
     }
 
     fn list(&mut self, field: &Field, depth: usize) -> Result<()> {
@@ -124,6 +187,16 @@ impl Converter<'_> {
             Kind::Retired => return self.json.skip_value(&mut self.scratch, depth),
             Kind::Message(_) => {}
             Kind::Text | Kind::Bytes | Kind::Id(_) if self.json.peek() == Some(b'"') => {}
+            // Grafana's download gives a map as a stringValue that is an object.
+            Kind::Text if self.source == Source::Tool && self.json.peek() == Some(b'{') => {
+                let text = Json::unchecked(self.json.rest()).text();
+                put_field(
+                    &mut self.out,
+                    field.number,
+                    Value::Delimited(text.as_bytes()),
+                );
+                return self.json.skip_value(&mut self.scratch, depth);
+            }
             Kind::Text | Kind::Bytes | Kind::Id(_) => return Err(self.wrong(field, "a string")),
             _ => {
                 let value = self.scalar(field)?;
@@ -149,6 +222,14 @@ impl Converter<'_> {
             self.out.extend(bytes);
             return Ok(());
         };
+        // Tempo and Grafana leave out an id's leading zeros.
+        if self.source == Source::Tool
+            && (1..2 * len).contains(&self.scratch.len())
+            && self.scratch.iter().all(u8::is_ascii_hexdigit)
+        {
+            let zeros = std::iter::repeat_n(b'0', 2 * len - self.scratch.len());
+            self.scratch.splice(..0, zeros);
+        }
         let text = self.scratch.strip_prefix(b"0x").unwrap_or(&self.scratch);
         let start = self.out.len();
         self.out.resize(start + text.len() / 2, 0);
@@ -177,80 +258,11 @@ impl Converter<'_> {
             _ if self.json.take_word(b"-Infinity") => b"-Infinity",
             _ => self.json.number(),
         };
-        let text = str::from_utf8(text).unwrap_or_default();
-        let signed = |number: i64| Value::Varint(number as u64);
-        let (value, wanted) = match field.kind {
-            Kind::Bool => (
-                text.parse::<bool>().ok().map(|b| signed(b.into())),
-                "true or false",
-            ),
-            Kind::Uint32 => (
-                integer::<u32>(text).map(|n| signed(n.into())),
-                "a 32-bit count",
-            ),
-            Kind::Fixed32 => (
-                integer(text).map(Value::Fixed32),
-                "an unsigned 32-bit integer",
-            ),
-            Kind::Fixed64 => (
-                integer(text).map(Value::Fixed64),
-                "an unsigned 64-bit integer",
-            ),
-            Kind::Double => {
-                let double = text.parse::<f64>().ok();
-                (
-                    double.map(|double| Value::Fixed64(double.to_bits())),
-                    "a number",
-                )
-            }
-            Kind::Enum(prefix, names) => {
-                let name = text.strip_prefix(prefix).unwrap_or(text);
-                let by_name = || {
-                    names
-                        .iter()
-                        .position(|known| known.eq_ignore_ascii_case(name))
-                };
-                let number = integer::<i32>(text).or_else(|| Some(by_name()? as i32));
-                (
-                    number.map(|n| signed(n.into())),
-                    "an integer or a known name",
-                )
-            }
-            _ => (integer(text).map(signed), "a 64-bit integer"),
-        };
-        value.ok_or_else(|| self.wrong(field, wanted))
+        let value = json_scalars::scalar(field.kind, text);
+        value.map_err(|wanted| self.wrong(field, wanted))
     }
 
     fn wrong(&self, field: &Field, wanted: &str) -> Box<DecodeError> {
         self.json.error(format!("{} must be {wanted}", field.name))
     }
-}
-
-fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
-    let config =
-        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
-    let is_url_safe = memchr::memchr2(b'-', b'_', text).is_some();
-    let alphabet = if is_url_safe { &URL_SAFE } else { &STANDARD };
-    GeneralPurpose::new(alphabet, config).decode(text).ok()
-}
-
-/// Also reads whole numbers written as `1.0` or `1e3`, and never through a float.
-fn integer<T: std::str::FromStr>(text: &str) -> Option<T> {
-    if let Ok(plain) = text.parse() {
-        return Some(plain);
-    }
-    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let fraction = fraction.trim_end_matches('0');
-    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-    let shift = exponent
-        .parse::<i32>()
-        .ok()?
-        .checked_sub(fraction.len() as i32)?;
-    let scale = 10i128.checked_pow(shift.unsigned_abs())?;
-    let value = match shift >= 0 {
-        true => digits.checked_mul(scale)?,
-        false => (digits % scale == 0).then_some(digits / scale)?,
-    };
-    value.to_string().parse().ok()
 }

@@ -5,6 +5,8 @@ use super::error::{DecodeError, MAX_DEPTH};
 
 /// Stands for a lone surrogate until the repair makes it U+FFFD.
 const NOT_UTF8: u8 = 0xff;
+/// The last three are not JSON, but what Python writes.
+const WORDS: [&str; 6] = ["true", "false", "null", "NaN", "Infinity", "-Infinity"];
 
 pub struct Lexer<'a> {
     text: &'a [u8],
@@ -43,6 +45,12 @@ impl<'a> Lexer<'a> {
                 byte => return Some(byte),
             }
         }
+    }
+
+    /// The text from the next token on.
+    pub fn rest(&mut self) -> &'a [u8] {
+        self.peek();
+        &self.text[self.at.min(self.text.len())..]
     }
 
     #[inline]
@@ -167,9 +175,7 @@ impl<'a> Lexer<'a> {
             Some(b'{') => b'}',
             Some(b'[') => b']',
             _ => {
-                let is_word = [&b"true"[..], b"false", b"null"]
-                    .iter()
-                    .any(|w| self.take_word(w));
+                let is_word = WORDS.iter().any(|word| self.take_word(word.as_bytes()));
                 if is_word || !self.number().is_empty() {
                     return Ok(());
                 }

@@ -7,3 +7,4 @@ mod http;
 mod json;
 mod memory;
 mod round_trip;
+mod unrecognised;
