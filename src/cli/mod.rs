@@ -53,7 +53,7 @@ enum Command {
     Trace(trace::TraceArgs),
     /// List the traces that match, newest first
     Search(search::SearchArgs),
-    /// Send OTLP files to the server
+    /// Send files of traces to the server
     Import(import::ImportArgs),
     /// Write the traces that match as OTLP JSON Lines, which `import` reads back
     Export(search::ExportArgs),

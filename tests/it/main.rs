@@ -8,6 +8,7 @@ mod durability;
 mod faults;
 mod genai;
 mod harness;
+mod import;
 mod ingest;
 mod install;
 mod layers;

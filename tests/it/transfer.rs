@@ -91,7 +91,7 @@ async fn import_names_the_place_of_each_bad_record_and_keeps_the_rest() {
         line(3),
         line(4).replace(r#""name":"#, r#""name":7,"x":"#),
         "a log line".into(),
-        line(9).replace("resourceSpans", "batches"),
+        line(9).replace("resourceSpans", "bundles"),
         line(0),
         line(5),
     ];

@@ -1,6 +1,11 @@
-//! `import`: OTLP files as people have them. A bad record is reported, and the rest go in.
+//! `import`: files of traces as people have them. A bad record is reported, and the rest go in.
 
+mod file;
+mod formats;
+mod json_objects;
+mod record;
 mod records;
+mod report;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -8,20 +13,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use indicatif::ProgressBar;
-use serde::Serialize;
 
 use super::client::{Client, ServerArgs};
 use super::common::Common;
-use super::terminal;
 use super::upload::Uploader;
-use crate::support::progress;
-use crate::wire::{self, DecodeError, Request, Traces};
-use records::{FileEntry, Place, Records};
+use report::{Counts, Report};
 
 #[derive(Args)]
 pub struct ImportArgs {
-    /// OTLP as JSON, JSON Lines or protobuf, plain or compressed with gzip or zstd; - for standard input
+    /// OTLP, the JSON of Tempo, Grafana, Jaeger or Zipkin, or the Python SDK's console output; plain, gzip or zstd; - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Print the counts as JSON
@@ -29,14 +29,6 @@ pub struct ImportArgs {
     json: bool,
     #[command(flatten)]
     server: ServerArgs,
-}
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Counts {
-    imported_spans: u64,
-    rejected_spans: u64,
-    bad_records: u64,
 }
 
 pub async fn run(common: &Common, args: ImportArgs) -> Result<()> {
@@ -47,7 +39,8 @@ pub async fn run(common: &Common, args: ImportArgs) -> Result<()> {
     }
     let mut counts = Counts::default();
     for path in &args.files {
-        import(path, &mut uploader, &mut counts).await?;
+        let (input, len) = open(path)?;
+        file::import(input, Report::new(path, len, &mut counts), &mut uploader).await?;
     }
     uploader.flush().await?;
     match args.json {
@@ -79,91 +72,4 @@ fn open(path: &Path) -> Result<(Box<dyn Read>, Option<u64>)> {
         path.display()
     );
     Ok((Box::new(file), about.is_file().then_some(about.len())))
-}
-
-async fn import(path: &Path, uploader: &mut Uploader, counts: &mut Counts) -> Result<()> {
-    let (input, len) = open(path)?;
-    let name = if path.as_os_str() == "-" {
-        "standard input".into()
-    } else {
-        path.display().to_string()
-    };
-    let bar = progress::bytes(format!("Importing {}", terminal::printable(&name)), len);
-    let (mut records, mut is_empty) = (Records::new(bar.wrap_read(input)), true);
-    loop {
-        let record = match records.next() {
-            Ok(Some(record)) => record,
-            Ok(None) if is_empty => {
-                break report(&bar, &name, records.place(), "it is empty".into());
-            }
-            Ok(None) => break,
-            Err(error) => {
-                counts.bad_records += 1;
-                report(
-                    &bar,
-                    &name,
-                    records.place(),
-                    format!("cannot read on: {error}"),
-                );
-                break;
-            }
-        };
-        let place = record.place;
-        is_empty = false;
-        match decode(record) {
-            Ok(request) => {
-                counts.imported_spans += request.items;
-                counts.rejected_spans += request.findings.rejected_items;
-                report(&bar, &name, place, request.findings.message::<Traces>());
-                uploader.add(&request.bytes).await?;
-            }
-            Err((place, why)) => {
-                counts.bad_records += 1;
-                report(&bar, &name, place, why);
-            }
-        }
-    }
-    bar.finish_and_clear();
-    Ok(())
-}
-
-fn report(bar: &ProgressBar, name: &str, place: Place, message: String) {
-    if !message.is_empty() {
-        bar.suspend(|| {
-            eprintln!(
-                "{}",
-                terminal::printable(&format!("{name}{place}: {message}"))
-            )
-        });
-    }
-}
-
-fn decode(
-    FileEntry {
-        place,
-        bytes,
-        is_json,
-    }: FileEntry,
-) -> Result<Request, (Place, String)> {
-    let locate = |error| match error {
-        DecodeError::Json { line, column, why } => (place.within(line, column), why),
-        other => (place, other.to_string()),
-    };
-    // Unknown members are ignored, so any other JSON would pass for an empty request.
-    let has = |key: &str| memchr::memmem::find(&bytes, key.as_bytes()).is_some();
-    let may_be_empty =
-        is_json && (bytes == b"{}" || has("\"resourceSpans\"") || has("\"resource_spans\""));
-    let protobuf = if is_json {
-        wire::json_to_protobuf::<Traces>(&bytes).map_err(locate)?
-    } else {
-        bytes
-    };
-    let request = Request::check::<Traces>(protobuf.into()).map_err(locate)?;
-    if request.items + request.findings.rejected_items == 0 && !may_be_empty {
-        return Err((
-            place,
-            "this is not OTLP with traces: it has no resourceSpans".into(),
-        ));
-    }
-    Ok(request)
 }

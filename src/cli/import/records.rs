@@ -1,65 +1,21 @@
-//! Cuts a file into OTLP requests, going by its content and never by its name.
+//! Cuts a file into records, going by its content and never by its name.
 
-use std::fmt;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
 use flate2::read::MultiGzDecoder;
+
+use super::json_objects::JsonObjects;
+use super::record::{FileEntry, Input, MAX_RECORD_BYTES, Place, too_large};
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 const BYTE_ORDER_MARKS: [&[u8]; 3] = [&[0xef, 0xbb, 0xbf], &[0xff, 0xfe], &[0xfe, 0xff]];
 /// The tag of `resource_spans`, with which a request begins.
 const PROTOBUF_START: u8 = 0x0a;
-const MAX_RECORD_BYTES: usize = 1 << 30;
+/// Colours a program's output.
+const ESCAPE: u8 = 0x1b;
 const SNIFFED_BYTES: u64 = 512;
-
-type Input = Box<dyn Read>;
-
-#[derive(Clone, Copy)]
-pub enum Place {
-    Text {
-        line: usize,
-        column: usize,
-    },
-    /// After decompression.
-    Byte(usize),
-}
-
-impl Place {
-    /// A place in the record that starts here.
-    pub fn within(self, line: usize, column: usize) -> Self {
-        match self {
-            Self::Text {
-                line: first,
-                column: start,
-            } if line == 1 => Self::Text {
-                line: first,
-                column: start + column - 1,
-            },
-            Self::Text { line: first, .. } => Self::Text {
-                line: first + line - 1,
-                column,
-            },
-            byte => byte,
-        }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text { line, column } => write!(out, ", line {line}, column {column}"),
-            Self::Byte(offset) => write!(out, ", at byte {offset}"),
-        }
-    }
-}
-
-pub struct FileEntry {
-    pub place: Place,
-    pub bytes: Vec<u8>,
-    pub is_json: bool,
-}
 
 pub enum Records {
     Unopened(Input),
@@ -84,6 +40,11 @@ impl Records {
             Self::Framed { offset, .. } => Place::Byte(*offset),
             _ => Place::Byte(0),
         }
+    }
+
+    /// Whether it has met anything but white space, if only an empty list.
+    pub fn has_content(&self) -> bool {
+        !matches!(self, Self::Json(objects) if !objects.has_content)
     }
 
     pub fn next(&mut self) -> io::Result<Option<FileEntry>> {
@@ -128,11 +89,7 @@ fn is_text(start: &[u8]) -> bool {
     BYTE_ORDER_MARKS.iter().any(|mark| start.starts_with(mark))
         || start
             .iter()
-            .all(|byte| *byte >= b' ' || byte.is_ascii_whitespace())
-}
-
-fn too_large() -> io::Error {
-    io::Error::other("this is not OTLP, or has a single request of over 1 GiB")
+            .all(|byte| *byte >= b' ' || byte.is_ascii_whitespace() || *byte == ESCAPE)
 }
 
 fn whole(input: Input, place: Place) -> io::Result<FileEntry> {
@@ -160,13 +117,21 @@ fn next_frame(input: &mut Input, offset: &mut usize) -> io::Result<Option<FileEn
             .read_to_end(&mut bytes)
             .map(|_| bytes)
     };
-    let cut = || io::Error::other("this is not OTLP, or it ends in the middle of a request");
+    let cut = || {
+        io::Error::other(match *offset {
+            0 => {
+                "this is not OTLP's protobuf, or is cut short. Text must be UTF-8, or UTF-16 with \
+                a byte order mark, and the compression gzip or zstd"
+            }
+            _ => "this is not OTLP, or it ends in the middle of a request",
+        })
+    };
     let len = match read(4)? {
         prefix if prefix.is_empty() => return Ok(None),
         prefix => u32::from_be_bytes(prefix.try_into().map_err(|_| cut())?) as usize,
     };
     if len > MAX_RECORD_BYTES {
-        return Err(too_large());
+        return Err(cut());
     }
     let frame = Some(read(len)?)
         .filter(|frame| frame.len() == len)
@@ -177,101 +142,4 @@ fn next_frame(input: &mut Input, offset: &mut usize) -> io::Result<Option<FileEn
     )?;
     *offset += 4 + len;
     Ok(Some(record))
-}
-
-/// The objects of a text: one, one a line, several in a row, or those of a list.
-pub struct JsonObjects {
-    input: BufReader<Input>,
-    line: Vec<u8>,
-    line_number: usize,
-    at: usize,
-}
-
-impl JsonObjects {
-    fn new(input: Input) -> Self {
-        Self {
-            input: BufReader::new(input),
-            line: Vec::new(),
-            line_number: 0,
-            at: 0,
-        }
-    }
-
-    fn place(&self) -> Place {
-        Place::Text {
-            line: self.line_number.max(1),
-            column: self.at + 1,
-        }
-    }
-
-    fn next_line(&mut self) -> io::Result<bool> {
-        self.line.clear();
-        (self.line_number, self.at) = (self.line_number + 1, 0);
-        match (&mut self.input)
-            .take(MAX_RECORD_BYTES as u64)
-            .read_until(b'\n', &mut self.line)?
-        {
-            MAX_RECORD_BYTES => Err(too_large()),
-            read => Ok(read > 0),
-        }
-    }
-
-    fn next(&mut self) -> io::Result<Option<FileEntry>> {
-        // The last three are a byte order mark, which files that were joined have in the middle.
-        let is_filler = |byte: &u8| byte.is_ascii_whitespace() || b"[,]\xef\xbb\xbf".contains(byte);
-        loop {
-            self.at += self.line[self.at..]
-                .iter()
-                .take_while(|byte| is_filler(byte))
-                .count();
-            if self.at < self.line.len() {
-                break;
-            }
-            if !self.next_line()? {
-                return Ok(None);
-            }
-        }
-        let mut record = FileEntry {
-            place: self.place(),
-            bytes: Vec::new(),
-            is_json: true,
-        };
-        let mut depth = 0;
-        loop {
-            let rest = &self.line[self.at..];
-            let end = end_of_object(rest, &mut depth);
-            record
-                .bytes
-                .extend_from_slice(&rest[..end.unwrap_or(rest.len())]);
-            self.at += end.unwrap_or(rest.len());
-            if record.bytes.len() > MAX_RECORD_BYTES {
-                return Err(too_large());
-            }
-            // A line that was cut short must not swallow the records after it.
-            if end.is_some() || !self.next_line()? || self.line.starts_with(b"{\"resourceS") {
-                record.bytes.truncate(record.bytes.trim_ascii_end().len());
-                return Ok(Some(record));
-            }
-        }
-    }
-}
-
-/// Where in this line the object ends. So does one that is no object, or has a string left open.
-fn end_of_object(line: &[u8], depth: &mut usize) -> Option<usize> {
-    if *depth == 0 && !line.starts_with(b"{") {
-        return Some(line.len());
-    }
-    let (mut in_string, mut escaped) = (false, false);
-    for (at, byte) in line.iter().enumerate() {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b'{' if !in_string => *depth += 1,
-            b'}' if !in_string && *depth == 1 => return Some(at + 1),
-            b'}' if !in_string => *depth -= 1,
-            _ => {}
-        }
-    }
-    in_string.then_some(line.len())
 }
