@@ -204,6 +204,9 @@ struct Dependency {
     child: String,
     call_count: u64,
     error_count: u64,
+    /// Present where one end is a database, queue, model provider or other peer that sent no spans.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inferred: Option<bool>,
 }
 
 async fn list_dependencies(
@@ -213,6 +216,7 @@ async fn list_dependencies(
 ) -> Result<Json<DependencyList>, Problem> {
     let page = app.reader.dependencies(range.read()?, page.read()?).await?;
     let dependencies = page.items.into_iter().map(|found| Dependency {
+        inferred: found.is_inferred().then_some(true),
         parent: found.parent,
         child: found.child,
         call_count: found.calls,

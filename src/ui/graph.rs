@@ -1,5 +1,6 @@
 //! Which service calls which, laid out in columns from callers to callees.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use askama::Template;
@@ -25,6 +26,7 @@ pub struct Graph {
     nodes: Vec<Node>,
     edges: Vec<Edge>,
     is_cut: bool,
+    has_inferred: bool,
 }
 
 impl askama::filters::HtmlSafe for Graph {}
@@ -35,7 +37,8 @@ struct Node {
     name: String,
     label: String,
     hue: usize,
-    link: Address,
+    /// An inferred peer has no page.
+    link: Option<Address>,
     is_chosen: bool,
 }
 
@@ -44,6 +47,7 @@ struct Edge {
     width: String,
     title: String,
     has_errors: bool,
+    is_inferred: bool,
     /// The call closes a cycle, so its arrow is at its left end.
     is_backward: bool,
     is_faded: bool,
@@ -88,17 +92,23 @@ impl Graph {
                 format::counted(call.calls, "call"),
                 format::counted(call.errors, "error"),
             ),
+            is_inferred: call.is_inferred(),
             has_errors: call.errors > 0,
             is_backward: route[0] != *caller,
             is_faded: !["", &call.parent, &call.child].contains(&chosen),
         });
+        let mut inferred = HashSet::new();
+        for call in &calls {
+            inferred.extend(call.parent_is_inferred.then_some(&call.parent));
+            inferred.extend(call.child_is_inferred.then_some(&call.child));
+        }
         let nodes = names.iter().enumerate().map(|(slot, name)| Node {
             x: corner(slot).0,
             y: corner(slot).1,
             name: format::name(name),
             label: format::cut(name, MAX_LABEL_BYTES),
             hue: format::hue(name),
-            link: address.with("service", name),
+            link: (!inferred.contains(name)).then(|| address.with("service", name)),
             is_chosen: *name == chosen,
         });
         Some(Self {
@@ -107,6 +117,7 @@ impl Graph {
             nodes: nodes.collect(),
             edges: edges.collect(),
             is_cut,
+            has_inferred: !inferred.is_empty(),
         })
     }
 }

@@ -154,7 +154,9 @@ async fn jaeger_dependencies(
     let start = end.saturating_sub(asked.lookback.unwrap_or(DAY_MILLIS));
     let [from, to] =
         [start, end.saturating_add(1)].map(|millis| Some(millis.saturating_mul(1_000_000)));
-    let found = app.reader.dependencies(TimeRange { from, to }, ALL).await?;
+    // Jaeger could not mark an inferred peer, and would offer it as a service.
+    let range = TimeRange { from, to };
+    let found = app.reader.dependencies_between_services(range, ALL).await?;
     let links = ask::uncut(found)?
         .into_iter()
         .map(|link| json!({"parent": link.parent, "child": link.child, "callCount": link.calls}));

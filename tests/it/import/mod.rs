@@ -46,7 +46,10 @@ async fn try_import(server: &Server, file: impl AsRef<[u8]>) -> Outcome {
 /// How many spans went in, of a file that has no fault.
 async fn import(server: &Server, file: impl AsRef<[u8]>) -> u64 {
     let outcome = try_import(server, file).await;
-    assert_eq!((outcome.succeeded, &*outcome.complaints), (true, "Importing file\n"));
+    assert_eq!(
+        (outcome.succeeded, &*outcome.complaints),
+        (true, "Importing file\n")
+    );
     outcome.spans
 }
 

@@ -1,6 +1,7 @@
 //! Search, statistics, usage, the SQL views and Jaeger's API.
 
 mod against_model;
+mod dependencies;
 mod jaeger;
 mod large_traces;
 mod long_lists;

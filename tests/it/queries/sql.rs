@@ -181,6 +181,37 @@ async fn check_manual(setup: Setup) {
 }
 
 #[tokio::test]
+async fn the_manual_finds_a_repeated_query_under_either_convention() {
+    let server = Server::start().await;
+    let queries = |trace, key: &'static str, texts: [&'static str; 3]| {
+        (1..).zip(texts).map(move |(id, query)| Span {
+            name: "SELECT".into(),
+            attributes: vec![text(key, query)],
+            ..span(trace, id)
+        })
+    };
+    let spans = queries(1, "db.query.text", ["new"; 3])
+        .chain(queries(2, "db.statement", ["old"; 3]))
+        .chain(queries(3, "db.statement", ["a", "b", "c"]));
+    server.send(&export(spans)).await;
+    server.spans_stored().await;
+    let manual = include_str!("../../../docs/sql.md");
+    let (_, rest) = manual
+        .split_once("Traces that repeat one query:\n\n```sql\n")
+        .unwrap();
+    let found = server.sql(rest.split("```").next().unwrap()).await;
+    let mut found = Vec::from_iter(found.lines());
+    found.sort_unstable();
+    assert_eq!(
+        found,
+        [
+            format!("{}\tnew\t3", trace_id(1)),
+            format!("{}\told\t3", trace_id(2))
+        ]
+    );
+}
+
+#[tokio::test]
 async fn a_bound_of_whole_seconds_keeps_the_spans_of_its_last_second() {
     let server = Server::start().await;
     let second = START / 1_000_000_000 + 7;

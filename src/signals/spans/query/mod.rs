@@ -4,6 +4,7 @@
 //! the predicate and hides deleted traces.
 
 mod cursor;
+mod dependencies;
 mod error;
 mod filter;
 mod large_summary;
@@ -11,6 +12,7 @@ mod listing;
 mod lookup;
 mod paging;
 mod parts;
+mod peers;
 mod predicate;
 mod search;
 mod source;
@@ -20,6 +22,7 @@ mod summary;
 mod tokens;
 mod usage;
 
+pub use dependencies::Dependency;
 pub use error::ReadError;
 pub use filter::{Filter, TimeRange};
 pub use listing::SpanOrder;
@@ -28,6 +31,6 @@ pub use paging::{Order, Page, Paging};
 pub use parts::{PART_SPANS, Part};
 pub use predicate::{Column, Flag, Operator, Owner, Predicate, Test, Value};
 pub use search::Found;
-pub use statistics::{Dependency, Measures, StatsKey};
+pub use statistics::{Measures, StatsKey};
 pub use summary::Summary;
 pub use usage::{TokenTotals, UsageFilter, UsageKey};

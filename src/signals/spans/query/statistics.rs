@@ -1,4 +1,4 @@
-//! Services and their operations: which exist, how they fare, and which calls which.
+//! Services and their operations: which exist, and how they fare.
 
 use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
@@ -6,14 +6,11 @@ use serde::Deserialize;
 use super::error::Result;
 use super::filter::{Filter, TimeRange};
 use super::paging::{Page, Paging};
-use super::predicate::{Flag, Predicate};
 use super::source;
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::reader::SpanReader;
 use crate::support::clock::NANOS_PER_SECOND;
 
-/// How long before or after the range a caller's span may start.
-const CALLER_SLACK: u64 = 3600 * NANOS_PER_SECOND;
 const ROUND_STEPS: &[u64] = &[
     1,
     5,
@@ -34,14 +31,6 @@ pub struct Operation {
     pub name: String,
     /// OTLP's number.
     pub kind: i8,
-}
-
-#[derive(Row, Deserialize)]
-pub struct Dependency {
-    pub parent: String,
-    pub child: String,
-    pub calls: u64,
-    pub errors: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -163,31 +152,6 @@ impl SpanReader {
             page = paging.sql(&sql!("time_seconds, service, name")),
         );
         Ok(paging.cut(self.fetch(query).await?))
-    }
-
-    /// The spans in the range whose parent is of another service, by the two services.
-    pub async fn dependencies(&self, range: TimeRange, paging: Paging) -> Result<Page<Dependency>> {
-        self.backlog.wait_for_all().await?;
-        let around = TimeRange {
-            from: range.from.map(|from| from.saturating_sub(CALLER_SLACK)),
-            to: range.to.map(|to| to.saturating_add(CALLER_SLACK)),
-        };
-        let query = self.clickhouse.select(sql!(
-            "SELECT caller.service AS parent, callee.service AS child,
-                count() AS calls, countIf(status = 'error') AS errors
-             FROM (SELECT sipHash64(trace_id, parent_span_id) AS link, service, status
-                FROM {callees}) AS callee
-             JOIN (SELECT sipHash64(trace_id, span_id) AS link, service FROM {callers}) AS caller USING link
-             WHERE parent != child GROUP BY parent, child {page}",
-            callees = source::current(&range.predicate().and(Predicate::Is(Flag::HasParent))),
-            callers = source::current(&around.predicate()),
-            page = paging.sql(&sql!("parent, child")),
-        ));
-        // The join spills to disk, where it would otherwise meet the memory limit.
-        let in_memory = self.clickhouse.limits().query_memory / 4;
-        let query = query.with_setting("join_algorithm", "grace_hash");
-        let query = query.with_setting("max_bytes_in_join", in_memory.to_string());
-        Ok(paging.cut(self.clickhouse.fetch(query).await?))
     }
 }
 

@@ -20,6 +20,17 @@ pub fn current(predicate: &Predicate) -> Sql {
     sql!("{spans} AND {visible}", spans, visible)
 }
 
+/// Like [`current`], and quicker where few rows meet `narrowing`. That is tested first, so a
+/// replaced copy appears if it alone meets it.
+pub fn current_among(narrowing: &Sql, predicate: &Predicate) -> Sql {
+    sql!(
+        "span_rows FINAL PREWHERE {narrowing} WHERE {matching} AND {visible}",
+        narrowing,
+        matching = compile::condition(predicate),
+        visible = not_deleted(),
+    )
+}
+
 /// Every copy that meets the predicate, replaced or not. This is far quicker than [`current`].
 pub fn copies(predicate: &Predicate) -> Sql {
     let (matching, visible) = (compile::condition(predicate), not_deleted());

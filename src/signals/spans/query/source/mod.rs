@@ -8,6 +8,6 @@ mod clauses;
 mod compile;
 mod places;
 
-pub use clauses::{buckets, copies, copies_among, current, model_calls, tombstones};
+pub use clauses::{buckets, copies, copies_among, current, current_among, model_calls, tombstones};
 pub use compile::timestamp;
 pub use places::{Extent, Places};
