@@ -1,21 +1,14 @@
 //! The flat, readable JSON of a trace. It borrows from the spans, which may be very many.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use opentelemetry_proto::tonic::common::v1::any_value::Value;
-use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue};
 use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::genai::GenAi;
+use crate::signals::attributes::plain::Attributes;
 use crate::signals::spans::{StoredSpan, TraceId};
 use crate::support::clock::{millis, rfc3339};
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
-use crate::wire::write_double;
-
-/// JavaScript rounds integers beyond this.
-const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -204,42 +197,4 @@ impl<'a> GenAiView<'a> {
 pub fn name_or_number(names: &[&str], number: i32) -> String {
     let name = usize::try_from(number).ok().and_then(|at| names.get(at));
     name.map_or_else(|| number.to_string(), |name| (*name).to_owned())
-}
-
-struct Attributes<'a>(&'a [KeyValue]);
-
-impl Serialize for Attributes<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(
-            self.0
-                .iter()
-                .map(|pair| (&pair.key, Plain(pair.value.as_ref()))),
-        )
-    }
-}
-
-/// A value as plain JSON. What JSON cannot hold exactly becomes a string.
-pub struct Plain<'a>(pub Option<&'a AnyValue>);
-
-impl Serialize for Plain<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match self.0.and_then(|any| any.value.as_ref()) {
-            None | Some(Value::StringValueStrindex(_)) => out.serialize_none(),
-            Some(Value::StringValue(text)) => out.serialize_str(text),
-            Some(Value::BoolValue(flag)) => out.serialize_bool(*flag),
-            Some(Value::IntValue(n)) if n.unsigned_abs() > MAX_SAFE_INTEGER => out.collect_str(n),
-            Some(Value::IntValue(n)) => out.serialize_i64(*n),
-            Some(Value::DoubleValue(double)) if double.is_finite() => out.serialize_f64(*double),
-            Some(Value::DoubleValue(double)) => {
-                let mut word = Vec::new();
-                write_double(&mut word, *double, b"");
-                out.serialize_str(&String::from_utf8_lossy(&word))
-            }
-            Some(Value::BytesValue(bytes)) => out.serialize_str(&BASE64_STANDARD.encode(bytes)),
-            Some(Value::ArrayValue(array)) => {
-                out.collect_seq(array.values.iter().map(|item| Plain(Some(item))))
-            }
-            Some(Value::KvlistValue(map)) => Attributes(&map.values).serialize(out),
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod derive;
+pub mod exchange;
 mod json_member;
 mod prices;
 #[cfg(test)]

@@ -14,6 +14,7 @@ mod erase;
 mod error;
 mod flush;
 pub mod json;
+pub mod json_tree;
 mod keys;
 mod list;
 mod locks;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 
 use super::address::{Address, Pager};
-use super::exchange::{self, Message};
+use super::exchange::Exchange;
 use super::format::{self, Moment};
 use super::models;
 use super::page::{Notice, Page, Visit};
@@ -14,10 +14,12 @@ use super::scores::{self, Score};
 use super::search::{self, TraceRow};
 use crate::api::problem::Problem;
 use crate::domains::memory::{self, HistoryQuery, Memory, Resource, Role, Thread, ThreadQuery};
+use crate::genai::exchange;
 use crate::signals::spans::query::{
     Column, Filter, Paging, Summary, TimeRange, TokenTotals, UsageFilter,
 };
 use crate::state::{self, Choice, Direction, Error, Id};
+use crate::support::work::sized_work;
 
 const THREADS_PER_PAGE: u64 = 50;
 const MESSAGES_PER_PAGE: u64 = 200;
@@ -64,7 +66,7 @@ struct Conversation<'a> {
 /// A user's message and all that answers it.
 struct Turn {
     start: Moment,
-    messages: Vec<Message>,
+    exchange: Exchange,
     traces: Vec<(TraceRow, Vec<Score>)>,
 }
 
@@ -224,19 +226,21 @@ fn memories(kept: &Kept) -> Vec<(&'static str, String)> {
         ("Working memory of the user", users.into()),
         ("Metadata", metadata),
     ];
-    let memories = memories.map(|(heading, value)| (heading, exchange::readable(&value)));
+    let memories = memories.map(|(heading, value)| (heading, payload::readable(&value)));
     let has_any = |(_, text): &(&str, String)| !["", "{}"].contains(&text.as_str());
     memories.into_iter().filter(has_any).collect()
 }
 
 fn turns(messages: &[Arc<memory::Message>]) -> Vec<Turn> {
-    let said = |message: &Arc<memory::Message>| {
-        Message::new(message.role.word(), &payload::value(Some(&message.content)))
+    let read = |messages: &[Arc<memory::Message>]| {
+        let bytes = messages.iter().map(|message| message.content.len()).sum();
+        let stored = messages.iter().map(|it| (it.role.word(), &*it.content));
+        sized_work(bytes, || Exchange::end_of(&exchange::of_contents(stored)))
     };
     let turns = messages.chunk_by(|_, next| next.role != Role::User);
     Vec::from_iter(turns.map(|messages| Turn {
         start: messages[0].created_at.into(),
-        messages: messages.iter().map(said).collect(),
+        exchange: read(messages),
         traces: Vec::new(),
     }))
 }
@@ -254,7 +258,7 @@ fn add_traces(turns: &mut Vec<Turn>, traces: &[Summary], mut scores: Vec<Score>)
         if !has_messages {
             turns.push(Turn {
                 start: shown.0.start,
-                messages: Vec::new(),
+                exchange: Exchange::default(),
                 traces: vec![shown],
             });
             continue;

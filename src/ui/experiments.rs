@@ -7,10 +7,9 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::address::{Address, Pager};
-use super::exchange::readable;
 use super::format::{self, Moment};
 use super::page::{Notice, Page, Visit};
-use super::payload;
+use super::payload::{self, readable};
 use super::status::Status;
 use crate::api::problem::Problem;
 use crate::domains::Tenancy;

@@ -3,13 +3,10 @@
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::format::Moment;
+use super::format::{self, Moment};
+use crate::state::json_tree::Budget;
 use crate::state::{Object, Time, json};
 use crate::support::work::sized_work;
-
-/// A larger payload is shown as the start of its text.
-const MAX_PARSED_BYTES: usize = 4 << 20;
-const MAX_MENDED_DEPTH: usize = 16;
 
 /// A JSON object. What is missing, or of another type, reads as empty.
 #[derive(Default)]
@@ -64,32 +61,15 @@ impl From<Time> for Moment {
 }
 
 pub fn value(json: Option<&Bytes>) -> Value {
-    json.map_or(Value::Null, |json| mend(json, 0))
+    json.map_or(Value::Null, |json| Budget::default().tree(json))
 }
 
-/// The value of JSON text, also where a string in it was cut within a surrogate pair.
-pub fn parse(text: &str) -> Option<Value> {
-    let is_json = text.starts_with(['[', '{'])
-        && serde_json::from_str::<&serde_json::value::RawValue>(text).is_ok();
-    let value = is_json.then(|| mend(&Bytes::copy_from_slice(text.as_bytes()), 0));
-    value.filter(|value| !value.is_string())
-}
-
-/// JSON that serde rejects is parsed level by level, and only the faulty value is kept as text.
-fn mend(json: &Bytes, depth: usize) -> Value {
-    let raw = || Value::from(String::from_utf8_lossy(json));
-    if json.len() > MAX_PARSED_BYTES || depth > MAX_MENDED_DEPTH {
-        return raw();
+/// Text as it is, and JSON indented, also where it was sent as text.
+pub fn readable(value: &Value) -> String {
+    let parsed = value.as_str().and_then(|it| Budget::default().parse(it));
+    match parsed.as_ref().unwrap_or(value) {
+        Value::Null => String::new(),
+        Value::String(text) => format::long_text(text),
+        other => format::long_text(&format!("{other:#}")),
     }
-    serde_json::from_slice(json).unwrap_or_else(|_| match json.first() {
-        Some(b'{') => Object::or_empty(Some(json))
-            .members()
-            .map(|(name, member)| (String::from_utf8_lossy(name), mend(member, depth + 1)))
-            .collect(),
-        Some(b'[') => {
-            let items = json::elements(json).unwrap_or_default();
-            items.iter().map(|item| mend(item, depth + 1)).collect()
-        }
-        _ => json::string(json).map_or_else(raw, Value::from),
-    })
 }

@@ -6,10 +6,9 @@ use askama::Template;
 use indexmap::IndexMap;
 
 use super::address::{Address, Pager};
-use super::exchange::readable;
 use super::format::{self, Moment};
 use super::page::{Page, Visit};
-use super::payload::Payload;
+use super::payload::{Payload, readable};
 use super::status::Status;
 use crate::api::problem::Problem;
 use crate::domains::workflows::{Run, RunId, RunQuery, Workflows};

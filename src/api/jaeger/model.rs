@@ -8,7 +8,7 @@ use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::api::span_view::Plain;
+use crate::signals::attributes::plain::Plain;
 use crate::signals::spans::StoredSpan;
 use crate::signals::spans::query::{PART_SPANS, Part};
 use crate::wire::schema::SPAN_KINDS;

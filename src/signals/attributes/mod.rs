@@ -2,6 +2,7 @@
 
 pub mod documents;
 mod key_pattern;
+pub mod plain;
 pub mod redact;
 pub mod screen;
 pub mod shared;

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use super::ids::TraceId;
 use super::position::Position;
 use crate::genai::GenAi;
+use crate::genai::exchange::{Event, Record};
 use crate::signals::attributes::documents::{Document, Extra};
 use crate::signals::attributes::values;
 
@@ -38,6 +39,20 @@ impl StoredSpan {
             (false, _) => (code, message),
             (true, "") => (StatusCode::Error as i32, &self.genai.failure_message),
             (true, _) => (StatusCode::Error as i32, message),
+        }
+    }
+
+    /// Where its exchange is read from.
+    pub fn record(&self) -> Record<'_> {
+        let events = self.span.events.iter().map(|event| Event {
+            name: &event.name,
+            attributes: &event.attributes,
+            body: None,
+        });
+        Record {
+            genai: &self.genai,
+            attributes: &self.span.attributes,
+            events: events.collect(),
         }
     }
 

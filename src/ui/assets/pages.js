@@ -147,6 +147,7 @@ function enlivenWaterfall(waterfall) {
     pause = setTimeout(() => {
       const address = new URL(location);
       address.searchParams.set('span', row.id.slice(1));
+      address.searchParams.delete('earlier');
       history.replaceState(null, '', address);
       const source = new URL(panel.dataset.source, location);
       source.searchParams.set('span', row.id.slice(1));

@@ -115,7 +115,12 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let loaded = load(&visit, id).await?;
     let scores = scores::of_traces(&visit, &[id.to_string()]).await;
     draw(move || {
-        let (prices, mut address) = (visit.spans()?.prices(), visit.address.clone());
+        let (prices, mut address) = (visit.spans()?.prices(), visit.address.without("earlier"));
+        let earlier = params::read(
+            "earlier",
+            &Some(visit.address.get("earlier").into()),
+            str::parse,
+        )?;
         let mut json = Address::new(&["api", "v1", "traces", &id.to_string()]);
         let mut panel_source = Address::new(&["parts", "traces", &id.to_string()]);
         let (heading, outline, part) = match &loaded {
@@ -157,7 +162,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
             json,
             scores,
             part,
-            panel: Panel::new(&outline, waterfall.chosen),
+            panel: Panel::new(&outline, waterfall.chosen, earlier.unwrap_or(0)),
             panel_source,
             waterfall,
         };
@@ -196,7 +201,7 @@ pub async fn panel(visit: Visit) -> Result<String, Problem> {
         };
         let place = outline.find(visit.address.get("span"));
         let place = place.ok_or_else(|| Problem::not_found("the trace has no such span"))?;
-        page::render(&Panel::new(&outline, place))
+        page::render(&Panel::new(&outline, place, 0))
     })
     .await
 }

@@ -112,8 +112,12 @@ impl<'a> Outline<'a> {
     /// What someone most likely came for: where an error began, or the model's last word.
     pub fn most_telling(&self, places: Range<usize>) -> usize {
         let error = self.innermost(places.clone(), failed).first().copied();
+        let answer = || {
+            self.innermost(places.clone(), |span| span.record().has_reply())
+                .pop()
+        };
         let call = || self.model_calls(places.clone()).pop();
-        error.or_else(call).unwrap_or(places.start)
+        error.or_else(answer).or_else(call).unwrap_or(places.start)
     }
 
     /// The tokens of these spans and their cost, each with a label, as far as there are any.

@@ -7,10 +7,12 @@ use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
 
 use super::outline::{self, Outline};
 use crate::api::span_view::name_or_number;
+use crate::signals::attributes::plain;
 use crate::signals::spans::StoredSpan;
 use crate::ui::address::Address;
-use crate::ui::exchange::{self, Message};
+use crate::ui::exchange::Exchange;
 use crate::ui::format::{self, Service};
+use crate::ui::payload;
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 /// A longer value is folded.
@@ -29,7 +31,7 @@ pub struct Panel {
     error: Option<String>,
     warnings: Vec<String>,
     facts: Vec<(&'static str, String)>,
-    messages: Vec<Message>,
+    exchange: Exchange,
     attributes: Attributes,
     /// Each with its name, and its time after the span's start.
     events: Vec<(String, String, Attributes)>,
@@ -57,7 +59,7 @@ struct Attribute {
 }
 
 pub fn text_of(pair: &KeyValue) -> String {
-    match exchange::value_of(pair) {
+    match plain::value(pair) {
         serde_json::Value::String(text) => text,
         other => other.to_string(),
     }
@@ -88,7 +90,7 @@ impl Attributes {
                 preview: is_long.then(|| format::cut(&text, PREVIEW_BYTES / 2)),
                 search: (can_search && is_plain).then(search),
                 text: match is_long {
-                    true => exchange::readable(&text.into()),
+                    true => payload::readable(&text.into()),
                     false => text,
                 },
             }
@@ -100,7 +102,8 @@ impl Attributes {
 }
 
 impl Panel {
-    pub fn new(outline: &Outline, place: usize) -> Self {
+    /// `earlier` is the page of its exchange, counted from the end.
+    pub fn new(outline: &Outline, place: usize, earlier: usize) -> Self {
         let stored = outline.span(place);
         let (span, scope) = (&stored.span, &stored.scope.0);
         let id = hex::encode(&span.span_id);
@@ -114,7 +117,8 @@ impl Panel {
             let to = Address::trace(&trace_id).with("span", hex::encode(&link.span_id));
             (trace_id, to, Attributes::new(&link.attributes, false))
         };
-        let zoom = Address::trace(&hex::encode(&span.trace_id)).with("zoom", &id);
+        let trace = Address::trace(&hex::encode(&span.trace_id));
+        let (zoom, here) = (trace.with("zoom", &id), trace.with("span", &id));
         let similar = Address::search().with("service", &stored.service);
         Self {
             name: format::long_text(&span.name),
@@ -125,7 +129,7 @@ impl Panel {
             error: outline::failed(stored).then(|| format::long_text(stored.status().1)),
             warnings: warnings(outline, place),
             facts: facts(outline, place),
-            messages: exchange::of_span(stored),
+            exchange: Exchange::page(&stored.record().exchange(), earlier, Some(&here)),
             attributes: Attributes::new(&span.attributes, true),
             events: span.events.iter().take(MAX_ITEMS).map(event).collect(),
             links: span.links.iter().take(MAX_ITEMS).map(link).collect(),

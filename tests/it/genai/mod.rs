@@ -1,3 +1,4 @@
 //! Model calls, as real libraries send them.
 
+mod exchanges;
 mod senders;

@@ -1,9 +1,9 @@
 //! A list that is too long to show is ranked before it is cut, and says that it is cut.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::harness::Server;
-use crate::harness::otlp::{Export, START, Span, export, of_service, span, text, trace_id};
+use crate::harness::otlp::{Export, START, Span, export, of_service, span, trace_id};
 
 /// `count` root spans of one trace. `service` and `name` are SQL of `number`.
 async fn fill(server: &Server, count: u64, service: &str, name: &str) {
@@ -120,21 +120,4 @@ async fn the_command_line_says_when_a_search_has_more() {
         let said = String::from_utf8(output.stderr).unwrap();
         assert_eq!(said.contains("--limit shows more"), has_more, "{said}");
     }
-}
-
-#[tokio::test]
-async fn a_model_calls_exchange_counts_the_messages_and_parts_that_it_leaves_out() {
-    let server = Server::start().await;
-    let mut messages = vec![json!({"role": "user", "content": "hello"}); 502];
-    messages
-        .push(json!({"role": "user", "parts": vec![json!({"type": "text", "content": "a"}); 501]}));
-    let attributes = vec![text("gen_ai.input.messages", json!(messages).to_string())];
-    server
-        .send(&export([Span {
-            attributes,
-            ..span(1, 1)
-        }]))
-        .await;
-    let html = page(&server, &format!("/traces/{}", trace_id(1))).await;
-    assert!(html.contains("3 earlier messages") && html.contains("1 more part"));
 }
