@@ -49,7 +49,11 @@ class Handler(BaseHTTPRequestHandler):
             self.server.traces += body
             return self.answer("application/x-protobuf", b"")
         api, mark = next((api, mark) for part, api, mark in APIS if part in self.path)
-        whole, events = api(replies.Turn.after(body.decode().count(mark)))
+        turn = replies.Turn.after(body.decode().count(mark))
+        # Claude Code offers an app's tools under longer names.
+        if turn.tool and b"mcp__shop__" in body:
+            turn.tool = f"mcp__shop__{turn.tool}"
+        whole, events = api(turn)
         if self.path.endswith("/converse-stream"):
             self.answer(
                 "application/vnd.amazon.eventstream", b"".join(map(aws_frame, events))

@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PYTHON_OTEL = "opentelemetry-sdk==1.45.2 opentelemetry-exporter-otlp-proto-http==1.45.2"
 NODE_OTEL = (
-    "zod@4.6.7 @opentelemetry/sdk-trace-node@2.12.2 @opentelemetry/resources@2.12.2"
+    "@opentelemetry/sdk-trace-node@2.12.2 @opentelemetry/resources@2.12.2"
     " @opentelemetry/exporter-trace-otlp-proto@0.223.3"
 )
 
@@ -28,11 +28,16 @@ class Library:
     script: str
     packages: str
     recordings: str
+    otel: str = PYTHON_OTEL
 
 
 LIBRARIES = {
     "adk": Library("with_adk.py", "google-adk==2.17.1", "adk-gemini adk-gemini-stream"),
-    "adk1": Library("with_adk.py", "google-adk==1.22.1", "adk1-gemini"),
+    # ADK 1 requires an older OpenTelemetry, and brings it along.
+    "adk1": Library("with_adk.py", "google-adk==1.22.1", "adk1-gemini", otel=""),
+    "adk1.40": Library(
+        "with_adk.py", "google-adk==1.40.0", "adk1.40-gemini-stream", otel=""
+    ),
     "strands": Library(
         "with_strands.py",
         "strands-agents[openai]==1.70.0",
@@ -66,13 +71,28 @@ LIBRARIES = {
     ),
     "ai5": Library(
         "with_ai_sdk.mjs",
-        "ai@5.0.299 @ai-sdk/openai@2.0.140 @ai-sdk/anthropic@2.0.117",
-        "vercel-ai5-anthropic vercel-ai5-anthropic-stream vercel-ai5-openai-stream",
+        "ai@5.0.299 zod@3.25.76 @ai-sdk/openai@2.0.140 @ai-sdk/anthropic@2.0.117"
+        " @ai-sdk/google@2.0.108 @ai-sdk/amazon-bedrock@3.0.143",
+        "vercel-ai5-anthropic vercel-ai5-anthropic-stream vercel-ai5-openai-stream"
+        " vercel-ai5-gemini vercel-ai5-bedrock-stream",
     ),
     "ai6": Library(
         "with_ai_sdk.mjs",
-        "ai@6.0.347 @ai-sdk/openai@3.0.141 @ai-sdk/anthropic@3.0.146",
+        "ai@6.0.347 zod@4.6.7 @ai-sdk/openai@3.0.141 @ai-sdk/anthropic@3.0.146",
         "vercel-ai6-anthropic-stream vercel-ai6-openai",
+    ),
+    "ai7": Library(
+        "with_ai_sdk.mjs",
+        "ai@7.1.5 zod@4.6.7 @ai-sdk/otel@1.0.185 @ai-sdk/anthropic@4.0.119",
+        "vercel-ai7-anthropic-stream",
+    ),
+    "claude-code": Library(
+        "with_claude_code.py", "claude-agent-sdk==0.2.205", "claude-code-stream"
+    ),
+    "claude-code-early": Library(
+        "with_claude_code.py",
+        "claude-agent-sdk==0.1.58 mcp==1.30.0",
+        "claude-code-early-stream",
     ),
 }
 
@@ -87,10 +107,7 @@ def install(library: Library, folder: Path) -> list[str | Path]:
             ["npm", "install", "--silent", "--prefix", folder, *packages], check=True
         )
         return [shutil.which("node") or "node", shutil.copy(script, folder)]
-    # ADK 1 pins an older OpenTelemetry.
-    packages = (
-        f"{library.packages} {'' if folder.name == 'adk1' else PYTHON_OTEL}".split()
-    )
+    packages = f"{library.packages} {library.otel}".split()
     subprocess.run(["uv", "venv", "--quiet", "--allow-existing", folder], check=True)
     subprocess.run(
         ["uv", "pip", "install", "--quiet", "--python", folder, *packages], check=True
@@ -102,6 +119,7 @@ def settings(name: str, url: str, home: str) -> dict[str, str]:
     """The whole environment: every address is the mock's, and every key a dummy."""
     keys = "OPENAI_API_KEY ANTHROPIC_API_KEY GOOGLE_API_KEY LANGSMITH_API_KEY AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY"
     urls = "MOCK_URL ANTHROPIC_BASE_URL GOOGLE_GEMINI_BASE_URL LANGSMITH_ENDPOINT AWS_ENDPOINT_URL"
+    conventions = "gen_ai_latest_experimental" if name.startswith("adk-") else ""
     return {
         **dict.fromkeys(keys.split(), "dummy"),
         **dict.fromkeys(urls.split(), url),
@@ -117,9 +135,7 @@ def settings(name: str, url: str, home: str) -> dict[str, str]:
         # Whatever else a library would call is refused by the mock.
         "HTTPS_PROXY": url,
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "span_only",
-        "OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental"
-        if name.startswith("adk-")
-        else "",
+        "OTEL_SEMCONV_STABILITY_OPT_IN": conventions,
     }
 
 

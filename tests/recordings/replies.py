@@ -132,6 +132,10 @@ def anthropic(turn: Turn) -> tuple[Json, list[Json]]:
         "input_tokens": turn.input - turn.cached - turn.written,
         "cache_read_input_tokens": turn.cached,
         "cache_creation_input_tokens": turn.written,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": turn.written,
+            "ephemeral_1h_input_tokens": 0,
+        },
         "output_tokens": turn.output,
     }
     head = {

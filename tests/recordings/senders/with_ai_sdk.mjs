@@ -1,12 +1,11 @@
-// Vercel's AI SDK 5 and 6, with their own telemetry.
-import { createAnthropic } from "@ai-sdk/anthropic";
-import { createOpenAI } from "@ai-sdk/openai";
+// Vercel's AI SDK 5 to 7, with its own telemetry.
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchSpanProcessor, NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
-import { generateText, stepCountIs, streamText, tool } from "ai";
+import * as ai from "ai";
 import { z } from "zod";
 
+const { generateText, stepCountIs, streamText, tool } = ai;
 const { RECORDING: name, MOCK_URL: mock } = process.env;
 const provider = new NodeTracerProvider({
   resource: resourceFromAttributes({ "service.name": name }),
@@ -14,11 +13,22 @@ const provider = new NodeTracerProvider({
 });
 provider.register();
 
-const baseURL = `${mock}/v1`;
+const ids = { userId: "user-42", sessionId: `conv-${name}` };
+const [, version, api] = name.split("-");
+if (version === "ai7") {
+  const { OpenTelemetry } = await import("@ai-sdk/otel");
+  ai.registerTelemetry(new OpenTelemetry({ runtimeContext: true }));
+}
+
+const [from, create, model] = {
+  anthropic: ["anthropic", "createAnthropic", "claude-sonnet-4-5"],
+  bedrock: ["amazon-bedrock", "createAmazonBedrock", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"],
+  gemini: ["google", "createGoogleGenerativeAI", "gemini-2.5-flash"],
+  openai: ["openai", "createOpenAI", "gpt-5-mini"],
+}[api];
+const connection = { baseURL: `${mock}/v1`, apiKey: "dummy", region: "us-east-1" };
 const request = {
-  model: name.includes("anthropic")
-    ? createAnthropic({ baseURL })("claude-sonnet-4-5")
-    : createOpenAI({ baseURL })("gpt-5-mini"),
+  model: (await import(`@ai-sdk/${from}`))[create](connection)(model),
   system: "You are a support agent.",
   prompt: "Where is my order A-17?",
   tools: {
@@ -35,8 +45,11 @@ const request = {
   experimental_telemetry: {
     isEnabled: true,
     functionId: "support",
-    metadata: { userId: "user-42", sessionId: `conv-${name}` },
+    metadata: ids,
+    includeRuntimeContext: { userId: true, sessionId: true },
   },
+  // Version 7 has this in place of the metadata.
+  runtimeContext: ids,
 };
 await (name.endsWith("stream") ? streamText(request).consumeStream() : generateText(request));
 await provider.shutdown();

@@ -13,6 +13,9 @@ config = {
     "configurable": {"thread_id": s.CONVERSATION},
     "metadata": {"user_id": s.USER},
 }
+if "langsmith" in s.WORDS or "openinference" in s.WORDS:
+    # Under these two, the spans of Anthropic's own SDK would start traces of their own.
+    os.environ["ANTHROPIC_OPEN_TELEMETRY"] = "false"
 if "langsmith" in s.WORDS:
     os.environ |= {"LANGSMITH_TRACING": "true", "LANGSMITH_TRACING_MODE": "otel"}
 elif "langfuse" in s.WORDS:
