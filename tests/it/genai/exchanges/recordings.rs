@@ -22,6 +22,10 @@ const SCENARIO: [&str; 7] = [
 const VARIATIONS: &[(&str, &str)] = &[
     (r#" You are an agent. Your internal name is "support"."#, ""),
     ("Checking the carrier. | ", ""),
+    (
+        r#"custom | {"type":"custom","kind":"anthropic.message_start"} | "#,
+        "",
+    ),
     (" | Checking the carrier.", ""),
     (
         r#"{"result":"In transit, due Tuesday"}"#,
@@ -93,13 +97,16 @@ async fn every_recording_opens_on_its_last_call_with_the_whole_exchange() {
             // These send no more of a model call.
             "otel-agents-openai" => &[SCENARIO[1], SCENARIO[6]],
             "openinference-agents-openai-stream" => &SCENARIO[1..],
+            // Its model calls have no messages.
+            "claude-code-stream" | "claude-code-early-stream" => &[],
             _ => &SCENARIO,
         };
         assert_eq!(shown, expected, "{sender}");
 
         for (name, operation, shown) in panels(&server, &trace).await {
             let has = |words: &str| shown.iter().any(|line| line.contains(words));
-            if operation == "execute_tool" {
+            // Claude Code sends no data of an app's own tools.
+            if operation == "execute_tool" && !sender.starts_with("claude-code") {
                 assert!(
                     shown.len() == 2 && shown[0].starts_with("input: "),
                     "{sender}: {shown:?}"
