@@ -1,90 +1,48 @@
-CREATE OR REPLACE VIEW model_usage_between
+CREATE OR REPLACE VIEW priced_model_calls
 AS WITH
-    -- values[place] for each of places, all below 2^21. It sorts the questions in among the answers,
-    -- because a lambda that indexed the array would get a copy of it for every element.
-    (values, places) -> arraySort(arrayConcat(
-        arrayMap((place, value) -> bitShiftLeft(toUInt64(place), 42) + value, arrayEnumerate(values), values),
-        arrayMap((place, asker) -> bitShiftLeft(toUInt64(place), 42) + bitShiftLeft(toUInt64(asker), 21), places, arrayEnumerate(places))
-    )) AS mixed,
-    (sorted, skip) -> arrayMap(packed -> toUInt32(packed % 0x200000), arraySlice(arraySort(arrayMap(
-        (own, answer) -> bitAnd(own, 0x3FFFFE00000) + answer % 0x200000,
-        sorted, arrayFill(packed -> bitAnd(packed, 0x3FFFFE00000) = 0, sorted)
-    )), skip + 1)) AS answers,
-    (values, places) -> answers(mixed(values, places), length(values)) AS at,
-    -- The place of the nearest marked span at or above each. Every round doubles the reach.
-    (up, marks, is_needed) -> arrayFold(
-        (jumps, round) -> at(jumps, jumps),
-        range(if(is_needed, toUInt8(ceil(log2(length(up)))), 0)),
-        arrayMap((place, parent, mark) -> toUInt32(if(mark, place, parent)), arrayEnumerate(up), up, marks)
-    ) AS nearest,
-    trace_ids AS (
-        SELECT trace_id FROM span_rows
-        WHERE has_usage AND start_time >= toDateTime({since:UInt32}) AND start_time < toDateTime({until:UInt32})
-    ),
-    current_spans AS (
-        SELECT trace_id, span_id, argMax(CAST(
-            (start_time, span_id, parent_span_id, has_usage, agent, thread_id, user_id, duration_ns, service, operation,
-             provider, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens),
-            'Tuple(start_time DateTime64(9, \'UTC\'), id FixedString(8), parent FixedString(8), has_usage UInt8, agent String,
-                thread_id String, user_id String, duration_ns UInt64, service String, operation String, provider String,
-                model String, input UInt32, output UInt32, cache_read UInt32, cache_write UInt32, reasoning UInt32)'
-        ), version) AS span
-        FROM span_rows
-        WHERE (toStartOfFiveMinutes(start_time), trace_id) IN (
-            SELECT toStartOfFiveMinutes(first_start), trace_id FROM trace_index
-            WHERE trace_id IN trace_ids AND trace_id NOT IN (SELECT trace_id FROM deleted_traces))
-        GROUP BY trace_id, span_id
-    ),
-    -- One place past the last span stands for no parent.
-    traces AS (
-        SELECT
-            trace_id,
-            groupArray(span) AS members,
-            argMinIf(span.thread_id, (span.start_time, span.id), span.thread_id != '') AS first_thread,
-            argMinIf(span.user_id, (span.start_time, span.id), span.user_id != '') AS first_user,
-            toUInt32(length(members) + 1) AS nobody,
-            arrayPushBack(arrayMap(
-                (parent, place) -> if(parent = place, nobody, least(parent, nobody)),
-                arraySlice(arrayEnumerateDense(arrayConcat(members.id, members.parent)), nobody), arrayEnumerate(members)
-            ), nobody) AS up,
-            arrayPushBack(members.has_usage, 0) AS reports,
-            arrayPushBack(members.agent, '') AS agents
-        FROM current_spans GROUP BY trace_id
-    ),
-    resolved AS (
-        SELECT
-            trace_id, members, first_thread, first_user,
-            arrayFilter((place, own) -> own, at(nearest(up, reports, arraySum(reports) > 1), up), reports) AS repeating,
-            arraySlice(arrayEnumerateUniq(arrayConcat(repeating, arrayEnumerate(members))), length(repeating) + 1) AS mentions,
-            arrayDistinct(agents) AS agent_names,
-            arrayPopBack(at(arrayEnumerateDense(agents), nearest(up, arrayMap(name -> name != '', agents),
-                length(agent_names) > 1 AND arrayExists((name, own) -> own AND name = '', agents, reports)))) AS agent_numbers,
-            arrayMap((member, mention) -> member.has_usage AND mention = 1, members, mentions) AS counts
-        FROM traces
-    )
+    -- The JSON of genai::Prices. Hex, because a view's parameter is not escaped again for other shards.
+    if({prices:String} = '',
+        assumeNotNull((SELECT argMax(value, written_at) FROM usage_notes WHERE name = 'prices')),
+        unhex({prices:String})) AS price_settings,
+    JSONExtractString(price_settings, 'currency') IN ('', 'USD') AS is_in_dollars,
+    arrayFirstIndex(
+        priced -> priced = model OR (endsWith(priced, '*') AND startsWith(model, left(priced, -1))),
+        JSONExtract(price_settings, 'models', 'Array(String)')) AS price,
+    JSONExtract(price_settings, 'rates', 'Array(Tuple(Float64, Float64, Float64, Float64))')[price] AS rate
 SELECT
     trace_id,
-    lower(hex(call.id)) AS span_id,
-    call.start_time AS start_time,
-    call.duration_ns / 1e6 AS duration_ms,
-    call.service AS service,
-    call.operation AS operation,
-    call.provider AS provider,
-    call.model AS model,
-    agent_names[agent_number] AS agent,
-    if(call.thread_id = '', first_thread, call.thread_id) AS thread_id,
-    if(call.user_id = '', first_user, call.user_id) AS user_id,
-    call.input AS input_tokens,
-    call.output AS output_tokens,
-    call.cache_read AS cache_read_tokens,
-    call.cache_write AS cache_write_tokens,
-    call.reasoning AS reasoning_tokens
-FROM resolved
-ARRAY JOIN
-    arrayFilter((member, counted) -> counted, members, counts) AS call,
-    arrayFilter((number, counted) -> counted, agent_numbers, counts) AS agent_number
-WHERE call.start_time >= toDateTime({since:UInt32}) AND call.start_time < toDateTime({until:UInt32})
-COMMENT 'model_usage for the calls that start from since and before until, in Unix seconds. It reads only their traces';
+    lower(hex(r.span_id)) AS span_id,
+    start_time,
+    duration_ns / 1e6 AS duration_ms,
+    CAST(r.service, 'String') AS service,
+    CAST(r.operation, 'String') AS operation,
+    CAST(r.provider, 'String') AS provider,
+    CAST(r.model, 'String') AS model,
+    CAST(r.agent, 'String') AS agent,
+    thread_id,
+    user_id,
+    input_tokens,
+    output_tokens,
+    cache_read_tokens,
+    cache_write_tokens,
+    reasoning_tokens,
+    multiIf(
+        -- A call of which only the cost is known cannot be priced by its tokens.
+        price > 0 AND (input_tokens + output_tokens > 0 OR ifNull(reported_cost, 0) = 0),
+        (rate.1 * (toInt64(input_tokens) - cache_read_tokens - cache_write_tokens)
+            + rate.2 * cache_read_tokens + rate.3 * cache_write_tokens + rate.4 * output_tokens) / 1e6,
+        is_in_dollars, coalesce(reported_cost, list_cost),
+        NULL) AS cost
+FROM model_call_rows AS r FINAL
+WHERE counts AND start_time >= toDateTime({since:UInt32}) AND start_time < toDateTime({until:UInt32})
+    AND trace_id NOT IN (SELECT trace_id FROM deleted_traces)
+-- Small blocks, because the search for a price copies the list of models for every row.
+SETTINGS do_not_merge_across_partitions_select_final = 0, max_block_size = 8192
+COMMENT 'Internal: model_usage_between at the given prices, or else at those that a server last noted';
+
+CREATE OR REPLACE VIEW model_usage_between
+AS SELECT * FROM {database}.priced_model_calls(since = {since:UInt32}, until = {until:UInt32}, prices = '')
+COMMENT 'model_usage for the calls that start from since and before until, in Unix seconds';
 
 CREATE OR REPLACE VIEW model_usage
 (
@@ -103,7 +61,8 @@ CREATE OR REPLACE VIEW model_usage
     output_tokens UInt32 COMMENT 'Includes reasoning',
     cache_read_tokens UInt32 COMMENT 'Part of the input',
     cache_write_tokens UInt32 COMMENT 'Part of the input',
-    reasoning_tokens UInt32 COMMENT 'Part of the output'
+    reasoning_tokens UInt32 COMMENT 'Part of the output',
+    cost Nullable(Float64) COMMENT 'In the currency of the settings. NULL for a call that has no price'
 )
-AS SELECT * FROM {database}.model_usage_between(since = 0, until = 4294967295)
-COMMENT 'Tokens that are safe to add up: each span once, and none that has usage below it';
+AS SELECT * FROM {database}.priced_model_calls(since = 0, until = 4294967295, prices = '')
+COMMENT 'Each model call once, with tokens and a cost that are safe to add up';

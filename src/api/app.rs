@@ -8,12 +8,13 @@ use crate::access::Access;
 use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::domains::Domains;
-use crate::signals::spans::{SpanPipeline, SpanReader};
+use crate::signals::spans::{Recount, SpanPipeline, SpanReader};
 
 #[derive(Clone)]
 pub struct App {
     pub spans: Arc<SpanPipeline>,
     pub reader: SpanReader,
+    pub recount: Arc<Recount>,
     pub domains: Arc<Domains>,
     pub access: Arc<Access>,
     pub budget: Budget,

@@ -11,6 +11,7 @@ mod health;
 mod jaeger;
 pub mod params;
 pub mod problem;
+pub mod recount;
 mod router;
 mod routing;
 pub mod search;

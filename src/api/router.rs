@@ -10,8 +10,8 @@ use super::app::App;
 use super::problem::Problem;
 use super::routing::{self, Route};
 use super::{
-    backup, dead_letters, domains, export, guard, health, jaeger, search, security, statistics,
-    traces, usage,
+    backup, dead_letters, domains, export, guard, health, jaeger, recount, search, security,
+    statistics, traces, usage,
 };
 use crate::access::in_flight::BodyLimits;
 use crate::config::settings::Settings;
@@ -38,6 +38,7 @@ fn routes() -> Vec<Route> {
     add(V1, "statistics", statistics::routes(), of_spans);
     add(V1, "statistics", usage::routes(), of_spans);
     add(V1, "operations", dead_letters::routes(), of_spans);
+    add(V1, "operations", recount::routes(), Route::needs_spans);
     add(V1, "operations", backup::routes(), Route::lenient);
     add("/jaeger", "jaeger", jaeger::routes(), of_spans);
     add("", "health", health::routes(), Route::lenient);

@@ -56,10 +56,18 @@ pub struct TraceSummary {
     pub error_count: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Of the model calls that have a price, or null if none has.
+    pub cost: Option<f64>,
+    /// Null where the cost is.
+    pub currency: Option<String>,
+    /// The model calls that the cost leaves out.
+    #[serde(default)]
+    pub unpriced_call_count: u64,
 }
 
 impl From<Summary> for TraceSummary {
     fn from(trace: Summary) -> Self {
+        let cost = trace.usage.known_cost();
         Self {
             trace_id: trace.trace_id.to_string(),
             root_name: trace.root_name,
@@ -69,8 +77,11 @@ impl From<Summary> for TraceSummary {
             duration_ms: millis(trace.end_nanos - trace.start_nanos),
             span_count: trace.counts.spans,
             error_count: trace.counts.errors,
-            input_tokens: trace.input_tokens,
-            output_tokens: trace.output_tokens,
+            input_tokens: trace.usage.input,
+            output_tokens: trace.usage.output,
+            cost,
+            unpriced_call_count: trace.usage.unpriced_calls,
+            currency: cost.map(|_| trace.usage.currency),
         }
     }
 }

@@ -8,6 +8,7 @@ use super::App;
 use super::params::{self, PageParams, RangeParams, given};
 use super::problem::{Problem, Query};
 use super::routing::{Route, get};
+use crate::genai::PRICE_LIST_DATE;
 use crate::signals::spans::query::{TokenTotals, UsageFilter, UsageKey};
 use crate::support::clock::{NANOS_PER_SECOND, rfc3339};
 
@@ -24,8 +25,10 @@ const KEYS: &[(&str, UsageKey)] = &[
 
 pub fn routes() -> Vec<Route> {
     vec![
-get("/usage", "Get tokens and cost", get_usage).named("get_usage").note("A span counts once however often it was sent, and not at all if a span below it reports usage."),
-]
+        get("/usage", "Get tokens and cost", get_usage)
+            .named("get_usage")
+            .note("Each model call counts once, however many spans report it."),
+    ]
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -52,6 +55,12 @@ struct Usage {
     /// By time, and within that the one with the most tokens first.
     groups: Vec<UsageGroup>,
     has_more: bool,
+    /// Of every cost.
+    currency: String,
+    /// When the built-in list of prices was published.
+    price_list_date: &'static str,
+    /// A recount is running, so older calls may be missing or outdated.
+    is_recounting: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -79,7 +88,7 @@ struct UsageGroup {
     cache_read_tokens: u64,
     cache_write_tokens: u64,
     reasoning_tokens: u64,
-    /// Of the calls whose model has a price, or null if none has.
+    /// Of the calls that have a price, or null if none has.
     cost: Option<f64>,
     unpriced_call_count: u64,
 }
@@ -88,6 +97,7 @@ impl UsageGroup {
     fn new(totals: TokenTotals, keys: &[UsageKey]) -> Self {
         let grouped = |key, text: String| keys.contains(&key).then_some(text);
         Self {
+            cost: totals.known_cost(),
             time: grouped(
                 UsageKey::Time,
                 rfc3339(totals.time_seconds * NANOS_PER_SECOND),
@@ -104,9 +114,6 @@ impl UsageGroup {
             cache_read_tokens: totals.cache_read,
             cache_write_tokens: totals.cache_write,
             reasoning_tokens: totals.reasoning,
-            // Rounding hides the noise of adding floats.
-            cost: (totals.unpriced_calls < totals.calls)
-                .then(|| (totals.cost * 1e10).round() / 1e10),
             unpriced_call_count: totals.unpriced_calls,
         }
     }
@@ -127,7 +134,9 @@ async fn get_usage(
         thread_id: given(asked.thread_id),
         user_id: given(asked.user_id),
         service: given(asked.service),
+        trace_ids: None,
     };
+    let is_recounting = app.recount.progress().is_running;
     let (total, groups) = app.reader.usage(&filter, &keys, step, page.read()?).await?;
     Ok(Json(Usage {
         total: UsageGroup::new(total, &[]),
@@ -137,5 +146,8 @@ async fn get_usage(
             .map(|group| UsageGroup::new(group, &keys))
             .collect(),
         has_more: groups.has_more,
+        currency: app.reader.prices().currency.clone(),
+        price_list_date: PRICE_LIST_DATE,
+        is_recounting,
     }))
 }

@@ -7,6 +7,7 @@ mod demo;
 mod import;
 mod logging;
 mod pinned;
+mod recount;
 mod replay;
 mod search;
 mod serve;
@@ -63,6 +64,8 @@ enum Command {
     Sql(sql::SqlArgs),
     /// Send the batches that ClickHouse refused to it again
     Replay(client::ServerArgs),
+    /// Count the stored spans' tokens and cost again, by this version's dialects and price list
+    Recount(client::ServerArgs),
     /// Print a script that makes a shell complete spanhouse's commands and flags
     Completions { shell: clap_complete::Shell },
     /// Write a backup of the running server's embedded store to a file
@@ -109,6 +112,7 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Demo(args) => block_on(demo::run(&common, args)),
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
+        Command::Recount(args) => block_on(recount::run(&common, args)),
         Command::Completions { shell } => print_completions(shell),
         Command::Backup(args) => block_on(tidily(backup::backup(&common, args))),
         Command::Restore(args) => block_on(tidily(backup::restore(&common, args))),

@@ -16,9 +16,9 @@ use super::terminal;
 use crate::api::filter::FilterParams;
 use crate::api::search::{MAX_LIMIT, TraceList, TraceSummary};
 use crate::api::traces::NEXT_CURSOR_HEADER;
-use crate::support::clock;
 use crate::support::partial::Draft;
 use crate::support::progress;
+use crate::support::{clock, money};
 
 const EXPORT_PAGE: u32 = 250;
 
@@ -100,6 +100,12 @@ pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
         eprintln!("No trace matches. `spanhouse demo` sends some to look at.");
     } else {
         print_table(&mut out, &all.traces)?;
+        if all.traces.iter().any(|trace| trace.unpriced_call_count > 0) {
+            out.flush()?;
+            eprintln!(
+                "Some model calls have no price. Give theirs under [[prices]] in the settings."
+            );
+        }
         if all.next_cursor.is_some() {
             out.flush()?;
             eprintln!(
@@ -119,6 +125,7 @@ fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> 
         "SPANS",
         "ERRORS",
         "TOKENS",
+        "COST",
         "ROOT",
     ]
     .map(String::from);
@@ -137,12 +144,20 @@ fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> 
             trace.span_count.to_string(),
             unless_zero(trace.error_count),
             unless_zero(trace.input_tokens + trace.output_tokens),
+            terminal::printable(&money::total(
+                trace.cost,
+                trace.currency.as_deref().unwrap_or_default(),
+                trace.unpriced_call_count,
+            )),
             format!("{}: {}", trace.root_service, trace.root_name),
         ]
     });
-    for [id, start, duration, spans, errors, tokens, root] in std::iter::once(header).chain(rows) {
-        let left =
-            format!("{id:32}  {start:19}  {duration:>8}  {spans:>5}  {errors:>6}  {tokens:>6}  ");
+    for [id, start, duration, spans, errors, tokens, cost, root] in
+        std::iter::once(header).chain(rows)
+    {
+        let left = format!(
+            "{id:32}  {start:19}  {duration:>8}  {spans:>5}  {errors:>6}  {tokens:>6}  {cost:>10}  "
+        );
         let room = terminal::width()
             .saturating_sub(left.chars().count())
             .max(40);

@@ -147,6 +147,10 @@ impl ClickHouse {
         self.deployment().await.map(drop)
     }
 
+    pub fn has_schema(&self) -> bool {
+        matches!(*self.0.setup.borrow(), Setup::Current(_))
+    }
+
     /// What the servers proved to be when the schema was brought up to date.
     pub(super) async fn deployment(&self) -> Result<Deployment, Error> {
         if let Setup::Current(deployment) = *self.0.setup.borrow() {

@@ -18,6 +18,8 @@ const SEARCHES_PER_CORE: u64 = 4;
 const LOOKUPS: usize = 16;
 const STATE_LISTS: usize = 8;
 const STATE_KEYS: usize = 16;
+/// Not `query_memory`, because a low limit for users' queries must not stop the writer.
+const INGEST_MEMORY: u64 = 1 << 30;
 
 /// What a ClickHouse server has. Zero stands for unknown.
 #[derive(Clone, Copy, Default)]
@@ -73,6 +75,7 @@ impl Lanes {
             Lane::StateList => (&self.state_lists, 0, light),
             Lane::Lookup => (&self.lookups, 0, self.query_memory),
             Lane::StateKey => (&self.state_keys, 0, self.query_memory),
+            Lane::Ingest => return read(INGEST_MEMORY).await,
         };
         match self.admit(slots, units, read(memory)).await {
             Err(error) if error.is_over_query_memory() && memory < self.query_memory => {

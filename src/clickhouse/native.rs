@@ -127,6 +127,25 @@ impl Dictionary {
     }
 }
 
+/// A `Nullable(Float64)` column.
+#[derive(Default)]
+pub struct Nullable {
+    is_null: Vec<u8>,
+    values: Vec<u8>,
+}
+
+impl Nullable {
+    pub fn push(&mut self, value: Option<f64>) {
+        self.is_null.push(value.is_none().into());
+        self.values.put_f64_le(value.unwrap_or(0.0));
+    }
+
+    pub fn push_nulls(&mut self, rows: usize) {
+        self.is_null.put_bytes(1, rows);
+        self.values.put_bytes(0, rows * 8);
+    }
+}
+
 /// Precedes a column that has a dictionary anywhere in it.
 const SHARED_DICTIONARIES: [u8; 8] = 1u64.to_le_bytes();
 
@@ -164,6 +183,12 @@ impl Block {
     pub fn dictionary(&mut self, name: &'static str, column: Dictionary) {
         self.start_column(name, "LowCardinality(String)", &SHARED_DICTIONARIES);
         self.pieces.push(column.into_data().into());
+    }
+
+    pub fn nullable(&mut self, name: &'static str, column: Nullable) {
+        self.start_column(name, "Nullable(Float64)", &[]);
+        self.pieces
+            .extend([column.is_null, column.values].map(Bytes::from));
     }
 
     /// `ends` holds the offsets: for each row, as a `u64`, the number of entries up to its end.

@@ -18,13 +18,15 @@ pub enum Lane {
     StateList,
     /// State by key or by group, and the writer's claim. Writes wait for these.
     StateKey,
+    /// What the writer of a signal must read before a batch is done. It never queues.
+    Ingest,
 }
 
 impl Lane {
     /// Of the tables that it reads.
     pub(super) fn writers(self) -> Writers {
         match self {
-            Self::Search | Self::Lookup => Writers::Many,
+            Self::Search | Self::Lookup | Self::Ingest => Writers::Many,
             Self::StateList | Self::StateKey => Writers::One,
         }
     }

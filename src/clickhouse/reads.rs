@@ -6,7 +6,7 @@ use clickhouse::{RowOwned, RowRead};
 use super::client::ClickHouse;
 use super::error::Error;
 use super::lanes::Lanes;
-use super::query::Query;
+use super::query::{Lane, Query};
 use super::sql::Sql;
 
 const MAX_RESULT_ROWS: &str = "2000000";
@@ -16,10 +16,20 @@ impl ClickHouse {
     pub fn select(&self, sql: Sql) -> Query {
         let limits = self.limits();
         let seconds = limits.query_timeout.as_secs_f64().ceil();
-        self.statement(sql)
+        self.unbounded_select(sql)
             .with_setting("max_execution_time", seconds.to_string())
             .with_setting("max_result_bytes", limits.result_bytes.to_string())
             .with_setting("max_result_rows", MAX_RESULT_ROWS)
+    }
+
+    /// A read that a write depends on. It has `insert_timeout`, and none of the limits for users'
+    /// queries, so the statement itself must bound its result.
+    pub fn select_for_insert(&self, sql: Sql) -> Query {
+        self.unbounded_select(sql).in_lane(Lane::Ingest)
+    }
+
+    fn unbounded_select(&self, sql: Sql) -> Query {
+        self.statement(sql)
             .with_setting("cancel_http_readonly_queries_on_client_close", "1")
             // FINAL must also see a copy that was received on another day, and so is in another
             // partition.
@@ -77,6 +87,10 @@ impl ClickHouse {
             let lanes = self.0.lanes.get_or_init(lanes);
             lanes.run(query.lane, with_memory).await
         };
-        self.within(self.limits().query_timeout, answer).await
+        let patience = match query.lane {
+            Lane::Ingest => self.limits().insert_timeout,
+            _ => self.limits().query_timeout,
+        };
+        self.within(patience, answer).await
     }
 }

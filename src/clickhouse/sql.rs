@@ -43,6 +43,16 @@ impl Sql {
         quoted('`', name)
     }
 
+    /// What follows `IN`, for many numbers. ClickHouse reads one string far faster than a long list.
+    pub fn number_set(numbers: impl IntoIterator<Item = u64>) -> Self {
+        let numbers = Vec::from_iter(numbers.into_iter().map(|number| number.to_string()));
+        let numbers = numbers.join(" ");
+        sql!(
+            "(SELECT toUInt64(arrayJoin(splitByWhitespace({numbers}))))",
+            numbers
+        )
+    }
+
     pub fn join(separator: &'static str, parts: impl IntoIterator<Item = Self>) -> Self {
         let parts = Vec::from_iter(parts.into_iter().map(|part| part.0));
         Self(parts.join(separator))

@@ -15,22 +15,33 @@ impl ClickHouse {
     /// Inserts into a table that any number of servers write, retrying for as long as ClickHouse is
     /// unreachable. Fails only if it rejects the data permanently.
     pub async fn insert(&self, insert: &Insert) -> Result<(), Error> {
+        self.persist(insert.table, || self.try_insert(insert, Writers::Many))
+            .await
+    }
+
+    /// A single attempt, for the state writer, which confirms its role before each one.
+    pub async fn insert_once(&self, insert: &Insert) -> Result<(), Error> {
+        self.report(insert.table, self.try_insert(insert, Writers::One).await)
+    }
+
+    /// Retries a step of writing to `table` as [`Self::insert`] does, and reports its failures as
+    /// those of an insert.
+    pub async fn persist<T, Attempt: Future<Output = Result<T, Error>>>(
+        &self,
+        table: &'static str,
+        attempt: impl Fn() -> Attempt,
+    ) -> Result<T, Error> {
         let mut backoff = Backoff::default();
         loop {
-            match self.try_insert(insert, Writers::Many).await {
+            match self.report(table, attempt().await) {
                 Err(error) if !error.is_bad_data() => backoff.wait().await,
                 result => return result,
             }
         }
     }
 
-    /// A single attempt, for the state writer, which confirms its role before each one.
-    pub async fn insert_once(&self, insert: &Insert) -> Result<(), Error> {
-        self.try_insert(insert, Writers::One).await
-    }
-
     async fn try_insert(&self, insert: &Insert, writers: Writers) -> Result<(), Error> {
-        let (table, started) = (insert.table, Instant::now());
+        let started = Instant::now();
         let sent = async {
             let deployment = self.deployment().await?;
             let to_server = |server| {
@@ -40,23 +51,31 @@ impl ClickHouse {
             };
             self.0.servers.ask(to_server).await
         };
-        let Err(error) = self.within(self.limits().insert_timeout, sent).await else {
-            let seconds = metrics::histogram!("spanhouse_insert_seconds", "table" => table);
-            seconds.record(started.elapsed());
+        self.within(self.limits().insert_timeout, sent).await?;
+        let seconds = metrics::histogram!("spanhouse_insert_seconds", "table" => insert.table);
+        seconds.record(started.elapsed());
+        Ok(())
+    }
+
+    fn report<T>(&self, table: &'static str, result: Result<T, Error>) -> Result<T, Error> {
+        let Err(error) = &result else {
             if self.0.insert_error.lock().take().is_some() {
                 tracing::info!(table, "ClickHouse takes inserts again");
             }
-            return Ok(());
+            return result;
         };
         metrics::counter!("spanhouse_insert_errors_total", "table" => table).increment(1);
-        if error.is_bad_data() {
-            return Err(error);
-        }
-        let earlier = self.0.insert_error.lock().replace(error.to_string());
-        if earlier.is_none() {
+        if !error.is_bad_data()
+            && self
+                .0
+                .insert_error
+                .lock()
+                .replace(error.to_string())
+                .is_none()
+        {
             tracing::warn!(table, %error, "an insert failed; the journal keeps it for a retry");
         }
-        Err(error)
+        result
     }
 
     /// Why the last insert failed, if none has gone through since.

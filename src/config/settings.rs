@@ -91,6 +91,7 @@ pub struct Settings {
     pub engine_release_url: String,
     pub engine_release_sha256: Option<String>,
 
+    pub currency: String,
     #[serde(default)]
     pub prices: Vec<Price>,
 
@@ -160,6 +161,7 @@ impl Settings {
                 Some(path) => format!("bad settings, in {} or a variable", path.display()),
                 None => "bad settings".to_owned(),
             })?;
+        settings.currency = spelling::trim(&settings.currency).to_ascii_uppercase();
         for price in &mut settings.prices {
             price.model = spelling::trim(&price.model).to_owned();
         }
@@ -219,6 +221,11 @@ impl Settings {
             ensure!(!timeout.is_zero(), "{name} must be more than zero");
             ensure!(timeout <= LONGEST_TIMEOUT, "{name} must be at most a year");
         }
+        let currency = &self.currency;
+        ensure!(
+            currency.len() == 3 && currency.bytes().all(|letter| letter.is_ascii_uppercase()),
+            "currency must be a code of three letters, such as USD or EUR, and not {currency:?}"
+        );
         for price in &self.prices {
             let rates = [
                 Some(price.input),

@@ -2,17 +2,22 @@
 
 mod aliases;
 mod bill;
+mod counting;
 mod counts;
 mod derive;
 pub mod exchange;
 mod facts;
 mod json_member;
+mod price_list;
 mod prices;
 mod shapes;
 mod spellings;
 #[cfg(test)]
 mod tests;
 
+pub use counting::{Member, reports};
+pub use counts::Usage;
 pub use derive::{GenAi, MAX_NAME_BYTES};
 pub use facts::Alias;
+pub use price_list::{PRICE_LIST_DATE, list_cost};
 pub use prices::Prices;

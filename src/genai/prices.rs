@@ -1,40 +1,34 @@
-//! What one model call cost. The usage query has the same rule as SQL, for sums over many.
+//! The user's own prices, in the form in which the view `priced_model_calls` reads them.
 
-use std::sync::Arc;
+use serde::Serialize;
 
-use super::GenAi;
-use crate::config::settings::Price;
+use crate::config::settings::Settings;
 
-#[derive(Clone)]
-pub struct Prices(Arc<[Price]>);
+#[derive(Clone, Serialize)]
+pub struct Prices {
+    pub currency: String,
+    models: Vec<String>,
+    /// Of each model, for a million tokens: input, read from the cache, written to it, and output.
+    rates: Vec<[f64; 4]>,
+}
 
 impl Prices {
-    pub fn new(prices: &[Price]) -> Self {
-        Self(prices.into())
+    pub fn new(settings: &Settings) -> Self {
+        let (mut models, mut rates) = (Vec::new(), Vec::new());
+        for price in &settings.prices {
+            let [read, write] = [price.cache_read, price.cache_write];
+            let cached = |rate: Option<f64>| rate.unwrap_or(price.input);
+            models.push(price.model.clone());
+            rates.push([price.input, cached(read), cached(write), price.output]);
+        }
+        Self {
+            currency: settings.currency.clone(),
+            models,
+            rates,
+        }
     }
 
-    pub fn all(&self) -> &[Price] {
-        &self.0
-    }
-
-    /// By the first price that fits the model.
-    pub fn cost(&self, call: &GenAi) -> Option<f64> {
-        let usage = call.usage?;
-        let price = self.0.iter().find(|price| {
-            let prefix = price.model.strip_suffix('*');
-            price.model == call.model || prefix.is_some_and(|start| call.model.starts_with(start))
-        })?;
-        let [input, read, written, output] = [
-            usage.input,
-            usage.cache_read,
-            usage.cache_write,
-            usage.output,
-        ]
-        .map(f64::from);
-        let per_million = price.input * (input - read - written)
-            + price.cache_read.unwrap_or(price.input) * read
-            + price.cache_write.unwrap_or(price.input) * written
-            + price.output * output;
-        Some(per_million / 1e6)
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
     }
 }

@@ -23,7 +23,6 @@ pub struct DeadLetters {
     budget: u64,
     /// The newest first.
     recent: Mutex<VecDeque<Seq>>,
-    pub replaying: tokio::sync::Mutex<()>,
 }
 
 /// The records of one batch that failed.
@@ -50,7 +49,6 @@ impl DeadLetters {
             dir,
             budget,
             recent: Mutex::default(),
-            replaying: tokio::sync::Mutex::default(),
         }
     }
 

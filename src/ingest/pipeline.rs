@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Mutex;
 use tokio::task::JoinError;
 
 use super::backlog::Backlog;
@@ -34,6 +35,7 @@ pub struct Pipeline<S> {
     dead_letters: Arc<DeadLetters>,
     ack: Ack,
     clock: ReceiptClock,
+    upkeep: Mutex<()>,
 }
 
 /// A pipeline whose journal is open, before there is a ClickHouse to drain it to.
@@ -85,6 +87,7 @@ impl<S: Signal> Unconnected<S> {
             dead_letters: self.dead_letters,
             ack: settings.ack,
             clock: ReceiptClock::default(),
+            upkeep: Mutex::default(),
         };
         let store = move |batch| writer.clone().store(batch);
         (Arc::new(pipeline), self.drain.run(policy, store))
@@ -126,9 +129,9 @@ impl<S: Signal> Pipeline<S> {
     /// Until the result is dropped, every write that was acknowledged before the call is in
     /// ClickHouse or in a dead letter, and neither place changes.
     pub async fn pause(&self, patience: Duration) -> Result<impl Send, NotStored> {
-        let no_replay = tokio::time::timeout(patience, self.dead_letters.replaying.lock()).await;
-        let no_replay = no_replay.map_err(|_| NotStored)?;
-        Ok((no_replay, self.journal.pause(patience).await?))
+        let no_upkeep = tokio::time::timeout(patience, self.upkeep.lock()).await;
+        let no_upkeep = no_upkeep.map_err(|_| NotStored)?;
+        Ok((no_upkeep, self.journal.pause(patience).await?))
     }
 
     /// Hard-links the dead letters into another data folder.
@@ -145,7 +148,7 @@ impl<S: Signal> Pipeline<S> {
     /// Puts every dead letter back in the journal, with its old receipt times, and returns how
     /// many there were. Records that still fail become a dead letter again.
     pub async fn replay_dead_letters(&self) -> Result<usize, Error> {
-        let _turn = self.dead_letters.replaying.lock().await;
+        let _turn = self.upkeep.lock().await;
         let letters = self.dead_letters().await?;
         for letter in &letters {
             let path = letter.path.clone();
@@ -160,6 +163,11 @@ impl<S: Signal> Pipeline<S> {
             self.backlog.wait_for(last).await?;
         }
         Ok(letters.len())
+    }
+
+    /// Held by work that changes the stored data outside the journal, which [`Self::pause`] excludes.
+    pub fn upkeep(&self) -> &Mutex<()> {
+        &self.upkeep
     }
 
     pub fn signal(&self) -> &S {

@@ -10,6 +10,7 @@ mod telemetry;
 mod tls;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
@@ -24,12 +25,15 @@ use crate::config::settings::Settings;
 use crate::engine::Engine;
 use crate::genai::Prices;
 use crate::ingest::Unconnected;
-use crate::signals::spans::{SpanReader, SpanSignal};
+use crate::signals::spans::{Recount, SpanReader, SpanSignal};
 use crate::{api, otlp, ui};
 use backends::Backends;
 pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
 use listen::{Connections, Listener};
+
+/// How long a start waits for a recount, so that a small store that was just upgraded answers in full.
+const RECOUNT_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Runs the whole server until SIGTERM or SIGINT. `announce` is called once it is ready.
 pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
@@ -80,12 +84,20 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         .into_router()?;
     connections.serve(grpc, otlp.clone());
     connections.serve(http, otlp.clone());
-    let prices = Prices::new(&settings.prices);
+    let (prices, recount) = (Prices::new(settings), Recount::new());
+    let usage = spans
+        .clone()
+        .maintain_usage(prices.clone(), recount.clone());
+    let usage = AbortOnDropHandle::new(tokio::spawn(usage));
+    if spans.clickhouse().has_schema() {
+        recount.wait(RECOUNT_PATIENCE).await;
+    }
     let reader = SpanReader::new(spans.clickhouse().clone(), spans.backlog().clone(), prices);
     let app = api::App {
         spans: spans.clone(),
         domains: backends.open_domains(settings, (spans.clone(), reader.clone())),
         reader,
+        recount,
         access: access.clone(),
         budget: budget.clone(),
         backups: engine.is_some().then(|| {
@@ -113,6 +125,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     };
 
     tracing::info!("stopping");
+    drop(usage);
     connections.close().await;
     if outcome.is_ok() {
         let spans = spans.journal().close(settings.shutdown_timeout);

@@ -3,6 +3,7 @@
 pub mod backoff;
 pub mod clock;
 pub mod files;
+pub mod money;
 pub mod outgoing;
 pub mod partial;
 pub mod progress;

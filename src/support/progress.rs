@@ -26,6 +26,13 @@ pub fn bytes(message: String, total: Option<u64>) -> ProgressBar {
     }
 }
 
+/// The caller sets its length.
+pub fn items(message: String, unit: &str) -> ProgressBar {
+    let template =
+        format!("{{msg}} [{{bar:30}}] {{human_pos}} of {{human_len}} {unit}, {{eta}} left");
+    show(ProgressBar::new(0), &template, message)
+}
+
 fn show(bar: ProgressBar, template: &str, message: String) -> ProgressBar {
     if bar.is_hidden() {
         eprintln!("{message}");

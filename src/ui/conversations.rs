@@ -7,7 +7,6 @@ use askama::Template;
 use super::address::{Address, Pager};
 use super::exchange::Exchange;
 use super::format::{self, Moment};
-use super::models;
 use super::page::{Notice, Page, Visit};
 use super::payload;
 use super::scores::{self, Score};
@@ -147,7 +146,6 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let newest = kept.messages.last().filter(|_| page > 0);
     let before = newest.map(|message| Moment::from(message.created_at));
     let before = before.map(|time| time.nanos() + 1);
-    // If one trace is too large for the usage query, the list of traces must still be shown.
     let (mut traces, usage) = match tokio::join!(traces(&visit, before), usage(&visit)) {
         (Ok(traces), Ok(usage)) => (traces, usage),
         (Ok(traces), Err(why)) => {
@@ -186,9 +184,8 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let mut facts = vec![
         ("Messages", format::count_if_any(kept.total)),
         ("Model calls", format::count_if_any(usage.calls)),
-        ("Tokens", format::tokens(usage.input, usage.output)),
-        ("Cost", models::cost(&usage).unwrap_or_default()),
     ];
+    facts.extend(format::usage(&usage));
     facts.retain(|(_, value)| !value.is_empty());
     let thread = kept.thread.as_deref();
     let conversation = Conversation {

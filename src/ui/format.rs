@@ -4,7 +4,9 @@ use askama::Template;
 use chrono::{DateTime, SecondsFormat, Utc};
 use parking_lot::Mutex;
 
+use crate::signals::spans::query::TokenTotals;
 use crate::support::clock;
+use crate::support::money;
 
 /// The style sheet has the classes `hue0` and up.
 pub const HUES: usize = 12;
@@ -59,13 +61,24 @@ pub fn digits(number: f64) -> String {
     }
 }
 
-/// Prices are in a currency that the server is not told.
-pub fn cost(amount: f64) -> String {
-    if amount >= 1.0 {
-        format!("{amount:.2}")
-    } else {
-        digits(amount)
+pub fn cost(usage: &TokenTotals) -> String {
+    money::total(usage.known_cost(), &usage.currency, usage.unpriced_calls)
+}
+
+/// The tokens and their cost, each with a label, as far as there are any.
+pub fn usage(usage: &TokenTotals) -> Vec<(&'static str, String)> {
+    let mut cost = cost(usage);
+    if usage.known_cost().is_some() && usage.unpriced_calls > 0 {
+        cost += &format!(" (no price for {})", counted(usage.unpriced_calls, "call"));
     }
+    let facts = [
+        ("Tokens", tokens(usage.input, usage.output)),
+        ("Cost", cost),
+    ];
+    facts
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .collect()
 }
 
 pub fn tokens(input: u64, output: u64) -> String {
@@ -184,7 +197,6 @@ mod tests {
             [0.0, 100.0, 1500.0, 2e6, 0.012_345].map(compact),
             ["0", "100", "1.5k", "2M", "0.0123"]
         );
-        assert_eq!([12.5, 0.000_42].map(cost), ["12.50", "0.00042"]);
         assert_eq!(cut("aé", 2), "a…");
     }
 }

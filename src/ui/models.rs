@@ -8,7 +8,9 @@ use super::format;
 use super::page::{Page, Visit};
 use super::period::{Period, Picker};
 use crate::api::problem::Problem;
+use crate::genai::PRICE_LIST_DATE;
 use crate::signals::spans::query::{Paging, TokenTotals, UsageFilter, UsageKey};
+use crate::support::money;
 
 const ROWS: Paging = Paging::first(200);
 const POINTS: Paging = Paging::first(50_000);
@@ -46,6 +48,9 @@ struct Models<'a> {
     total: Line,
     unpriced_calls: Option<String>,
     is_cut: bool,
+    is_recounting: bool,
+    /// `None` if the list is not used, since the currency is another.
+    price_list_date: Option<&'static str>,
 }
 
 struct Line {
@@ -60,10 +65,6 @@ struct Line {
 
 fn tokens(totals: &TokenTotals) -> u64 {
     totals.input + totals.output
-}
-
-pub fn cost(totals: &TokenTotals) -> Option<String> {
-    (totals.unpriced_calls < totals.calls).then(|| format::cost(totals.cost))
 }
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
@@ -98,7 +99,11 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let mut charts = vec![chart("Tokens", used, format::compact, |of| {
         tokens(of) as f64
     })];
-    charts.extend(cost(&total).map(|cost| chart("Cost", cost, format::cost, |of| of.cost)));
+    if total.known_cost().is_some() {
+        charts.push(chart("Cost", format::cost(&total), money::amount, |of| {
+            of.cost
+        }));
+    }
     let calls = format::count(total.calls);
     charts.push(chart("Calls", calls, format::compact, |of| of.calls as f64));
 
@@ -116,7 +121,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
             colour: COLOURS.get(rank).unwrap_or(&REST),
             counts: [group.calls, group.input, read, group.output, reasoning]
                 .map(format::count_if_any),
-            cost: cost(group).unwrap_or_default(),
+            cost: format::cost(group),
             share: format::share(tokens(group), tokens(&total)),
         }
     };
@@ -130,6 +135,8 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         total: line((0, &total)),
         unpriced_calls: (unpriced > 0).then(|| format::counted(unpriced, "call")),
         is_cut: groups.has_more || points.has_more,
+        is_recounting: visit.site.app.recount.progress().is_running,
+        price_list_date: (spans.prices().currency == "USD").then_some(PRICE_LIST_DATE),
     };
     Page::new("Models", &page)
 }

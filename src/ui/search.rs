@@ -60,6 +60,7 @@ pub struct TraceRow {
     pub spans: String,
     pub errors: Option<String>,
     pub tokens: String,
+    pub cost: String,
     services: Vec<Service>,
     other_services: usize,
 }
@@ -95,7 +96,8 @@ impl TraceRow {
             share: format::share(nanos, longest),
             spans: format::count(trace.counts.spans),
             errors: (errors > 0).then(|| format::counted(errors, "error")),
-            tokens: format::tokens(trace.input_tokens, trace.output_tokens),
+            tokens: format::tokens(trace.usage.input, trace.usage.output),
+            cost: format::cost(&trace.usage),
             services: Vec::from_iter(
                 services
                     .take(SERVICES_PER_ROW)

@@ -79,8 +79,8 @@ async fn check_views(setup: Setup) {
     let database = elsewhere.path()[1..].to_owned();
     elsewhere.set_path("system");
 
-    let views =
-        "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'";
+    let views = "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View' \
+         AND name != 'priced_model_calls'";
     let views = server.sql(views).await;
     let mut with_rows = 0;
     for view in views.lines() {

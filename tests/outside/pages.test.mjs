@@ -70,6 +70,7 @@ async function follow(page, action) {
 const settled = page => page.locator('[aria-busy]').waitFor({ state: 'detached' });
 const click = (page, name) => follow(page, () => page.getByRole('link', { name, exact: true }).first().click());
 const fact = (within, label) => within.locator(`.facts dt:text-is("${label}") + dd`).first().innerText();
+const dollars = text => Number(/^\$([\d.]+)$/.exec(text)[1]);
 const parameter = (page, name) => new URL(page.url()).searchParams.get(name);
 const shownSpans = page => page.locator('[role=treeitem]:not([hidden]) a').allTextContents();
 const showsSpan = (page, id) => page.locator('#panel .identity').getByText(id).waitFor();
@@ -157,7 +158,7 @@ pageTest("a conversation leads to each turn's trace, with its exchange, cost and
   const { spans } = await server.json(`/api/v1/traces/${ids[1]}`);
   const { total } = await server.json(`/api/v1/usage?threadId=${thread}&from=${spans[0].startTime}&to=${spans[0].endTime}`);
   assert.equal(await fact(page, 'Tokens'), `${total.inputTokens.toLocaleString('en')} in · ${total.outputTokens} out`);
-  assert.ok(Math.abs((await fact(page, 'Cost')) / total.cost - 1) < 0.006);
+  assert.ok(Math.abs(dollars(await fact(page, 'Cost')) / total.cost - 1) < 0.006);
   await click(page, thread);
   assert.equal(await page.locator('.turn').count(), 3);
 });
@@ -178,7 +179,7 @@ pageTest('services, models, runs and experiments show what the API has', 'others
   const { total } = await server.json('/api/v1/usage');
   const cells = await page.locator('tbody td').allInnerTexts();
   assert.deepEqual(cells.slice(0, 3), ['support', String(total.callCount), total.inputTokens.toLocaleString('en')]);
-  assert.ok(Math.abs(cells[6] - total.cost) < 0.006);
+  assert.ok(Math.abs(dollars(cells[6]) - total.cost) < 0.006);
 
   await click(page, 'Workflows');
   await page.getByLabel('Status').selectOption('failed');

@@ -173,6 +173,8 @@ fn chat(
     context: u64,
 ) -> (u64, u64) {
     let tokens = (context + fastrand::u64(..80), fastrand::u64(20..90));
+    // No price list knows these models, so the sender reports the cost, as a router would.
+    let dollars_per_million = if model.ends_with("large") { 3.0 } else { 0.25 };
     let attributes = json!({
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "example",
@@ -183,6 +185,7 @@ fn chat(
         "gen_ai.usage.input_tokens": tokens.0,
         "gen_ai.usage.cache_read.input_tokens": 768,
         "gen_ai.usage.output_tokens": tokens.1,
+        "gen_ai.usage.cost": dollars_per_million * (tokens.0 + 4 * tokens.1) as f64 / 1e6,
     });
     trace.step(
         SERVICE,

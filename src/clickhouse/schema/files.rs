@@ -19,6 +19,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0008_experiments",
     "0009_observational_memory",
     "0010_portable_views",
+    "0011_model_calls",
 ];
 
 /// The current views, each listed after those that it reads. All are recreated after any migration,

@@ -1,6 +1,7 @@
 //! Spans, from the acknowledged request to the answered query.
 
 mod block;
+mod calls;
 mod entry;
 mod ids;
 mod position;
@@ -12,6 +13,7 @@ mod stored;
 
 pub use crate::ingest::Error;
 pub use block::{ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT, encode};
+pub use calls::{Progress, Recount};
 pub use entry::SpanEntry;
 pub use ids::{SpanId, TraceId};
 pub use position::Position;

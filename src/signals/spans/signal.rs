@@ -1,13 +1,18 @@
 //! The write side of spans: what the shared pipeline needs to know of them.
 
+use std::sync::Arc;
+
 use super::block::{self, Encoded};
+use super::calls::{self, Recount, Settler};
 use super::entry::SpanEntry;
 use super::ids::TraceId;
 use super::resource_keys::ResourceKeys;
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
+use crate::genai::Prices;
 use crate::ingest::{Entry, Error, Outgrown, Piece, Pipeline, Signal};
 use crate::signals::attributes::screen::Screen;
+use crate::support::backoff::Backoff;
 use crate::support::clock;
 use crate::wire::{Request, Traces};
 
@@ -16,6 +21,7 @@ pub type SpanPipeline = Pipeline<SpanSignal>;
 pub struct SpanSignal {
     screen: Screen,
     resource_keys: ResourceKeys,
+    settler: Settler,
 }
 
 impl SpanSignal {
@@ -23,6 +29,7 @@ impl SpanSignal {
         Self {
             screen: Screen::new(settings),
             resource_keys: ResourceKeys::default(),
+            settler: Settler::default(),
         }
     }
 }
@@ -34,7 +41,8 @@ impl Signal for SpanSignal {
     const NAME: &'static str = "spans";
     const DEAD_LETTER_DIR: &'static str = "set-aside";
     /// The index goes last, so that every span that is left can be found.
-    const EXPIRING_TABLES: &'static [&'static str] = &["span_rows", "trace_index"];
+    const EXPIRING_TABLES: &'static [&'static str] =
+        &["model_call_rows", "span_rows", "trace_marks", "trace_index"];
 
     fn screen(&self, request: Request) -> Result<Request, Outgrown> {
         self.screen.apply::<Traces>(request)
@@ -59,11 +67,24 @@ impl Signal for SpanSignal {
         for insert in &rows.inserts {
             clickhouse.insert(insert).await?;
         }
-        Ok(())
+        drop(rows.inserts);
+        self.settler.settle(clickhouse, rows.traces).await
     }
 }
 
 impl SpanPipeline {
+    /// Gives SQL users the prices, and then does every recount that is due. Runs until dropped.
+    pub async fn maintain_usage(self: Arc<Self>, prices: Prices, recount: Arc<Recount>) {
+        let (clickhouse, mut backoff) = (self.clickhouse(), Backoff::default());
+        while let Err(error) = calls::publish_prices(clickhouse, &prices).await {
+            recount.fail(&error.into());
+            backoff.wait().await;
+        }
+        recount
+            .run(clickhouse, &self.signal().settler, self.upkeep())
+            .await;
+    }
+
     /// Writes a tombstone, which hides the trace for good, spans that arrive later included.
     pub async fn delete_trace(&self, trace_id: TraceId) -> Result<(), Error> {
         let entry = SpanEntry::Delete(trace_id).received_at(clock::now_micros());

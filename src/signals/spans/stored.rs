@@ -28,6 +28,7 @@ pub struct StoredSpan {
     pub resource: Arc<(Resource, String)>,
     pub scope: Arc<(InstrumentationScope, String)>,
     pub genai: GenAi,
+    pub(super) version: u64,
 }
 
 impl StoredSpan {
@@ -165,6 +166,7 @@ impl Reader {
             resource: shared(&mut self.resources, row.resource, Document::into_resource)?,
             scope,
             genai,
+            version: row.version,
         })
     }
 }

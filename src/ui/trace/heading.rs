@@ -54,10 +54,7 @@ impl Heading {
             (trace.counts.spans, trace.counts.errors),
         );
         let mut heading = Self::new(&trace.root_name, times, counts, services.collect(), part);
-        if trace.input_tokens + trace.output_tokens > 0 {
-            let tokens = format::tokens(trace.input_tokens, trace.output_tokens);
-            heading.facts.push(("Tokens", tokens));
-        }
+        heading.facts.extend(format::usage(&trace.usage));
         heading
     }
 

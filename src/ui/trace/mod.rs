@@ -114,8 +114,14 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let id = parse_id(visit.id(0))?;
     let loaded = load(&visit, id).await?;
     let scores = scores::of_traces(&visit, &[id.to_string()]).await;
+    let (Loaded::Whole(spans)
+    | Loaded::Part {
+        part: Part { spans, .. },
+        ..
+    }) = &loaded;
+    let calls = visit.spans()?.usage_of_spans(spans).await?;
     draw(move || {
-        let (prices, mut address) = (visit.spans()?.prices(), visit.address.without("earlier"));
+        let mut address = visit.address.without("earlier");
         let earlier = params::read(
             "earlier",
             &Some(visit.address.get("earlier").into()),
@@ -125,7 +131,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         let mut panel_source = Address::new(&["parts", "traces", &id.to_string()]);
         let (heading, outline, part) = match &loaded {
             Loaded::Whole(spans) => {
-                let outline = Outline::whole(spans, prices);
+                let outline = Outline::whole(spans, &calls);
                 (Heading::of_whole(spans, &outline), outline, None)
             }
             Loaded::Part {
@@ -147,7 +153,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
                     next: part.next.map(|next| first.with("cursor", next)),
                     first: from.is_some().then_some(first),
                 };
-                let outline = Outline::partial(&part.spans, prices, Some(summary.start_nanos));
+                let outline = Outline::partial(&part.spans, &calls, Some(summary.start_nanos));
                 (
                     Heading::of_summary(summary, &part.spans),
                     outline,
@@ -194,10 +200,11 @@ pub async fn panel(visit: Visit) -> Result<String, Problem> {
             .await?
         }
     };
+    let calls = reader.usage_of_spans(&spans).await?;
     draw(move || {
         let outline = match is_whole {
-            true => Outline::whole(&spans, visit.spans()?.prices()),
-            false => Outline::partial(&spans, visit.spans()?.prices(), origin),
+            true => Outline::whole(&spans, &calls),
+            false => Outline::partial(&spans, &calls, origin),
         };
         let place = outline.find(visit.address.get("span"));
         let place = place.ok_or_else(|| Problem::not_found("the trace has no such span"))?;

@@ -1,10 +1,11 @@
 //! A trace's spans in the order of their tree, and what follows from that tree.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::genai::Prices;
 use crate::signals::spans::StoredSpan;
+use crate::signals::spans::query::TokenTotals;
 use crate::support::tree::{self, Node};
 use crate::ui::format;
 
@@ -13,10 +14,13 @@ const STATUS_ERROR: i32 = 2;
 /// A start and an end, in Unix nanoseconds.
 pub type Stretch = (u64, u64);
 
+/// The spans that count as model calls, by their ids in hex.
+pub type Calls = HashMap<String, TokenTotals>;
+
 /// A place is a span's position in this order.
 pub struct Outline<'a> {
     spans: &'a [StoredSpan],
-    prices: &'a Prices,
+    calls: &'a Calls,
     /// If not, a span's parent and descendants may be missing here.
     pub is_whole: bool,
     /// The trace's start, where that is known.
@@ -36,15 +40,15 @@ pub fn stretch(span: &StoredSpan) -> Stretch {
 }
 
 impl<'a> Outline<'a> {
-    pub fn whole(spans: &'a [StoredSpan], prices: &'a Prices) -> Self {
+    pub fn whole(spans: &'a [StoredSpan], calls: &'a Calls) -> Self {
         let origin = spans.iter().map(|span| stretch(span).0).min();
         Self {
             is_whole: true,
-            ..Self::partial(spans, prices, origin)
+            ..Self::partial(spans, calls, origin)
         }
     }
 
-    pub fn partial(spans: &'a [StoredSpan], prices: &'a Prices, origin: Option<u64>) -> Self {
+    pub fn partial(spans: &'a [StoredSpan], calls: &'a Calls, origin: Option<u64>) -> Self {
         let links = spans.iter().map(|stored| &stored.span);
         let links = links.map(|span| (&span.span_id, Some(&span.parent_span_id)));
         let nodes = tree::order(&Vec::from_iter(links));
@@ -56,7 +60,7 @@ impl<'a> Outline<'a> {
         }
         Self {
             spans,
-            prices,
+            calls,
             is_whole: false,
             origin,
             nodes,
@@ -122,30 +126,11 @@ impl<'a> Outline<'a> {
 
     /// The tokens of these spans and their cost, each with a label, as far as there are any.
     pub fn usage(&self, places: Range<usize>) -> Vec<(&'static str, String)> {
-        let calls = self.model_calls(places);
-        let calls = Vec::from_iter(calls.into_iter().map(|place| &self.span(place).genai));
-        let (mut input, mut output) = (0, 0);
-        for usage in calls.iter().filter_map(|call| call.usage) {
-            input += u64::from(usage.input);
-            output += u64::from(usage.output);
-        }
-        let costs = Vec::from_iter(calls.iter().filter_map(|call| self.prices.cost(call)));
-        let mut facts = Vec::new();
-        if input + output > 0 {
-            facts.push(("Tokens", format::tokens(input, output)));
-        }
-        if !costs.is_empty() {
-            let floor = if costs.len() < calls.len() {
-                "≥ "
-            } else {
-                ""
-            };
-            facts.push((
-                "Cost",
-                format!("{floor}{}", format::cost(costs.iter().sum())),
-            ));
-        }
-        facts
+        let reports = places
+            .map(|place| self.span(place))
+            .filter(|span| span.genai.is_report());
+        let calls = reports.filter_map(|span| self.calls.get(&hex::encode(&span.span.span_id)));
+        format::usage(&TokenTotals::sum(calls))
     }
 
     /// For each place, when the span at `root` was waiting for that very span.

@@ -1,4 +1,7 @@
 //! Model calls, as real libraries send them.
 
+mod costs;
+mod counting;
 mod exchanges;
+mod recount;
 mod senders;

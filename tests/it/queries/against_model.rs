@@ -10,20 +10,6 @@ use crate::harness::{Server, Setup};
 
 const FROM: u64 = START + 400 * SECOND + 1;
 const TO: u64 = START + 1500 * SECOND;
-const PRICES: &str = "
-    [[prices]]
-    model = 'large-2'
-    input = 8
-    output = 32
-    [[prices]]
-    model = 'large-*'
-    input = 4
-    output = 16
-    cache_read = 0.5
-    [[prices]]
-    model = 'small'
-    input = 1
-    output = 2";
 
 fn in_range(span: &Span) -> bool {
     (FROM..TO).contains(&span.start)
@@ -86,7 +72,7 @@ crate::on_other_versions!(answers_equal_it, |setup| compare(setup, &[(false, 200
 
 /// Each round says whether the parts are merged by then, and how long a page is.
 async fn compare(setup: Setup, rounds: &[(bool, usize)]) {
-    let server = setup.config(PRICES).start().await;
+    let server = setup.config(super::model::PRICES).start().await;
     server
         .on_storage("span_rows", "SYSTEM STOP MERGES {}")
         .await;
@@ -204,23 +190,13 @@ async fn check_names_and_dependencies(server: &Server, model: &Model) {
 
 fn totals(spans: &[&Span]) -> Value {
     let tokens = spans.iter().filter_map(|span| span.tokens);
-    let costs = Vec::from_iter(spans.iter().filter_map(|span| {
-        let (input, output) = span.tokens?;
-        let [plain, cached, out] = match span.model? {
-            "large-2" => [8.0, 8.0, 32.0],
-            "large-1" => [4.0, 0.5, 16.0],
-            "small" => [1.0, 1.0, 2.0],
-            _ => return None,
-        };
-        Some(input as f64 * (0.75 * plain + 0.25 * cached) + output as f64 * out)
-    }));
+    let (cost, unpriced) = super::model::cost(spans);
     let input: u64 = tokens.clone().map(|tokens| tokens.0).sum();
     json!({
         "callCount": spans.len(), "inputTokens": input,
         "outputTokens": tokens.map(|tokens| tokens.1).sum::<u64>(),
         "cacheReadTokens": input / 4, "cacheWriteTokens": 0, "reasoningTokens": 0,
-        "cost": (!costs.is_empty()).then(|| costs.iter().sum::<f64>() / 1e6),
-        "unpricedCallCount": spans.len() - costs.len(),
+        "cost": cost, "unpricedCallCount": unpriced,
     })
 }
 

@@ -34,7 +34,7 @@ async fn fill(server: &Server, count: u64, step: u64) {
     let spans = format!(
         "WITH number + 1 AS n, k -> unhex(leftPad(hex(toUInt64(k) * {SCATTER}), 16, '0')) AS id,
             fromUnixTimestamp64Nano(toInt64({START} + intDiv(n, 4) * {step}), 'UTC') AS start,
-            n = 1 OR (n > {count} / 2 AND n % 1000 = 7) AS reports"
+            n = 1 OR (n > {count} / 2 AND n % 1000 = 7) AS reports, 'gen_ai.usage.input_tokens' AS input"
     );
     for statement in [
         format!(
@@ -48,12 +48,14 @@ async fn fill(server: &Server, count: u64, step: u64) {
              SELECT '{trace}', id(n), id(multiIf(n = 1, 0, n % 1000 = 0, n + {count}, greatest(1, intDiv(n, 10)))),
                 start, if(n = 1, 2000, 1000), if(n % 2 = 1, 'worker', 'db'), if(n = 1, 'leak', 'step'),
                 if(n % 100 = 0, 'error', 'unset'), if(n = 1, 'long', ''),
-                if(n = 1, map('session.id', 'long'), map()), reports, multiIf(n = 1, 999999, reports, 10, 0), today(), 1
+                multiIf(n = 1, map('session.id', 'long', input, '999999'), reports, map(input, '10'), map()),
+                reports, multiIf(n = 1, 999999, reports, 10, 0), today(), 1
              FROM numbers({count})"
         ),
     ] {
         server.sql(&format!("{statement} SETTINGS distributed_foreground_insert = 1")).await;
     }
+    server.cli(&["recount"]).await;
 }
 
 fn starting(nanos: u64, span: Span) -> Span {
@@ -106,6 +108,7 @@ async fn a_trace_of_over_two_million_spans_is_listed_and_spoils_nothing() {
         "traceId": giant, "rootName": "leak", "rootService": "worker", "hasRoot": true,
         "startTime": "2026-01-01T00:00:00Z", "durationMs": 502_500.001, "spanCount": 2_010_000,
         "errorCount": 20_100, "inputTokens": 10_050, "outputTokens": 0,
+        "cost": null, "currency": null, "unpricedCallCount": 1005,
     });
     assert_eq!(found[2], expected);
     assert!(html(&server, "/").await.contains("2,010,000"));

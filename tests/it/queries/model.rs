@@ -162,6 +162,37 @@ pub fn random_spans(rng: &mut Rng, traces: usize) -> Vec<Span> {
     spans
 }
 
+pub const PRICES: &str = "
+    [[prices]]
+    model = 'large-2'
+    input = 8
+    output = 32
+    [[prices]]
+    model = 'large-*'
+    input = 4
+    output = 16
+    cache_read = 0.5
+    [[prices]]
+    model = 'small'
+    input = 1
+    output = 2";
+
+/// At [`PRICES`], and the number of calls that have no price.
+pub fn cost(spans: &[&Span]) -> (Option<f64>, usize) {
+    let costs = Vec::from_iter(spans.iter().filter_map(|span| {
+        let (input, output) = span.tokens?;
+        let [plain, cached, out] = match span.model? {
+            "large-2" => [8.0, 8.0, 32.0],
+            "large-1" => [4.0, 0.5, 16.0],
+            "small" => [1.0, 1.0, 2.0],
+            _ => return None,
+        };
+        Some(input as f64 * (0.75 * plain + 0.25 * cached) + output as f64 * out)
+    }));
+    let sum = (!costs.is_empty()).then(|| costs.iter().sum::<f64>() / 1e6);
+    (sum, spans.len() - costs.len())
+}
+
 /// The current copy of each span.
 #[derive(Default)]
 pub struct Model(pub BTreeMap<(u128, u64), Span>);
@@ -237,7 +268,14 @@ impl Model {
             .max()
             .unwrap();
         let tokens = spans.clone().filter_map(|span| self.counted_tokens(span));
+        let calls = Vec::from_iter(
+            spans
+                .clone()
+                .filter(|span| self.counted_tokens(span).is_some()),
+        );
+        let (cost, unpriced) = cost(&calls);
         json!({
+            "cost": cost, "currency": cost.map(|_| "USD"), "unpricedCallCount": unpriced,
             "traceId": otlp::trace_id(trace),
             "rootName": root.name,
             "rootService": root.service,

@@ -3,16 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const TABLES: [&str; 4] = [
+const TABLES: [&str; 5] = [
     "span_rows",
     "trace_index",
     "deleted_traces",
-    "model_usage_between",
+    "model_call_rows",
+    "priced_model_calls",
 ];
 const READER: &str = "signals/spans/query/source";
 /// These may name a table, to insert into it or to manage its storage, but may not select from it.
-const WRITERS: [&str; 3] = [
+const WRITERS: [&str; 4] = [
     "signals/spans/block",
+    "signals/spans/calls",
     "signals/spans/signal.rs",
     "clickhouse",
 ];

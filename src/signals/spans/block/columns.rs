@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 
+use super::gather::Gatherer;
 use super::genai_columns::GenAiColumns;
 use super::rows::{MAX_START_NANOS, Row, Run};
+use super::seen::{Facts, Seen};
 use crate::clickhouse::native::{Block, Dictionary, put_string};
 use crate::genai::{Alias, GenAi};
 use crate::signals::attributes::documents::{self, Extra};
@@ -40,6 +42,7 @@ pub struct Columns<'a> {
     flags: Vec<u8>,
     extra: Vec<u8>,
     genai: GenAiColumns,
+    gatherer: Gatherer,
     received_day: Vec<u8>,
     version: Vec<u8>,
 
@@ -116,7 +119,8 @@ impl<'a> Columns<'a> {
             + self.events.len()
             + self.links.len()
             + self.extra.len()
-            + self.genai.text_bytes()
+            + 2 * self.genai.text_bytes()
+            + self.gatherer.bytes()
     }
 
     fn push(&mut self, row: &Row, bytes: &'a [u8], shared: &Shared) {
@@ -154,6 +158,11 @@ impl<'a> Columns<'a> {
             if call.failed {
                 status = Some(StatusCode::Error as usize);
             }
+            let service = str::from_utf8(&shared.services[row.resource as usize]);
+            self.gatherer.keep(
+                self.kind.len() - 1,
+                Facts::of(call, service.unwrap_or_default()),
+            );
         }
         let status = status.unwrap_or(0) as u8;
         self.status.push(status);
@@ -254,6 +263,12 @@ impl<'a> Columns<'a> {
             self.key_numbers.push(number);
         }
         repeated
+    }
+
+    /// `rows` are those that the columns took.
+    pub fn take_seen(&mut self, rows: &[Row]) -> Seen {
+        let columns = [&self.parent_span_id, &self.start_time, &self.duration_ns];
+        std::mem::take(&mut self.gatherer).into_seen(rows, columns.map(|it| it.as_chunks().0))
     }
 
     /// `rows` are those that the columns took.

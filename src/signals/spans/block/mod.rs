@@ -1,8 +1,10 @@
 //! The hot path: journal entries in, Native blocks out, in the table's own order.
 
 mod columns;
+mod gather;
 mod genai_columns;
 mod rows;
+mod seen;
 
 use std::collections::VecDeque;
 
@@ -14,14 +16,18 @@ use super::ids::TraceId;
 use crate::clickhouse::Insert;
 use crate::clickhouse::native::Block;
 use crate::ingest::{Entry, Piece};
-use columns::{Columns, put_trace_id};
-pub use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT};
+use columns::Columns;
+pub use columns::put_trace_id;
+pub use genai_columns::{NAME_COLUMNS, TOKEN_COLUMNS, names_of, tokens_of};
+pub use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT, received_day};
 use rows::{Row, Run, Unread};
+pub use seen::{Facts, MAX_SERVICE_CHARS, Outline, Role, Seen, SeenTrace};
 
 pub struct Encoded {
     /// In the order to send them: a span that the index does not list could not be found.
     pub inserts: Vec<Insert>,
     pub resource_keys: HashSet<Vec<u8>>,
+    pub traces: Vec<SeenTrace>,
 }
 
 /// `token` names the entries. The same entries always give the same inserts.
@@ -71,11 +77,12 @@ impl Encoder {
             self.run = Run::read(&mut self.unread, self.piece_bytes.div_ceil(4));
         }
         let rows = &self.run.rows[self.encoded_rows..];
-        let columns = Columns::fill(&self.run, rows, self.piece_bytes);
+        let mut columns = Columns::fill(&self.run, rows, self.piece_bytes);
         let (rows, bytes) = (
             &rows[..columns.len()],
             columns.bytes() + self.run.shared.bytes(),
         );
+        let traces = columns.take_seen(rows).into_traces();
         if !rows.is_empty() {
             let token = format!("{}-{}", self.token, self.pieces);
             inserts.push(index(rows).into_insert("trace_index", token.clone()));
@@ -90,6 +97,7 @@ impl Encoder {
             rows: Encoded {
                 inserts,
                 resource_keys: std::mem::take(&mut self.run.shared.resource_keys),
+                traces,
             },
             items: items as u64,
             bytes,

@@ -40,8 +40,12 @@ pub struct Row {
 
 impl Row {
     pub fn received_day(&self) -> u16 {
-        (self.version % ENDED / 86_400_000_000) as u16
+        received_day(self.version)
     }
+}
+
+pub fn received_day(version: u64) -> u16 {
+    (version % ENDED / 86_400_000_000) as u16
 }
 
 /// What is left to read of one request.

@@ -135,7 +135,8 @@ fn calls_between_services(range: TimeRange) -> Sql {
 }
 
 /// The spans that name a peer, less those that another span answers: one of another service, or
-/// one below that tells of the same model call or the same messages.
+/// one below that tells of the same model call or the same messages. Of the spans with one
+/// response id, the innermost stands for all.
 fn inferred_calls(range: TimeRange) -> Sql {
     sql!(
         "SELECT if(parent_is_inferred, peer, call.service) AS parent,
@@ -152,7 +153,9 @@ fn inferred_calls(range: TimeRange) -> Sql {
          RIGHT ANTI JOIN (
             SELECT cityHash64(trace_id, span_id) AS caller_key, service, status = 'error' AS failed,
                 CAST('model', {roles}) AS role, provider AS peer
-            FROM {model_calls}
+            FROM (SELECT trace_id, span_id, service, status, provider FROM {model_calls}
+                ORDER BY start_time DESC, duration_ns
+                LIMIT 1 BY trace_id, if(response_id = '', toString(span_id), response_id))
             UNION ALL
             SELECT cityHash64(trace_id, span_id), service, status = 'error',
                 CAST(if(kind = 'consumer', 'consumer', 'client'), {roles}), {peer} AS peer

@@ -6,15 +6,12 @@ use clickhouse::Row;
 use serde::Deserialize;
 
 use super::error::{ReadError, Result};
-use super::lookup::columns_of;
 use super::predicate::Value;
 use super::source::Extent;
 use super::summary::{Counts, Match, Summary};
-use super::tokens::{self, Link};
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::ids::SpanId;
 use crate::signals::spans::reader::SpanReader;
-use crate::support::work::blocking;
 
 const MATCHES_PER_QUERY: usize = 2000;
 
@@ -25,7 +22,6 @@ struct Share {
     spans: u64,
     errors: u64,
     orphans: u64,
-    reports_usage: bool,
     start: u64,
     end: u64,
     /// Of its best candidate for the root. The least is best.
@@ -50,13 +46,12 @@ impl SpanReader {
     }
 
     async fn try_aggregate(&self, extent: &Extent) -> Result<Option<Summary>> {
-        let mut is_current = sql!("1");
+        let all = sql!("1");
         let (mut shares, distinct) =
-            tokio::try_join!(self.shares(extent, &is_current), self.count_ids(extent))?;
+            tokio::try_join!(self.shares(extent, &all), self.count_ids(extent))?;
         // Finding the spans that moved is the costliest step, and is seldom needed.
         if shares.iter().map(|share| share.spans).sum::<u64>() > distinct {
-            is_current = has_not_moved(extent);
-            shares = self.shares(extent, &is_current).await?;
+            shares = self.shares(extent, &has_not_moved(extent)).await?;
         }
         let Some(root) = shares.iter().min_by_key(|share| share.root_rank) else {
             return Ok(None);
@@ -76,10 +71,6 @@ impl SpanReader {
             );
             summary.orphans += share.orphans;
         }
-        if shares.iter().any(|share| share.reports_usage) {
-            (summary.input_tokens, summary.output_tokens) =
-                self.tokens(extent, &is_current).await?;
-        }
         Ok(Some(summary))
     }
 
@@ -88,10 +79,10 @@ impl SpanReader {
     async fn shares(&self, extent: &Extent, is_current: &Sql) -> Result<Vec<Share>> {
         let query = sql!(
             "SELECT service, count() AS spans, countIf(status = 'error') AS errors,
-                countIf(has_parent AND NOT parent_is_here) AS orphans, max(has_usage) AS reports_usage,
+                countIf(has_parent AND NOT parent_is_here) AS orphans,
                 min(nanos) AS start, max(nanos + duration_ns) AS end,
                 min(rank) AS root_rank, argMin(name, rank) AS root_name, toBool(NOT min(has_parent)) AS has_root
-             FROM (SELECT service, name, status, has_usage, duration_ns,
+             FROM (SELECT service, name, status, duration_ns,
                     toUInt64(toUnixTimestamp64Nano(start_time)) AS nanos,
                     notEmpty(parent_span_id) AS has_parent,
                     reinterpretAsUInt64(parent_span_id) IN (
@@ -118,22 +109,6 @@ impl SpanReader {
             .await?
             .iter()
             .sum())
-    }
-
-    /// Fetches only the spans that have usage or children, at 25 bytes each.
-    async fn tokens(&self, extent: &Extent, is_current: &Sql) -> Result<(u64, u64)> {
-        let matters = sql!(
-            "({is_current}) AND (has_usage OR reinterpretAsUInt64(span_id) IN (
-                SELECT reinterpretAsUInt64(parent_span_id) FROM {copies}))",
-            is_current,
-            copies = extent.copies(&sql!("1")),
-        );
-        let (columns, spans) = (columns_of::<Link>(), extent.latest_in_buckets(&matters));
-        let query = self.spread_read(sql!("SELECT {columns} FROM {spans}", columns, spans));
-        // The bound on the result's bytes still holds.
-        let query = query.with_setting("max_result_rows", "0");
-        let links: Vec<Link> = self.clickhouse.fetch(query).await?;
-        Ok(blocking(move || Ok(tokens::count(&links))).await?)
     }
 
     /// The start of the earliest of `matches`, which has the newest first, that is a current copy.

@@ -31,7 +31,7 @@ pub(super) struct Size {
     pub copies: u64,
 }
 
-pub(super) fn columns_of<Columns: Row>() -> Sql {
+pub fn columns_of<Columns: Row>() -> Sql {
     Sql::trusted(Columns::COLUMN_NAMES.join(", "))
 }
 

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use super::error::{ReadError, Result};
 use super::lookup::{MAX_WHOLE_SPANS, Size, first_try};
 use super::predicate::Predicate;
+use super::source::Places;
 use super::summary::{Counts, Match, Summary};
-use super::tokens::{self, Link};
 use crate::clickhouse::Lane;
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::signals::spans::reader::SpanReader;
@@ -40,9 +40,6 @@ struct Row {
     service: String,
     name: String,
     status: i8,
-    has_usage: bool,
-    input_tokens: u32,
-    output_tokens: u32,
     version: u64,
 }
 
@@ -57,13 +54,33 @@ impl SpanReader {
     pub(super) async fn summaries(&self, candidates: &Candidates) -> Result<Vec<Checked>> {
         let trace_ids = Vec::from_iter(candidates.keys().copied());
         let places = self.locate(&trace_ids, Lane::Search).await?;
+        if places.trace_count() == 0 {
+            return Ok(Vec::new());
+        }
+        let (mut summaries, mut usage) = tokio::try_join!(
+            self.summarise_spans(&places, candidates),
+            self.usage_of_traces(trace_ids, places.range()),
+        )?;
+        for (summary, _) in &mut summaries {
+            summary.usage = usage
+                .remove(&summary.trace_id.to_string())
+                .unwrap_or_default();
+        }
+        Ok(summaries)
+    }
+
+    async fn summarise_spans(
+        &self,
+        places: &Places,
+        candidates: &Candidates,
+    ) -> Result<Vec<Checked>> {
         if let Some(rows) = self
-            .read_up_to(first_try(&places), &places, &Predicate::TRUE, Lane::Search)
+            .read_up_to(first_try(places), places, &Predicate::TRUE, Lane::Search)
             .await?
         {
             return Ok(summarise_all(rows, candidates));
         }
-        let sizes = self.sizes(&places, &Predicate::TRUE).await?;
+        let sizes = self.sizes(places, &Predicate::TRUE).await?;
         let fetched = sizes.partition_point(|size| size.copies <= MAX_FETCHED_TRACE);
         let (fetched, large) = sizes.split_at(fetched);
         let mut summaries = Vec::new();
@@ -146,13 +163,5 @@ fn summarise(spans: &[Row]) -> Option<Summary> {
         summary.add(&span.service, (start, end), Counts { spans: 1, errors });
         summary.orphans += u64::from(has_parent(span) && !parent_is_here(span));
     }
-    let links = Vec::from_iter(spans.iter().map(|span| Link {
-        span_id: span.span_id,
-        parent_span_id: span.parent_span_id,
-        has_usage: span.has_usage,
-        input_tokens: span.input_tokens,
-        output_tokens: span.output_tokens,
-    }));
-    (summary.input_tokens, summary.output_tokens) = tokens::count(&links);
     Some(summary)
 }

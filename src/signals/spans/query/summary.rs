@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::usage::TokenTotals;
 use crate::signals::spans::ids::{SpanId, TraceId};
 
 pub struct Summary {
@@ -18,8 +19,7 @@ pub struct Summary {
     pub services: BTreeMap<String, Counts>,
     /// Spans whose parent is not in the trace.
     pub orphans: u64,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
+    pub usage: TokenTotals,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -61,8 +61,7 @@ impl Summary {
             counts: Counts::default(),
             services: BTreeMap::new(),
             orphans: 0,
-            input_tokens: 0,
-            output_tokens: 0,
+            usage: TokenTotals::default(),
         }
     }
 

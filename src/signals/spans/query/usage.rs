@@ -1,16 +1,19 @@
-//! Tokens and their cost, from the view that counts each only once.
+//! Tokens and their cost, summed over the table of model calls.
+
+use std::collections::HashMap;
 
 use serde::Deserialize;
 
 use super::error::Result;
 use super::filter::TimeRange;
 use super::paging::{Page, Paging};
-use super::predicate::{Column, Predicate};
 use super::source;
 use super::statistics::time_key;
-use crate::clickhouse::{Sql, sql};
-use crate::config::settings::Price;
+use crate::clickhouse::{Lane, Sql, sql};
+use crate::signals::spans::block::MAX_SERVICE_CHARS;
+use crate::signals::spans::ids::TraceId;
 use crate::signals::spans::reader::SpanReader;
+use crate::signals::spans::stored::StoredSpan;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UsageKey {
@@ -21,15 +24,19 @@ pub enum UsageKey {
     Thread,
     User,
     Service,
+    Trace,
+    Span,
 }
 
-const NAMED_KEYS: [(UsageKey, &str); 6] = [
+const NAMED_KEYS: [(UsageKey, &str); 8] = [
     (UsageKey::Model, "model"),
     (UsageKey::Provider, "provider"),
     (UsageKey::Agent, "agent"),
     (UsageKey::Thread, "thread_id"),
     (UsageKey::User, "user_id"),
     (UsageKey::Service, "service"),
+    (UsageKey::Trace, "trace_id"),
+    (UsageKey::Span, "span_id"),
 ];
 
 #[derive(Default)]
@@ -40,6 +47,7 @@ pub struct UsageFilter {
     pub thread_id: Option<String>,
     pub user_id: Option<String>,
     pub service: Option<String>,
+    pub trace_ids: Option<Vec<TraceId>>,
 }
 
 /// Keys that are not grouped by are zero or empty.
@@ -52,21 +60,31 @@ pub struct TokenTotals {
     pub thread_id: String,
     pub user_id: String,
     pub service: String,
+    pub trace_id: String,
+    pub span_id: String,
     pub calls: u64,
     pub input: u64,
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
     pub reasoning: u64,
-    /// Of the calls whose model has a price.
+    /// Of the calls that have a price.
     pub cost: f64,
     pub unpriced_calls: u64,
+    /// Empty if there is no call.
+    pub currency: String,
 }
 
 impl TokenTotals {
-    fn sum(groups: &[Self]) -> Self {
+    /// `None` if no call has a price. Rounding hides the noise of adding floats.
+    pub fn known_cost(&self) -> Option<f64> {
+        (self.unpriced_calls < self.calls).then(|| (self.cost * 1e10).round() / 1e10)
+    }
+
+    pub fn sum<'a>(groups: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut total = Self::default();
         for group in groups {
+            total.currency.clone_from(&group.currency);
             total.calls += group.calls;
             total.input += group.input;
             total.output += group.output;
@@ -90,16 +108,69 @@ impl SpanReader {
         paging: Paging,
     ) -> Result<(TokenTotals, Page<TokenTotals>)> {
         self.backlog.wait_for_all().await?;
-        let groups = self.add_up(filter, keys, step_seconds, paging).await?;
-        // The view is slow to plan, so it is asked again only if there are groups on other pages.
+        let groups = self
+            .add_up(filter, keys, step_seconds, paging, Lane::Search)
+            .await?;
         let total = match paging.page == 0 && !groups.has_more {
             true => TokenTotals::sum(&groups.items),
             false => {
-                let all = self.add_up(filter, &[], step_seconds, Paging::first(1));
+                let all = self.add_up(filter, &[], step_seconds, Paging::first(1), Lane::Search);
                 TokenTotals::sum(&all.await?.items)
             }
         };
         Ok((total, groups))
+    }
+
+    /// The calls among `spans`, which were just read and are of one trace, by their ids in hex.
+    pub async fn usage_of_spans(
+        &self,
+        spans: &[StoredSpan],
+    ) -> Result<HashMap<String, TokenTotals>> {
+        let reports = Vec::from_iter(spans.iter().filter(|span| span.genai.is_report()));
+        let starts = reports.iter().map(|span| span.position.start_nanos());
+        let Some(last) = starts.clone().max() else {
+            return Ok(HashMap::new());
+        };
+        let filter = UsageFilter {
+            range: TimeRange {
+                from: starts.min(),
+                to: Some(last + 1),
+            },
+            trace_ids: Some(vec![reports[0].trace_id]),
+            ..UsageFilter::default()
+        };
+        // Calls outside a part of a trace may start at the same time as its first or last.
+        let paging = Paging::first(2 * spans.len() as u32);
+        let calls = self
+            .add_up(&filter, &[UsageKey::Span], 1, paging, Lane::Lookup)
+            .await?;
+        Ok(calls
+            .items
+            .into_iter()
+            .map(|call| (call.span_id.clone(), call))
+            .collect())
+    }
+
+    /// Of those of the traces that have calls, by their ids in hex.
+    pub(super) async fn usage_of_traces(
+        &self,
+        trace_ids: Vec<TraceId>,
+        range: TimeRange,
+    ) -> Result<HashMap<String, TokenTotals>> {
+        let paging = Paging::first(trace_ids.len() as u32);
+        let filter = UsageFilter {
+            range,
+            trace_ids: Some(trace_ids),
+            ..UsageFilter::default()
+        };
+        let traces = self
+            .add_up(&filter, &[UsageKey::Trace], 1, paging, Lane::Search)
+            .await?;
+        Ok(traces
+            .items
+            .into_iter()
+            .map(|trace| (trace.trace_id.clone(), trace))
+            .collect())
     }
 
     async fn add_up(
@@ -108,6 +179,7 @@ impl SpanReader {
         keys: &[UsageKey],
         step: u64,
         paging: Paging,
+        lane: Lane,
     ) -> Result<Page<TokenTotals>> {
         let selected = NAMED_KEYS.map(|(key, column)| match keys.contains(&key) {
             true => sql!("u.{column} AS {column}", column = Sql::trusted(column)),
@@ -119,64 +191,43 @@ impl SpanReader {
                 sum(input_tokens) AS input, sum(output_tokens) AS output,
                 sum(cache_read_tokens) AS cache_read, sum(cache_write_tokens) AS cache_write,
                 sum(reasoning_tokens) AS reasoning,
-                sum(ifNull(call_cost, 0)) AS cost, countIf(call_cost IS NULL) AS unpriced_calls
-             FROM (SELECT *, {cost} AS call_cost FROM {calls}) AS u
+                sum(ifNull(u.cost, 0)) AS cost, countIf(u.cost IS NULL) AS unpriced_calls,
+                {currency} AS currency
+             FROM (SELECT * FROM {calls} AND {conditions}) AS u
              GROUP BY time_seconds, {named} HAVING calls > 0 {page}",
             time = time_key(keys.contains(&UsageKey::Time).then_some(step)),
             selected = Sql::join(", ", selected),
-            cost = cost_of_call(self.prices.all()),
-            calls = filter.calls(),
+            currency = self.prices.currency,
+            calls = source::model_calls(filter.range, &self.prices),
+            conditions = filter.conditions(),
             page = paging.sql(&sql!("time_seconds, input + output DESC, {named}", named)),
             named,
         );
-        Ok(paging.cut(self.fetch(query).await?))
+        let query = self.clickhouse.select(query).in_lane(lane);
+        Ok(paging.cut(self.clickhouse.fetch(query).await?))
     }
 }
 
 impl UsageFilter {
-    fn calls(&self) -> Sql {
+    fn conditions(&self) -> Sql {
+        let service = self
+            .service
+            .as_ref()
+            .map(|name| name.chars().take(MAX_SERVICE_CHARS).collect());
         let equalities = [
             (sql!("model"), &self.model),
             (sql!("agent"), &self.agent),
-            (sql!("service"), &self.service),
+            (sql!("service"), &service),
             (sql!("thread_id"), &self.thread_id),
             (sql!("user_id"), &self.user_id),
         ];
         let equal = |(column, text): (Sql, &Option<String>)| {
             Some(sql!("{column} = {text}", column, text = text.as_ref()?))
         };
-        // These follow from the equalities, and let the view leave other traces unread.
-        let named = [
-            (Column::ThreadId, &self.thread_id),
-            (Column::UserId, &self.user_id),
-        ];
-        let in_trace = |(column, text): (Column, &Option<String>)| {
-            Some(column.equals(text.as_deref()?).for_some_span())
-        };
-        let traces = Predicate::all(named.into_iter().filter_map(in_trace));
-        sql!(
-            "{calls} AND {equalities}",
-            calls = source::model_calls(self.range, traces),
-            equalities = Sql::all(equalities.into_iter().filter_map(equal)),
-        )
+        let traces = self
+            .trace_ids
+            .as_ref()
+            .map(|ids| sql!("trace_id IN {ids}", ids));
+        Sql::all(equalities.into_iter().filter_map(equal).chain(traces))
     }
-}
-
-/// By the first price that fits the model, or NULL.
-fn cost_of_call(prices: &[Price]) -> Sql {
-    let rates = prices.iter().map(|price| {
-        let cached = [price.cache_read, price.cache_write].map(|rate| rate.unwrap_or(price.input));
-        vec![price.input, cached[0], cached[1], price.output]
-    });
-    sql!(
-        "if((arrayFirstIndex(priced -> priced = model
-                OR (endsWith(priced, '*') AND startsWith(model, left(priced, -1))),
-                CAST({models}, 'Array(String)')) AS price) = 0,
-            NULL,
-            ((CAST({rates}, 'Array(Array(Float64))')[price] AS rate)[1]
-                    * (toInt64(input_tokens) - cache_read_tokens - cache_write_tokens)
-                + rate[2] * cache_read_tokens + rate[3] * cache_write_tokens + rate[4] * output_tokens) / 1e6)",
-        models = Vec::from_iter(prices.iter().map(|price| &price.model)),
-        rates = Vec::from_iter(rates),
-    )
 }

@@ -2,6 +2,7 @@
 
 use super::compile::{self, filtered_final};
 use crate::clickhouse::{Sql, sql};
+use crate::genai::Prices;
 use crate::signals::spans::ids::TraceId;
 use crate::signals::spans::query::filter::TimeRange;
 use crate::signals::spans::query::predicate::Predicate;
@@ -10,7 +11,7 @@ pub(super) fn deleted() -> Sql {
     sql!("SELECT trace_id FROM deleted_traces")
 }
 
-fn not_deleted() -> Sql {
+pub(super) fn not_deleted() -> Sql {
     sql!("trace_id NOT IN ({deleted})", deleted = deleted())
 }
 
@@ -52,15 +53,15 @@ pub fn copies_among(keys: &[(u32, TraceId)], predicate: &Predicate) -> Sql {
     )
 }
 
-/// The model calls of the range. The view hides deleted traces itself.
-pub fn model_calls(range: TimeRange, predicate: Predicate) -> Sql {
+/// The model calls of the range, with their cost. The view hides deleted traces itself.
+pub fn model_calls(range: TimeRange, prices: &Prices) -> Sql {
     let (since, until) = range.seconds();
-    let matching = compile::condition(&range.predicate().and(predicate));
     sql!(
-        "model_usage_between(since = {since}, until = {until}) WHERE {matching}",
+        "priced_model_calls(since = {since}, until = {until}, prices = {prices}) WHERE {exactly}",
         since,
         until,
-        matching
+        prices = hex::encode(prices.to_json()),
+        exactly = compile::condition(&range.predicate()),
     )
 }
 

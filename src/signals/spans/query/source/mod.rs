@@ -7,7 +7,9 @@
 mod clauses;
 mod compile;
 mod places;
+mod stretch;
 
 pub use clauses::{buckets, copies, copies_among, current, current_among, model_calls, tombstones};
 pub use compile::timestamp;
-pub use places::{Extent, Places};
+pub use places::{Extent, Places, call_rows_during};
+pub use stretch::{SpanKey, Stretch};

@@ -3,14 +3,18 @@
 //! A deleted trace has no places, which is how it stays hidden from every lookup.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use clickhouse::Row;
 use serde::Deserialize;
 
 use super::{clauses, compile};
 use crate::clickhouse::{ClickHouse, Error, Query, Sql, sql};
+use crate::signals::spans::block::BUCKET_SECONDS;
 use crate::signals::spans::ids::TraceId;
+use crate::signals::spans::query::filter::TimeRange;
 use crate::signals::spans::query::predicate::Predicate;
+use crate::support::clock::NANOS_PER_SECOND;
 
 /// Keeps each statement short.
 const KEYS_PER_QUERY: usize = 2000;
@@ -96,25 +100,54 @@ impl Places {
         })
     }
 
+    /// A range in which all the spans start.
+    pub fn range(&self) -> TimeRange {
+        let starts = self.0.iter().map(|place| u64::from(place.bucket));
+        let end = starts.clone().max().unwrap_or(0) + u64::from(BUCKET_SECONDS);
+        TimeRange {
+            from: starts.min().map(|seconds| seconds * NANOS_PER_SECOND),
+            to: Some(end * NANOS_PER_SECOND),
+        }
+    }
+
     /// The copies that meet the predicate, as sources for as many queries as it takes.
     pub fn copies(&self, predicate: &Predicate) -> Vec<Sql> {
-        // A bucket's days stay together, or two queries could both read its rows.
-        let buckets = self
-            .0
-            .chunk_by(|a, b| (a.trace_id, a.bucket) == (b.trace_id, b.bucket));
-        let source = |buckets: &[&[Place]]| {
+        let source = |place: Sql| {
             let narrowing = predicate.conjuncts().into_iter().map(compile::condition);
-            let conditions = std::iter::once(within(&buckets.concat())).chain(narrowing);
-            sql!(
-                "span_rows PREWHERE {conditions}",
-                conditions = Sql::all(conditions)
-            )
+            let conditions = Sql::all(std::iter::once(place).chain(narrowing));
+            sql!("span_rows PREWHERE {conditions}", conditions)
         };
-        Vec::from_iter(buckets)
-            .chunks(KEYS_PER_QUERY)
-            .map(source)
-            .collect()
+        self.conditions().into_iter().map(source).collect()
     }
+
+    /// The traces' current rows in the table of model calls, in the same manner.
+    pub fn call_rows(&self) -> Vec<Sql> {
+        self.conditions().into_iter().map(call_rows).collect()
+    }
+
+    fn conditions(&self) -> Vec<Sql> {
+        // A bucket's days stay together, or two queries could both read its rows.
+        let same_bucket = |a: &Place, b: &Place| (a.trace_id, a.bucket) == (b.trace_id, b.bucket);
+        let buckets = Vec::from_iter(self.0.chunk_by(same_bucket));
+        let queries = buckets.chunks(KEYS_PER_QUERY);
+        queries.map(|buckets| within(&buckets.concat())).collect()
+    }
+}
+
+/// The current rows of model calls, of any trace, in the buckets of these times.
+pub fn call_rows_during(nanos: impl Iterator<Item = u64>) -> Sql {
+    let seconds = nanos.map(|nanos| (nanos / NANOS_PER_SECOND) as u32);
+    let buckets = BTreeSet::from_iter(seconds.map(|second| second - second % BUCKET_SECONDS));
+    call_rows(sql!(
+        "toStartOfFiveMinutes(start_time) IN {buckets} AND {visible}",
+        buckets,
+        visible = clauses::not_deleted(),
+    ))
+}
+
+/// `places` holds for every version of a row or for none, so it may run before `FINAL`.
+fn call_rows(places: Sql) -> Sql {
+    sql!("model_call_rows FINAL PREWHERE {places}", places)
 }
 
 fn within(places: &[Place]) -> Sql {
@@ -150,6 +183,19 @@ fn within(places: &[Place]) -> Sql {
 }
 
 impl Extent {
+    /// Only the buckets that begin in `seconds`.
+    pub fn within(self, seconds: RangeInclusive<u32>) -> Self {
+        Self {
+            first_bucket: self.first_bucket.max(*seconds.start()),
+            last_bucket: self.last_bucket.min(*seconds.end()),
+            ..self
+        }
+    }
+
+    pub fn call_rows(&self) -> Sql {
+        call_rows(self.condition())
+    }
+
     fn condition(&self) -> Sql {
         sql!(
             "toStartOfFiveMinutes(start_time) BETWEEN {first} AND {last} AND trace_id = {id}",

@@ -6,7 +6,9 @@
     reason = "a benchmark that cannot run should stop"
 )]
 
+#[path = "../common/mod.rs"]
 mod common;
+mod usage;
 
 use std::time::{Duration, Instant};
 
@@ -115,6 +117,7 @@ async fn main() {
         )
     });
     compare(&server, &theirs, "by id | all", pairs).await;
+    usage::measure(&ours, END_SECOND - PERIOD.as_secs()..END_SECOND).await;
 }
 
 async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {
