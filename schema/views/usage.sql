@@ -34,8 +34,10 @@ SELECT
         is_in_dollars, coalesce(reported_cost, list_cost),
         NULL) AS cost
 FROM model_call_rows AS r FINAL
-WHERE counts AND start_time >= toDateTime({since:UInt32}) AND start_time < toDateTime({until:UInt32})
-    AND trace_id NOT IN (SELECT trace_id FROM deleted_traces)
+WHERE counts AND trace_id NOT IN (SELECT trace_id FROM deleted_traces)
+    -- Not toDateTime, whose constants another shard cannot read if they are near zero.
+    AND start_time >= fromUnixTimestamp64Nano(toInt64({since:UInt32}) * 1000000000, 'UTC')
+    AND start_time <= fromUnixTimestamp64Nano(toInt64({until:UInt32}) * 1000000000 - 1, 'UTC')
 -- Small blocks, because the search for a price copies the list of models for every row.
 SETTINGS do_not_merge_across_partitions_select_final = 0, max_block_size = 8192
 COMMENT 'Internal: model_usage_between at the given prices, or else at those that a server last noted';

@@ -16,7 +16,7 @@ use crate::support::backoff::Backoff;
 /// Raise this when stored spans should be counted again by every server that is upgraded.
 const RULES: u32 = 1;
 const NOTE: &str = "recount";
-const PAGE_SPANS: u64 = 50_000;
+const PAGE_SPANS: u64 = 200_000;
 
 /// Stored as a note.
 #[derive(Clone, Default, Serialize, Deserialize)]

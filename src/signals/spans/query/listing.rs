@@ -76,10 +76,7 @@ impl SpanReader {
             size,
             offset,
         );
-        // With it, ClickHouse 25.8 loses the column that FINAL needs, for a page of up to ten.
-        let lazy = "query_plan_optimize_lazy_materialization";
-        let page = self.clickhouse.select(page).with_setting(lazy, "0");
-        let listed: Vec<Listed> = self.clickhouse.fetch(page).await?;
+        let listed: Vec<Listed> = self.fetch(page).await?;
         let mut total = offset + listed.len() as u64;
         if listed.len() as u64 == size || (listed.is_empty() && offset > 0) {
             let count = sql!("SELECT count() FROM {spans}", spans);

@@ -33,8 +33,8 @@ pub fn condition(predicate: &Predicate) -> Sql {
 
 /// The current copies that meet the predicate, deleted traces included.
 pub fn filtered_final(predicate: &Predicate) -> Sql {
-    let conjuncts = predicate.conjuncts().into_iter();
-    let (early, late): (Vec<_>, Vec<_>) = conjuncts.partition(|part| may_precede_final(part));
+    let mut early = predicate.conjuncts();
+    early.retain(|part| may_precede_final(part));
     let prewhere = match early.is_empty() {
         true => sql!(""),
         false => sql!(
@@ -42,8 +42,9 @@ pub fn filtered_final(predicate: &Predicate) -> Sql {
             early = Sql::all(early.into_iter().map(condition))
         ),
     };
-    let late = Sql::all(late.into_iter().map(condition));
-    sql!("span_rows FINAL {prewhere} WHERE {late}", prewhere, late)
+    // WHERE repeats those, or ClickHouse 25.8 would drop the version after PREWHERE, and FINAL fail.
+    let all = condition(predicate);
+    sql!("span_rows FINAL {prewhere} WHERE {all}", prewhere, all)
 }
 
 /// `PREWHERE` runs before `FINAL`, so it must not drop a current copy and keep a replaced one.
