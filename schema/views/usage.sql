@@ -35,7 +35,6 @@ SELECT
         NULL) AS cost
 FROM model_call_rows AS r FINAL
 WHERE counts AND trace_id NOT IN (SELECT trace_id FROM deleted_traces)
-    -- Not toDateTime, whose constants another shard cannot read if they are near zero.
     AND start_time >= fromUnixTimestamp64Nano(toInt64({since:UInt32}) * 1000000000, 'UTC')
     AND start_time <= fromUnixTimestamp64Nano(toInt64({until:UInt32}) * 1000000000 - 1, 'UTC')
 -- Small blocks, because the search for a price copies the list of models for every row.

@@ -124,6 +124,15 @@ async fn check_precedence(setup: Setup) {
             .await;
         agree(&server, cost, unpriced, &currency.to_uppercase(), shown).await;
     }
+
+    let without_clock = Span {
+        trace_id: 2u128.to_be_bytes().into(),
+        start_time_unix_nano: 1,
+        ..call(1, "it's early", None)
+    };
+    server.send(&export([without_clock])).await;
+    let found = server.json("/api/v1/traces?to=1970-01-02").await;
+    assert_eq!(found["traces"][0]["cost"], 10.0);
 }
 
 #[tokio::test]

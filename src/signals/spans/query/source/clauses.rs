@@ -55,13 +55,16 @@ pub fn copies_among(keys: &[(u32, TraceId)], predicate: &Predicate) -> Sql {
 
 /// The model calls of the range, with their cost. The view hides deleted traces itself.
 pub fn model_calls(range: TimeRange, prices: &Prices) -> Sql {
-    let (since, until) = range.seconds();
+    let ((since, until), (from, to)) = (range.seconds(), range.bounds());
+    // As numbers, because ClickHouse garbles a time near zero when it passes a condition on to a shard.
     sql!(
-        "priced_model_calls(since = {since}, until = {until}, prices = {prices}) WHERE {exactly}",
+        "priced_model_calls(since = {since}, until = {until}, prices = {prices})
+         WHERE toUnixTimestamp64Nano(start_time) BETWEEN {from} AND {to} - 1",
         since,
         until,
         prices = hex::encode(prices.to_json()),
-        exactly = compile::condition(&range.predicate()),
+        from,
+        to,
     )
 }
 
