@@ -95,7 +95,7 @@ fn own_counts(facts: &Facts, call: &Call) -> Option<Counts> {
         reasoning_apart: reasoning.is_none() && raw_reasoning.is_some(),
     };
     // Libraries that are older than Gemini's thoughts pass them on only within its total.
-    if counts.reasoning == 0 && call.model.contains("gemini") {
+    if output.is_some() && counts.reasoning == 0 && call.model.contains("gemini") {
         let surplus = counts
             .surplus()
             .filter(|surplus| *surplus != counts.cached());

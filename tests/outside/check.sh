@@ -42,6 +42,6 @@ if grep -q '"resolved"' package-lock.json; then
 fi
 npm ci --no-audit --no-fund --prefer-offline --ignore-scripts
 node_modules/.bin/eslint --max-warnings 0
-(cd ../.. && "$here/node_modules/.bin/eslint" --max-warnings 0 --config "$here/eslint.config.mjs" src/ui)
+(cd ../.. && "$here/node_modules/.bin/eslint" --max-warnings 0 --config "$here/eslint.config.mjs" src/ui tests/recordings)
 [ $# -gt 0 ] || set -- *.test.mjs
 node --test --test-reporter=spec "$@"

@@ -25,6 +25,7 @@ const RECORDINGS: &[(&str, &str, &str, Parts)] = &[
     ("adk-gemini", "gcp.gemini", GEMINI, READ_REASON),
     ("adk-gemini-stream", "gcp.gemini", GEMINI, READ_REASON),
     ("adk1-gemini", "gcp.gen_ai", GEMINI, READ_REASON),
+    ("adk1.40-gemini-stream", "gcp.gemini", GEMINI, READ_REASON),
     ("claude-code-early-stream", "anthropic", "claude-sonnet-4-5", READ_WRITE),
     ("claude-code-stream", "anthropic", CLAUDE, READ_WRITE),
     ("langfuse-langchain-anthropic", "anthropic", CLAUDE, READ_WRITE),
@@ -41,7 +42,9 @@ const RECORDINGS: &[(&str, &str, &str, Parts)] = &[
     ("openinference-bedrock", "aws.bedrock", CLAUDE_ON_AWS, READ_WRITE),
     ("openinference-langchain-anthropic-stream", "anthropic", "claude-sonnet-4-5", READ_WRITE),
     ("openinference-openai", "openai", GPT, READ_REASON),
+    ("openllmetry-anthropic", "anthropic", CLAUDE, READ_WRITE),
     ("openllmetry-bedrock", "aws.bedrock", "claude-sonnet-4-5-20250929-v1:0", READ_WRITE),
+    ("openllmetry-langchain-anthropic", "anthropic", CLAUDE, READ_WRITE),
     ("openllmetry-openai", "openai", GPT, READ_REASON),
     ("otel-agents-openai", "openai", GPT, NO_PARTS),
     ("pydantic-ai-openai", "openai", GPT, READ_REASON),
@@ -69,6 +72,34 @@ fn charged_to(sender: &str) -> Value {
         return json!(["support", "", conversation]);
     }
     json!(["support", "user-42", conversation])
+}
+
+/// Libraries that trace only model calls have none.
+fn tools(sender: &str) -> &'static [&'static str] {
+    let models_only = [
+        "litellm",
+        "openai-v2",
+        "openinference-bedrock",
+        "openllmetry-bedrock",
+    ];
+    if models_only.iter().any(|start| sender.starts_with(start)) {
+        return &[];
+    }
+    match sender {
+        "claude-code-early-stream" => &["mcp__shop__get_order", "mcp__shop__track_parcel"],
+        _ => &["get_order", "track_parcel"],
+    }
+}
+
+async fn tools_run(server: &Server, trace_id: &str) -> Value {
+    let trace = server.json(&format!("/api/v1/traces/{trace_id}")).await;
+    let steps = trace["spans"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|span| &span["genAi"]);
+    let tools = steps.filter(|step| step["operation"] == "execute_tool");
+    tools.map(|step| step["tool"].clone()).collect()
 }
 
 fn pick(object: &Value, names: &str) -> Value {
@@ -115,18 +146,30 @@ async fn every_recording_gives_the_figures_of_the_mock_model() {
             each(&usage["groups"], "provider model"),
             each(&usage["groups"], "agent userId threadId"),
             each(&page["traces"], "inputTokens outputTokens errorCount"),
+            tools_run(&server, page["traces"][0]["traceId"].as_str().unwrap()).await,
         ]);
         let right = json!([
             [3, 6000, 600, read, written, reasoning],
             [[provider, model]],
             [charged_to(sender)],
             [[6000, 600, 0]],
+            tools(sender),
         ]);
         if found != right {
             wrong += &format!("{sender}\n  gave  {found}\n  right {right}\n");
         }
     }
     assert!(wrong.is_empty(), "{wrong}");
+}
+
+#[test]
+fn every_recording_has_its_row() {
+    for file in std::fs::read_dir(format!("{DATA}/senders")).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        if let Some(sender) = name.strip_suffix("-traces.pb") {
+            assert!(RECORDINGS.iter().any(|row| row.0 == sender), "{sender}");
+        }
+    }
 }
 
 #[tokio::test]
