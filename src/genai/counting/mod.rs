@@ -56,6 +56,15 @@ impl GenAi {
         self.operation == EMBEDDINGS || GENERATIONS.contains(&self.operation.as_str())
     }
 
+    /// Whether `other` has the same tokens, or lacks only the cache or the reasoning.
+    fn accounts_for(&self, other: &GenAi) -> bool {
+        let usage = self.usage.unwrap_or_default();
+        let cached = u64::from(usage.cache_read) + u64::from(usage.cache_write);
+        let parts = [cached, usage.reasoning.into()];
+        let (own, others) = (self.tokens(), other.tokens());
+        (0..2).all(|side| [others[side], others[side] + parts[side]].contains(&own[side]))
+    }
+
     /// Fills in what only `twin`, another report of the same call, knows.
     fn learn_from(&mut self, twin: &GenAi) {
         let detail = |usage: Option<Usage>| {
@@ -159,7 +168,7 @@ fn drop_wrappers(reports: &mut [Report], above: &[Option<Above>]) {
             };
             let is_twin = |inner: &usize| {
                 let inner = &reports[*inner].call;
-                outer.usage.is_none() || inner.tokens() == outer.tokens() || same_id(&outer, inner)
+                outer.usage.is_none() || outer.accounts_for(inner) || same_id(&outer, inner)
             };
             if let Some(inner) = stand_in[at].filter(is_twin) {
                 reports[inner].call.learn_from(&outer);

@@ -88,3 +88,14 @@ fn a_call_takes_its_cost_from_a_twin_and_its_names_from_the_trace() {
     let learnt = (call.reported_cost, &*call.agent, &*call.user_id);
     assert_eq!(learnt, (Some(0.5), "support", "user-42"));
 }
+
+#[test]
+fn an_inner_span_that_missed_the_cache_takes_it_from_its_twin() {
+    let spans = [(0, "chat", Some(69), ""), (1, "chat", Some(60), "")];
+    for (cache_read, input) in [(9, 69), (5, 60)] {
+        let mut facts = spans.each_ref().map(genai);
+        facts[0].usage.as_mut().unwrap().cache_read = cache_read;
+        let tokens = Vec::from_iter(calls(&spans, &facts, false).iter().map(GenAi::tokens));
+        assert_eq!(tokens, [[input, 6]]);
+    }
+}

@@ -143,6 +143,7 @@ async fn every_recording_gives_the_figures_of_the_mock_model() {
         };
         let found = json!([
             pick(&usage["total"], COUNTS),
+            usage["total"]["unpricedCallCount"],
             each(&usage["groups"], "provider model"),
             each(&usage["groups"], "agent userId threadId"),
             each(&page["traces"], "inputTokens outputTokens errorCount"),
@@ -150,6 +151,7 @@ async fn every_recording_gives_the_figures_of_the_mock_model() {
         ]);
         let right = json!([
             [3, 6000, 600, read, written, reasoning],
+            0,
             [[provider, model]],
             [charged_to(sender)],
             [[6000, 600, 0]],
