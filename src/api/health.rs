@@ -19,10 +19,24 @@ const PING_TIMEOUT: Duration = Duration::from_millis(700);
 
 pub fn routes() -> Vec<Route> {
     vec![
-get("/healthz", "Whether the process is alive", healthz).named("healthz").describe(Description::gives_text),
-get("/readyz", "Whether spans would be accepted now", readyz).named("readyz").note("With `ack = \"journal\"` that holds while ClickHouse is away, until the journal is full.").describe(describe_readiness),
-get("/metrics", "Metrics in Prometheus's text format", prometheus).named("prometheus").describe(Description::gives_text),
-]
+        get("/healthz", "Whether the process is alive", healthz)
+            .named("healthz")
+            .describe(Description::gives_text),
+        get("/readyz", "Whether spans would be accepted now", readyz)
+            .named("readyz")
+            .note(
+                "With `ack = \"journal\"` that holds while ClickHouse is away, until the \
+                 journal is full.",
+            )
+            .describe(describe_readiness),
+        get(
+            "/metrics",
+            "Metrics in Prometheus's text format",
+            prometheus,
+        )
+        .named("prometheus")
+        .describe(Description::gives_text),
+    ]
 }
 
 async fn healthz(_: &App) -> Response {

@@ -22,9 +22,29 @@ const PROTOBUF: &str = "application/x-protobuf";
 
 pub fn routes() -> Vec<Route> {
     vec![
-get("/traces/{traceId}", "Get a trace, with each span once", get_trace).named("get_trace").note("With `Accept: application/x-protobuf`, the answer is OTLP's `TracesData`. A trace of over two million spans must be read in parts, with `limit` and `cursor`.").describe(describe_trace).describe(describe_id).describe(|it| it.gives_header("next-cursor", "Present if more parts follow")),
-delete("/traces/{traceId}", "Delete a trace, and any of its spans that arrive later", delete_trace).named("delete_trace").describe(describe_id).describe(|it| it.means("204", "Deleted, whether or not it existed")),
-]
+        get(
+            "/traces/{traceId}",
+            "Get a trace, with each span once",
+            get_trace,
+        )
+        .named("get_trace")
+        .note(
+            "With `Accept: application/x-protobuf`, the answer is OTLP's `TracesData`. \
+             A trace of over two million spans must be read in parts, with `limit` and \
+             `cursor`.",
+        )
+        .describe(describe_trace)
+        .describe(describe_id)
+        .describe(|it| it.gives_header("next-cursor", "Present if more parts follow")),
+        delete(
+            "/traces/{traceId}",
+            "Delete a trace, and any of its spans that arrive later",
+            delete_trace,
+        )
+        .named("delete_trace")
+        .describe(describe_id)
+        .describe(|it| it.means("204", "Deleted, whether or not it existed")),
+    ]
 }
 
 /// A trace, which with `format=otlp` is OTLP's `TracesData`.

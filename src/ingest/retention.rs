@@ -66,7 +66,11 @@ async fn expired(clickhouse: &ClickHouse, table: &str, days: u32) -> Result<Vec<
         sql!(
             "WITH toDate(greatest(toInt64({today}) - {days}, 0)) AS received_day
              SELECT DISTINCT partition_id FROM system.parts
-             WHERE {it} AND active AND max_date < received_day AND partition_id != partitionID({key})", today, days, it, key = Sql::trusted(key)
+             WHERE {it} AND active AND max_date < received_day AND partition_id != partitionID({key})",
+            today,
+            days,
+            it,
+            key = Sql::trusted(key)
         )
     });
     let mut partitions: Vec<String> = clickhouse.fetch(query).await?;

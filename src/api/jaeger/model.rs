@@ -101,7 +101,10 @@ pub fn trace(part: Part) -> Trace {
 
 fn span(stored: &StoredSpan, process_id: String) -> Span {
     let span = &stored.span;
-    let reference = |kind: &str, trace_id: &[u8], span_id: &[u8]| json!({"refType": kind, "traceID": hex::encode(trace_id), "spanID": hex::encode(span_id)});
+    let reference = |kind: &str, trace_id: &[u8], span_id: &[u8]| {
+        let (trace_id, span_id) = (hex::encode(trace_id), hex::encode(span_id));
+        json!({"refType": kind, "traceID": trace_id, "spanID": span_id})
+    };
     let parent = Some(&span.parent_span_id).filter(|id| !id.is_empty());
     let parent = parent.map(|parent| reference("CHILD_OF", &span.trace_id, parent));
     let links = span

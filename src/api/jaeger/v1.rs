@@ -18,13 +18,33 @@ const DAY_MILLIS: u64 = 86_400_000;
 
 pub fn routes() -> Vec<Route> {
     vec![
-get("/services", "List services", jaeger_services).named("jaeger_services"),
-get("/services/{service}/operations", "List the names of a service's operations", jaeger_operation_names).named("jaeger_operation_names"),
-get("/operations", "List a service's operations", jaeger_operations).named("jaeger_operations"),
-get("/traces/{traceId}", "Get a trace", jaeger_trace).named("jaeger_trace").note("Bounds on its time are ignored: none is needed, and Grafana sends them in the wrong unit."),
-get("/traces", "Search for traces", jaeger_search).named("jaeger_search"),
-get("/dependencies", "List which service calls which", jaeger_dependencies).named("jaeger_dependencies"),
-]
+        get("/services", "List services", jaeger_services).named("jaeger_services"),
+        get(
+            "/services/{service}/operations",
+            "List the names of a service's operations",
+            jaeger_operation_names,
+        )
+        .named("jaeger_operation_names"),
+        get(
+            "/operations",
+            "List a service's operations",
+            jaeger_operations,
+        )
+        .named("jaeger_operations"),
+        get("/traces/{traceId}", "Get a trace", jaeger_trace)
+            .named("jaeger_trace")
+            .note(
+                "Bounds on its time are ignored: none is needed, and Grafana \
+                 sends them in the wrong unit.",
+            ),
+        get("/traces", "Search for traces", jaeger_search).named("jaeger_search"),
+        get(
+            "/dependencies",
+            "List which service calls which",
+            jaeger_dependencies,
+        )
+        .named("jaeger_dependencies"),
+    ]
 }
 
 #[derive(Serialize)]

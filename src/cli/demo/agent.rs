@@ -93,7 +93,12 @@ pub fn turn(trace: &mut Recorder, records: &mut Records, run: &str, number: u64)
     shop::end_request(trace, 200);
 
     let user = shop::customer(conversation);
-    let said = |role, time, parts| json!({"threadId": thread, "resourceId": user, "role": role, "createdAt": time, "content": {"format": 2, "parts": parts}});
+    let said = |role, time, parts| {
+        json!({
+            "threadId": thread, "resourceId": user, "role": role, "createdAt": time,
+            "content": {"format": 2, "parts": parts},
+        })
+    };
     let call = json!({"state": "result", "toolName": tool, "args": arguments, "result": result});
     let answer = json!([{"type": "tool-invocation", "toolInvocation": call}, {"type": "text", "text": reply}]);
     let messages = [
