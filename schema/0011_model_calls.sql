@@ -41,6 +41,7 @@ CREATE TABLE IF NOT EXISTS trace_marks
 (
     has_calls Bool CODEC(ZSTD(1)),
     trace_hash UInt64 CODEC(NONE),
+    only_span UInt64 CODEC(NONE),
     piece UInt64 CODEC(ZSTD(1)),
     received_day Date CODEC(ZSTD(1))
 )

@@ -1,7 +1,8 @@
 //! The order in which a trace's spans are drawn, whatever their parents claim.
 
-use std::collections::HashMap;
 use std::hash::Hash;
+
+use foldhash::HashMap;
 
 pub struct Node {
     /// The span's index in the input.

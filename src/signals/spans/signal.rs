@@ -68,7 +68,7 @@ impl Signal for SpanSignal {
             clickhouse.insert(insert).await?;
         }
         drop(rows.inserts);
-        self.settler.settle(clickhouse, rows.traces).await
+        self.settler.settle(clickhouse, rows.seen).await
     }
 }
 

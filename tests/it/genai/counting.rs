@@ -76,6 +76,16 @@ async fn the_order_of_arrival_and_the_server_that_takes_a_span_do_not_matter() {
 }
 
 #[tokio::test]
+async fn a_plain_span_that_comes_last_links_a_lone_call_to_its_agent() {
+    let server = Setup::shared().await.set("ack", "stored").start().await;
+    let [agent, link, call, ..] = run(1);
+    for span in [call, agent, link] {
+        server.send(&export([span])).await;
+    }
+    assert_eq!(server.sql(PER_TRACE).await, "[(100,'support','')]\t1");
+}
+
+#[tokio::test]
 async fn a_span_that_is_sent_again_at_another_time_or_without_usage_replaces_its_call() {
     let server = Setup::shared().await.set("ack", "stored").start().await;
     let call = child(1, 1, 0, &[("usage.input_tokens", "5")]);

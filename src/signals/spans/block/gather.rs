@@ -1,7 +1,7 @@
 //! Collects a piece's [`Seen`] as it is encoded, at next to no cost for a plain span.
 
 use super::rows::Row;
-use super::seen::{Facts, Outline, Role, Seen};
+use super::seen::{Facts, Outline, Seen};
 use crate::signals::spans::ids::TraceId;
 
 #[derive(Default)]
@@ -29,41 +29,36 @@ impl Gatherer {
         let start = |at: usize| u64::from_le_bytes(starts[at]);
         let duration = |at: usize| u64::from_le_bytes(durations[at]);
         let id = |at: usize| TraceId(rows[at].trace_id.to_be_bytes());
+        let span_id = |at: usize| rows[at].span_id.to_be_bytes();
+        let mut seen = Seen::default();
+        seen.span_ids.extend((0..rows.len()).map(span_id));
         let (mut runs, mut first) = (Vec::new(), 0);
-        for run in rows.chunk_by(|a, b| a.trace_id == b.trace_id) {
-            runs.push(first..first + run.len());
-            first += run.len();
+        for of_trace in rows.chunk_by(|a, b| a.trace_id == b.trace_id) {
+            let run = first..first + of_trace.len();
+            let day = of_trace.iter().map(Row::received_day).max();
+            let ends = run.clone().map(|at| start(at).saturating_add(duration(at)));
+            let nanos = run.clone().map(start).min().zip(ends.max());
+            seen.note(id(first), day.unwrap_or(0), nanos.unwrap_or_default());
+            first = run.end;
+            runs.push(run);
         }
-
-        let (mut seen, mut facts) = (Seen::default(), self.facts.iter().peekable());
-        for run in &runs {
-            let (mut role, mut day, mut nanos) = (Role::Plain, 0, (u64::MAX, 0));
-            for at in run.clone() {
-                let own = facts.next_if(|(row, _)| *row == at);
-                role = role.max(Role::of(own.map(|(_, facts)| &**facts)));
-                day = day.max(rows[at].received_day());
-                nanos = (
-                    nanos.0.min(start(at)),
-                    nanos.1.max(start(at).saturating_add(duration(at))),
-                );
-            }
-            seen.note(id(run.start), role, day, nanos);
+        for (at, facts) in &self.facts {
+            seen.note_facts(id(*at), span_id(*at), facts);
         }
 
         let mut facts = self.facts.into_iter().peekable();
         for run in runs {
-            let Some(spans) = seen.spans_of(id(run.start)) else {
-                while facts.next_if(|(row, _)| *row < run.end).is_some() {}
-                continue;
-            };
-            spans.extend(run.map(|at| Outline {
-                span_id: rows[at].span_id.to_be_bytes(),
+            while facts.next_if(|(row, _)| *row < run.start).is_some() {}
+            let trace_id = id(run.start);
+            let outline = |at| Outline {
+                span_id: span_id(at),
                 parent_span_id: parents[at],
                 start_nanos: start(at),
                 duration_nanos: duration(at),
                 version: rows[at].version,
                 facts: facts.next_if(|(row, _)| *row == at).map(|(_, facts)| facts),
-            }));
+            };
+            seen.keep(trace_id, run.map(outline));
         }
         seen
     }

@@ -27,7 +27,7 @@ pub struct Encoded {
     /// In the order to send them: a span that the index does not list could not be found.
     pub inserts: Vec<Insert>,
     pub resource_keys: HashSet<Vec<u8>>,
-    pub traces: Vec<SeenTrace>,
+    pub seen: Seen,
 }
 
 /// `token` names the entries. The same entries always give the same inserts.
@@ -82,7 +82,7 @@ impl Encoder {
             &rows[..columns.len()],
             columns.bytes() + self.run.shared.bytes(),
         );
-        let traces = columns.take_seen(rows).into_traces();
+        let seen = columns.take_seen(rows);
         if !rows.is_empty() {
             let token = format!("{}-{}", self.token, self.pieces);
             inserts.push(index(rows).into_insert("trace_index", token.clone()));
@@ -97,7 +97,7 @@ impl Encoder {
             rows: Encoded {
                 inserts,
                 resource_keys: std::mem::take(&mut self.run.shared.resource_keys),
-                traces,
+                seen,
             },
             items: items as u64,
             bytes,

@@ -51,23 +51,15 @@ pub enum Role {
     Calls,
 }
 
-impl Role {
-    pub fn of(facts: Option<&Facts>) -> Self {
-        match facts {
-            None => Self::Plain,
-            Some(facts) if facts.genai.is_report() => Self::Calls,
-            Some(_) => Self::Context,
-        }
-    }
-}
-
 pub struct SeenTrace {
     pub trace_id: TraceId,
     pub role: Role,
+    /// The id of its one span that has facts, if it has exactly one.
+    pub only_span: Option<SpanId>,
     pub received_day: u16,
     /// From the first start to the last end.
     pub nanos: (u64, u64),
-    /// Kept only if the role is [`Role::Calls`].
+    /// Kept only if the role is [`Role::Calls`], and plain spans only if they could link others.
     pub spans: Vec<Outline>,
 }
 
@@ -82,6 +74,9 @@ impl SeenTrace {
     /// Whether every span that matters hangs from one point, so that no plain span that is stored
     /// elsewhere can lie between two of them.
     pub fn is_connected(&self) -> bool {
+        if self.only_span.is_some() {
+            return true;
+        }
         let links = self.spans.iter();
         let links = Vec::from_iter(links.map(|span| (span.span_id, Some(span.parent_span_id))));
         let (mut top, mut tops) = ([0; 8], Vec::new());
@@ -97,30 +92,48 @@ impl SeenTrace {
 }
 
 #[derive(Default)]
-pub struct Seen(HashMap<TraceId, SeenTrace>);
+pub struct Seen {
+    pub traces: HashMap<TraceId, SeenTrace>,
+    /// Of all its spans.
+    pub span_ids: Vec<SpanId>,
+}
 
 impl Seen {
     /// Notes that the piece has spans of this trace, which ran during `nanos`.
-    pub fn note(&mut self, trace_id: TraceId, role: Role, day: u16, nanos: (u64, u64)) {
-        let trace = self.0.entry(trace_id).or_insert(SeenTrace {
+    pub fn note(&mut self, trace_id: TraceId, day: u16, nanos: (u64, u64)) {
+        let trace = self.traces.entry(trace_id).or_insert(SeenTrace {
             trace_id,
-            role,
+            role: Role::Plain,
+            only_span: None,
             received_day: day,
             nanos,
             spans: Vec::new(),
         });
-        trace.role = trace.role.max(role);
         trace.received_day = trace.received_day.max(day);
         trace.nanos = (trace.nanos.0.min(nanos.0), trace.nanos.1.max(nanos.1));
     }
 
-    /// Where to keep the spans of a noted trace, if it has calls.
-    pub fn spans_of(&mut self, trace_id: TraceId) -> Option<&mut Vec<Outline>> {
-        let trace = self.0.get_mut(&trace_id)?;
-        (trace.role == Role::Calls).then_some(&mut trace.spans)
+    /// Notes that one span of a noted trace has facts.
+    pub fn note_facts(&mut self, trace_id: TraceId, span_id: SpanId, facts: &Facts) {
+        let Some(trace) = self.traces.get_mut(&trace_id) else {
+            return;
+        };
+        trace.only_span = (trace.role == Role::Plain).then_some(span_id);
+        trace.role = match facts.genai.is_report() {
+            true => Role::Calls,
+            false => trace.role.max(Role::Context),
+        };
     }
 
-    pub fn into_traces(self) -> Vec<SeenTrace> {
-        self.0.into_values().collect()
+    /// Keeps those of a trace's spans that are needed. Call it once all is noted.
+    pub fn keep(&mut self, trace_id: TraceId, spans: impl Iterator<Item = Outline>) {
+        let trace = self.traces.get_mut(&trace_id);
+        let Some(trace) = trace.filter(|trace| trace.role == Role::Calls) else {
+            return;
+        };
+        let may_link = trace.only_span.is_none();
+        trace
+            .spans
+            .extend(spans.filter(|span| may_link || span.facts.is_some()));
     }
 }

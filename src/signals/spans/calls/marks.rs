@@ -3,52 +3,76 @@
 //! It holds a hash of the trace id. Two traces that share one only cost a needless read.
 
 use bytes::BufMut;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use serde::Deserialize;
 
 use crate::clickhouse::native::Block;
 use crate::clickhouse::{ClickHouse, Error, Sql, sql};
-use crate::signals::spans::block::{Role, SeenTrace};
+use crate::signals::spans::block::{Role, Seen, SeenTrace};
 use crate::signals::spans::ids::TraceId;
 
 /// Keeps each statement short.
 const TRACES_PER_QUERY: usize = 100_000;
 
 /// This is stored: never change it.
-pub fn hash(trace_id: TraceId) -> u64 {
+fn hash(trace_id: TraceId) -> u64 {
     let id = u128::from_be_bytes(trace_id.0);
     (id >> 64) as u64 ^ id as u64
 }
 
-/// Marks the traces, and returns the hashes of those whose calls depend on another piece too.
-pub async fn exchange(
-    clickhouse: &ClickHouse,
-    traces: &[SeenTrace],
-) -> Result<HashSet<u64>, Error> {
-    let piece = fastrand::u64(..);
-    if let Some(block) = block(traces, piece) {
+/// What other pieces have of a trace with calls.
+#[derive(clickhouse::Row, Deserialize)]
+struct Marked {
+    trace_hash: u64,
+    /// The id of their one span with facts, or zero for several.
+    sole_span: u64,
+}
+
+/// Marks the piece's traces, and returns those whose calls depend on both it and another piece.
+pub async fn exchange(clickhouse: &ClickHouse, seen: &Seen) -> Result<HashSet<TraceId>, Error> {
+    let (traces, piece) = (Vec::from_iter(seen.traces.values()), fastrand::u64(..));
+    if let Some(block) = block(&traces, piece) {
         let insert = block.into_insert("trace_marks", piece.to_string());
         clickhouse.insert(&insert).await?;
     }
-    let mut shared = HashSet::default();
+    let mut marked = HashMap::default();
     for traces in traces.chunks(TRACES_PER_QUERY) {
-        let with_calls = traces.iter().filter(|trace| trace.role == Role::Calls);
         let query = sql!(
-            "SELECT DISTINCT trace_hash FROM trace_marks
-             WHERE ((has_calls AND trace_hash IN {all}) OR (NOT has_calls AND trace_hash IN {with_calls}))
-                AND piece != {piece}",
-            all = Sql::number_set(traces.iter().map(|trace| hash(trace.trace_id))),
-            with_calls = Sql::number_set(with_calls.map(|trace| hash(trace.trace_id))),
+            "SELECT trace_hash, if(min(only_span) = max(only_span), min(only_span), 0) AS sole_span
+             FROM trace_marks WHERE piece != {piece} AND trace_hash IN (
+                SELECT trace_hash FROM trace_marks WHERE has_calls AND trace_hash IN {hashes})
+             GROUP BY trace_hash",
+            hashes = Sql::number_set(traces.iter().map(|trace| hash(trace.trace_id))),
             piece,
         );
-        let ask = || clickhouse.fetch::<u64>(clickhouse.select_for_insert(query.clone()));
-        shared.extend(clickhouse.persist("trace_marks", ask).await?);
+        let ask = || clickhouse.fetch::<Marked>(clickhouse.select_for_insert(query.clone()));
+        let found = clickhouse.persist("trace_marks", ask).await?;
+        marked.extend(found.into_iter().map(|it| (it.trace_hash, it.sole_span)));
     }
-    Ok(shared)
+    if marked.is_empty() {
+        return Ok(HashSet::default());
+    }
+    // Plain spans matter only if they may link two spans with facts, or replace one.
+    let sole_spans = HashSet::from_iter(marked.values().copied());
+    let ids = seen.span_ids.iter().map(|id| u64::from_be_bytes(*id));
+    let replaced = HashSet::from_iter(ids.filter(|id| sole_spans.contains(id)));
+    let is_shared = |trace: &&SeenTrace| {
+        let matters =
+            |sole: &u64| trace.role != Role::Plain || *sole == 0 || replaced.contains(sole);
+        marked.get(&hash(trace.trace_id)).is_some_and(matters)
+    };
+    Ok(traces
+        .into_iter()
+        .filter(is_shared)
+        .map(|trace| trace.trace_id)
+        .collect())
 }
 
-fn block(traces: &[SeenTrace], piece: u64) -> Option<Block> {
+fn block(traces: &[&SeenTrace], piece: u64) -> Option<Block> {
     let (mut has_calls, mut hashes, mut pieces, mut days) = (vec![], vec![], vec![], vec![]);
+    let mut only_spans = Vec::new();
     for trace in traces.iter().filter(|trace| trace.role != Role::Plain) {
+        only_spans.put_u64_le(trace.only_span.map_or(0, u64::from_be_bytes));
         has_calls.push(u8::from(trace.role == Role::Calls));
         hashes.put_u64_le(hash(trace.trace_id));
         pieces.put_u64_le(piece);
@@ -60,6 +84,7 @@ fn block(traces: &[SeenTrace], piece: u64) -> Option<Block> {
     let mut block = Block::new(has_calls.len());
     block.plain("has_calls", "Bool", has_calls);
     block.plain("trace_hash", "UInt64", hashes);
+    block.plain("only_span", "UInt64", only_spans);
     block.plain("piece", "UInt64", pieces);
     block.plain("received_day", "Date", days);
     Some(block)

@@ -157,8 +157,8 @@ async fn advance(
         }
     } else {
         let page = Stretch::below(clickhouse, position.reached, PAGE_SPANS).await?;
-        let traces = rederive::page(clickhouse, &page).await?;
-        settler.settle_again(clickhouse, traces).await?;
+        let seen = rederive::page(clickhouse, &page).await?;
+        settler.settle_again(clickhouse, seen).await?;
         position.reached = page.first;
         position.is_finished = page.first.is_none();
         position.done = position.total.min(position.done + PAGE_SPANS);

@@ -10,9 +10,7 @@ use serde::Deserialize;
 
 use crate::clickhouse::{ClickHouse, Sql, sql};
 use crate::genai::{Alias, GenAi};
-use crate::signals::spans::block::{
-    self, ENDED, FROM_MASTRA, Facts, Outline, Role, Seen, SeenTrace,
-};
+use crate::signals::spans::block::{self, ENDED, FROM_MASTRA, Facts, Outline, Seen};
 use crate::signals::spans::entry::SpanEntry;
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::signals::spans::query::{SpanKey, Stretch, columns_of};
@@ -81,7 +79,7 @@ impl From<Source> for Derived {
 }
 
 /// Stores the spans whose columns are outdated again, and returns what the page says of its traces.
-pub async fn page(clickhouse: &ClickHouse, page: &Stretch) -> Result<Vec<SeenTrace>> {
+pub async fn page(clickhouse: &ClickHouse, page: &Stretch) -> Result<Seen> {
     let mut spans = derive(clickhouse, page).await?;
     spans.sort_unstable_by_key(|span| (span.key, Reverse(span.outline.version)));
     spans.dedup_by_key(|span| span.key);
@@ -102,18 +100,16 @@ pub async fn page(clickhouse: &ClickHouse, page: &Stretch) -> Result<Vec<SeenTra
     let mut seen = Seen::default();
     for Derived { key, outline, .. } in &spans {
         let end = outline.start_nanos.saturating_add(outline.duration_nanos);
-        let (role, day) = (
-            Role::of(outline.facts.as_deref()),
-            block::received_day(outline.version),
-        );
-        seen.note(key.trace_id, role, day, (outline.start_nanos, end));
-    }
-    for span in spans {
-        if let Some(kept) = seen.spans_of(span.key.trace_id) {
-            kept.push(span.outline);
+        let day = block::received_day(outline.version);
+        seen.note(key.trace_id, day, (outline.start_nanos, end));
+        if let Some(facts) = &outline.facts {
+            seen.note_facts(key.trace_id, key.span_id, facts);
         }
     }
-    Ok(seen.into_traces())
+    for span in spans {
+        seen.keep(span.key.trace_id, std::iter::once(span.outline));
+    }
+    Ok(seen)
 }
 
 /// Streams, since the attributes that hold usage may also hold a whole reply.

@@ -10,7 +10,7 @@ use super::marks;
 use super::read_back::{self, Stored};
 use super::row::{self, CallRow, TABLE};
 use crate::clickhouse::{ClickHouse, Error, sql};
-use crate::signals::spans::block::{ENDED, Outline, Role, SeenTrace};
+use crate::signals::spans::block::{ENDED, Outline, Role, Seen, SeenTrace};
 use crate::signals::spans::ids::TraceId;
 use crate::signals::spans::query::Places;
 use crate::support::work::sized_work;
@@ -42,33 +42,29 @@ enum Sight {
 
 impl Settler {
     /// For a new piece. Retries until it is done.
-    pub async fn settle(
-        &self,
-        clickhouse: &ClickHouse,
-        traces: Vec<SeenTrace>,
-    ) -> Result<(), Error> {
-        self.settle_where(clickhouse, traces, stands_alone).await
+    pub async fn settle(&self, clickhouse: &ClickHouse, seen: Seen) -> Result<(), Error> {
+        self.settle_where(clickhouse, seen, stands_alone).await
     }
 
     /// For spans that were stored long ago, when no marks may have been left for their traces.
     pub(super) async fn settle_again(
         &self,
         clickhouse: &ClickHouse,
-        traces: Vec<SeenTrace>,
+        seen: Seen,
     ) -> Result<(), Error> {
-        self.settle_where(clickhouse, traces, |_| false).await
+        self.settle_where(clickhouse, seen, |_| false).await
     }
 
     async fn settle_where(
         &self,
         clickhouse: &ClickHouse,
-        traces: Vec<SeenTrace>,
+        seen: Seen,
         may_stand_alone: fn(&SeenTrace) -> bool,
     ) -> Result<(), Error> {
-        let shared = marks::exchange(clickhouse, &traces).await?;
+        let shared = marks::exchange(clickhouse, &seen).await?;
         let (mut alone, mut unsettled) = (Vec::new(), Vec::new());
-        for trace in traces {
-            match (shared.contains(&marks::hash(trace.trace_id)), trace.role) {
+        for trace in seen.traces.into_values() {
+            match (shared.contains(&trace.trace_id), trace.role) {
                 (false, Role::Calls) if may_stand_alone(&trace) => alone.push(trace),
                 (true, _) | (_, Role::Calls) => unsettled.push(trace),
                 _ => {}
