@@ -38,7 +38,7 @@ fn routes() -> Vec<Route> {
     add(V1, "statistics", statistics::routes(), of_spans);
     add(V1, "statistics", usage::routes(), of_spans);
     add(V1, "operations", dead_letters::routes(), of_spans);
-    add(V1, "operations", recount::routes(), Route::needs_spans);
+    add(V1, "operations", recount::routes(), of_spans);
     add(V1, "operations", backup::routes(), Route::lenient);
     add("/jaeger", "jaeger", jaeger::routes(), of_spans);
     add("", "health", health::routes(), Route::lenient);
