@@ -46,6 +46,7 @@ struct UsageParams {
     thread_id: Option<String>,
     user_id: Option<String>,
     service: Option<String>,
+    trace_id: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -134,7 +135,7 @@ async fn get_usage(
         thread_id: given(asked.thread_id),
         user_id: given(asked.user_id),
         service: given(asked.service),
-        trace_ids: None,
+        trace_ids: params::read("traceId", &asked.trace_id, str::parse)?.map(|id| vec![id]),
     };
     let is_recounting = app.recount.progress().is_running;
     let (total, groups) = app.reader.usage(&filter, &keys, step, page.read()?).await?;

@@ -15,6 +15,7 @@ mod sql;
 mod terminal;
 mod trace;
 mod upload;
+mod usage;
 mod waterfall;
 
 use std::io::{self, Write};

@@ -61,6 +61,7 @@ pub async fn run(common: &Common, args: TraceArgs) -> Result<()> {
     } else {
         let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         waterfall::draw(&mut out, &answer.json().await?, terminal::width(), colour)?;
+        super::usage::print(&mut out, &client, args.trace_id).await?;
         if let Some(next) = next {
             writeln!(
                 out,

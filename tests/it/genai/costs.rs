@@ -91,8 +91,10 @@ async fn agree(server: &Server, cost: f64, unpriced: u64, currency: &str, shown:
         let sums = format!("SELECT round(sum(cost), 10), countIf(cost IS NULL) FROM {view}");
         assert_eq!(server.sql(&sums).await, format!("{cost}\t{unpriced}"));
     }
-    let table = server.cli(&["search"]).await;
-    assert!(table.contains(shown), "{table}");
+    for command in [&["search"][..], &["trace", &trace_id(1)]] {
+        let printed = server.cli(command).await;
+        assert!(printed.contains(shown), "{printed}");
+    }
     let trace_page = format!("/traces/{}", trace_id(1));
     for page in ["/", "/models", "/conversations/talk", &trace_page] {
         let html = server.get(page).await.text().await.unwrap();

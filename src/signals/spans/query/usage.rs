@@ -39,7 +39,7 @@ const NAMED_KEYS: [(UsageKey, &str); 8] = [
     (UsageKey::Span, "span_id"),
 ];
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct UsageFilter {
     pub range: TimeRange,
     pub model: Option<String>,
@@ -108,6 +108,7 @@ impl SpanReader {
         paging: Paging,
     ) -> Result<(TokenTotals, Page<TokenTotals>)> {
         self.backlog.wait_for_all().await?;
+        let filter = &self.narrowed(filter.clone()).await?;
         let groups = self
             .add_up(filter, keys, step_seconds, paging, Lane::Search)
             .await?;
@@ -119,6 +120,19 @@ impl SpanReader {
             }
         };
         Ok((total, groups))
+    }
+
+    /// A filter for some traces needs to read only the time in which they lie.
+    async fn narrowed(&self, mut filter: UsageFilter) -> Result<UsageFilter> {
+        if let Some(trace_ids) = &filter.trace_ids {
+            let (theirs, asked) = (
+                self.locate(trace_ids, Lane::Lookup).await?.range(),
+                filter.range,
+            );
+            filter.range.from = theirs.from.max(asked.from);
+            filter.range.to = theirs.to.into_iter().chain(asked.to).min();
+        }
+        Ok(filter)
     }
 
     /// The calls among `spans`, which were just read and are of one trace, by their ids in hex.
