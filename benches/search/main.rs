@@ -117,7 +117,7 @@ async fn main() {
         )
     });
     compare(&server, &theirs, "by id | all", pairs).await;
-    usage::measure(&ours, END_SECOND - PERIOD.as_secs()..END_SECOND).await;
+    usage::measure(&server, &ours, END_SECOND - PERIOD.as_secs()..END_SECOND).await;
 }
 
 async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {

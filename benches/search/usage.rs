@@ -10,7 +10,7 @@ use crate::common::harness::{Server, Setup};
 use crate::common::measure::{number, percentile};
 
 const ROUNDS: u64 = 7;
-/// The API's queries fail if they need more.
+/// The API's queries of usage fail if they need more.
 const MEMORY: &str = "200 MB";
 
 /// A name, our parameters, and the same in SQL.
@@ -29,7 +29,8 @@ const QUESTIONS: [(&str, &str, &str); 4] = [
     ("of no model", "model=nothing", "AND model = 'nothing'"),
 ];
 
-pub async fn measure(database: &Url, seconds: Range<u64>) {
+/// `unlimited` answers the statistics, which need more memory.
+pub async fn measure(unlimited: &Server, database: &Url, seconds: Range<u64>) {
     let setup = Setup::external(database.clone()).set("query_memory", MEMORY);
     let server = setup.start().await;
     let calls = number(database, "SELECT count() FROM model_usage").await;
@@ -53,7 +54,7 @@ pub async fn measure(database: &Url, seconds: Range<u64>) {
             peak = peak.max(memory_of(&server, database, sql).await);
             times[1].push(started.elapsed());
             let started = Instant::now();
-            server
+            unlimited
                 .json(&format!("/api/v1/stats?from={from}&to={to}"))
                 .await;
             times[2].push(started.elapsed());

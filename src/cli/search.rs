@@ -152,12 +152,16 @@ fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> 
             format!("{}: {}", trace.root_service, trace.root_name),
         ]
     });
+    let has_calls = |it: &TraceSummary| it.cost.is_some() || it.unpriced_call_count > 0;
+    let shows_cost = traces.iter().any(has_calls);
     for [id, start, duration, spans, errors, tokens, cost, root] in
         std::iter::once(header).chain(rows)
     {
-        let left = format!(
-            "{id:32}  {start:19}  {duration:>8}  {spans:>5}  {errors:>6}  {tokens:>6}  {cost:>10}  "
-        );
+        let mut left =
+            format!("{id:32}  {start:19}  {duration:>8}  {spans:>5}  {errors:>6}  {tokens:>6}  ");
+        if shows_cost {
+            left += &format!("{cost:>10}  ");
+        }
         let room = terminal::width()
             .saturating_sub(left.chars().count())
             .max(40);

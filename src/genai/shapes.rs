@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::counts::{self, Counts};
+use super::json_member;
 
-/// Real ones have a few hundred bytes, and this one is read into a tree.
+/// Real ones have a few hundred bytes. Members beyond this much are not read into the tree.
 const MAX_BYTES: usize = 16 << 10;
 
 // The members that may hold each count. The first one that is there and not zero wins.
@@ -78,10 +79,7 @@ pub struct UsageObject {
 impl UsageObject {
     /// `None` if it has neither an input nor an output.
     pub fn parse(json: &str) -> Option<Self> {
-        if json.len() > MAX_BYTES {
-            return None;
-        }
-        let object: Value = serde_json::from_str(json).ok()?;
+        let object = small_members(json)?;
         let all = |pointers: &'static [&str]| {
             pointers
                 .iter()
@@ -113,6 +111,20 @@ impl UsageObject {
             .find_map(|at| number(object.pointer(at)?, counts::amount));
         Some(Self { counts, cost })
     }
+}
+
+fn small_members(json: &str) -> Option<Value> {
+    let (mut object, mut room) = (serde_json::Map::new(), MAX_BYTES);
+    json_member::for_each(json, |name, member| {
+        if let Some(left) = room.checked_sub(name.len() + member.len()) {
+            room = left;
+            object.insert(
+                name.into(),
+                serde_json::from_str(member).unwrap_or_default(),
+            );
+        }
+    })?;
+    Some(object.into())
 }
 
 /// Langfuse's own shape: `input`, `input_audio` and so on do not include each other.
