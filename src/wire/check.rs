@@ -6,11 +6,11 @@ use super::error::{DecodeError, MAX_DEPTH};
 use super::fields::{Fields, Value};
 use super::findings::Findings;
 use super::protocol::{Ids, Protocol};
-use super::schema::{ANY_VALUE, Kind, Message};
-use super::{attributes, repair};
+use super::schema::{ANY_VALUE, KEY_VALUE, Kind, Message};
+use super::{attributes, groups, packed, repair};
 
 /// An export request in which every item has valid ids, all text is UTF-8, a single message field
-/// occurs at most once, and a value has at most one member.
+/// occurs at most once, a `oneof` has at most one member, and a list of numbers is packed.
 pub struct Request {
     pub bytes: Bytes,
     pub items: u64,
@@ -37,6 +37,7 @@ impl Request {
             let len = bytes.len() + walk.growth;
             allow(len)?;
             bytes = repair::rewrite::<P>(&bytes, len).into();
+            walk.items = groups::items(&bytes).map(P::count).sum();
         }
         Ok(Self {
             bytes,
@@ -74,19 +75,18 @@ impl Walk {
             why,
         };
         let (mut fields, mut seen, mut ids) = (Fields(bytes), 0u32, P::Ids::default());
-        // The members of a value exclude each other, so they count as one field.
-        let is_choice = message.is(&ANY_VALUE);
         let is_item = message.is(P::ITEM);
         while let Some((number, value)) = fields.try_next().map_err(invalid)? {
             if is_item && number == P::ITEM_ATTRIBUTES && attributes::is_plain(value.bytes()) {
                 continue;
             }
             let Some(field) = message.field(number) else {
-                self.irregular |= is_choice;
+                self.irregular |= message.is(&ANY_VALUE);
                 continue;
             };
             if !field.repeated {
-                let bit = if is_choice { 1 } else { 1 << number };
+                // The members of a oneof exclude each other, so they count as one field.
+                let bit = if field.is_choice { 1 } else { 1 << number };
                 self.irregular |= seen & bit != 0;
                 seen |= bit;
             }
@@ -98,15 +98,25 @@ impl Walk {
                     }
                 }
                 (Kind::Message(inner), Value::Delimited(bytes)) => {
-                    self.message::<P>(inner, bytes, depth + 1)?;
+                    let is_attribute = inner.is(&KEY_VALUE) && depth + 2 <= MAX_DEPTH;
+                    if !(is_attribute && attributes::is_plain(bytes)) {
+                        self.message::<P>(inner, bytes, depth + 1)?;
+                    }
                 }
                 (Kind::Id(_), Value::Delimited(id)) => ids.note(number, id),
                 (Kind::ProfilingIndex, Value::Varint(_)) => self.findings.profiling_indexes += 1,
                 (Kind::Bytes, Value::Delimited(_))
                 | (Kind::Bool | Kind::Uint32 | Kind::Int64 | Kind::Enum(..), Value::Varint(_))
-                | (Kind::Fixed64 | Kind::Double, Value::Fixed64(_))
+                | (Kind::Sint32, Value::Varint(_))
                 | (Kind::Fixed32, Value::Fixed32(_))
                 | (Kind::Retired, _) => {}
+                (Kind::Fixed64 | Kind::Sfixed64 | Kind::Double, Value::Fixed64(_))
+                | (Kind::Uint64, Value::Varint(_)) => self.irregular |= field.repeated,
+                (kind, Value::Delimited(list)) if field.is_packed() => {
+                    packed::check(kind, list).map_err(invalid)?;
+                    self.irregular |= seen & 1 << number != 0;
+                    seen |= 1 << number;
+                }
                 _ => return Err(invalid("a field has the wrong wire type")),
             }
         }
@@ -119,7 +129,7 @@ impl Walk {
     fn item<P: Protocol>(&mut self, ids: &P::Ids, bytes: &[u8]) {
         match ids.trace_id() {
             Ok(trace_id) => {
-                self.items += 1;
+                self.items += P::count(bytes);
                 if self.trace_ids.last() != Some(&trace_id) {
                     self.trace_ids.push(trace_id);
                 }

@@ -68,6 +68,15 @@ impl<'a> Fields<'a> {
         self.each(number).last().unwrap_or_default()
     }
 
+    /// The next number of a packed list, whose numbers have no tags.
+    #[inline]
+    pub fn next_packed(&mut self, wire_type: u32) -> Result<Option<Value<'a>>, &'static str> {
+        match self.0.is_empty() {
+            true => Ok(None),
+            false => self.value(wire_type).map(Some),
+        }
+    }
+
     #[inline(always)]
     fn tag(&mut self) -> Result<(u32, u32), &'static str> {
         match u32::try_from(self.varint()?) {
@@ -150,6 +159,14 @@ impl<'a> Iterator for Fields<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         self.try_next().ok().flatten()
     }
+}
+
+pub fn to_zigzag(number: i32) -> u64 {
+    u64::from(((number << 1) ^ (number >> 31)) as u32)
+}
+
+pub fn from_zigzag(number: u64) -> i32 {
+    (number as u32 >> 1) as i32 ^ -(number as i32 & 1)
 }
 
 pub fn put_varint(out: &mut Vec<u8>, value: u64) {

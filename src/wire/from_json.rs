@@ -5,6 +5,7 @@ use super::fields::{Value, close_field, open_field, put_field};
 use super::json_lexer::{Lexer, Result};
 use super::json_scalars::{self, from_base64};
 use super::json_value::Json;
+use super::packed;
 use super::protocol::Protocol;
 use super::schema::{Field, Kind, Message};
 use super::shape::Shape;
@@ -14,6 +15,8 @@ use super::unread::{self, UnknownKeys};
 const OLDER_KEYS: &[(&str, &str)] = &[
     ("batches", "resourceSpans"),
     ("instrumentationLibrarySpans", "scopeSpans"),
+    ("instrumentationLibraryLogs", "scopeLogs"),
+    ("instrumentationLibraryMetrics", "scopeMetrics"),
     ("instrumentationLibrary", "scope"),
 ];
 /// The keys under which Tempo's API v2 and Jaeger's v3 give a request.
@@ -28,7 +31,7 @@ pub fn json_to_protobuf<P: Protocol>(json: &[u8]) -> std::result::Result<Vec<u8>
             return Ok(converter.out);
         }
         if let Err(error) = converter.request::<P>() {
-            let other = Shape::of_json(rest).filter(|shape| *shape != Shape::Otlp);
+            let other = Shape::of_json(rest).filter(|shape| *shape != P::SHAPE);
             return Err(other.map_or(error, |shape| DecodeError::OtherFormat(shape.advice())));
         }
     }
@@ -156,6 +159,7 @@ impl<'a> Converter<'a> {
         }
         // Ignoring these would lose data, also in a request that has some spans beside them.
         Err(self.json.error(match name {
+            b"resourceSpans" => Shape::Otlp.advice(),
             b"resourceLogs" => Shape::Logs.advice(),
             b"resourceMetrics" => Shape::Metrics.advice(),
             b"instrumentationLibrarySpans" => "this is OTLP from before 2022: rename it to \
@@ -169,6 +173,9 @@ impl<'a> Converter<'a> {
         if !self.json.take(b'[') {
             return Err(self.wrong(field, "a list"));
         }
+        if field.is_packed() {
+            return self.numbers(field);
+        }
         let mut more = !self.json.take(b']');
         while more {
             if self.json.take_word(b"null") {
@@ -178,6 +185,18 @@ impl<'a> Converter<'a> {
             }
             more = self.json.has_more(b']')?;
         }
+        Ok(())
+    }
+
+    fn numbers(&mut self, field: &Field) -> Result<()> {
+        let start = open_field(&mut self.out, field.number);
+        let mut more = !self.json.take(b']');
+        while more {
+            let number = self.scalar(field)?;
+            packed::append(&mut self.out, number);
+            more = self.json.has_more(b']')?;
+        }
+        close_field(&mut self.out, start);
         Ok(())
     }
 

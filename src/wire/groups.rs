@@ -41,6 +41,13 @@ pub fn groups(request: Bytes) -> impl Iterator<Item = Group> + Send {
     })
 }
 
+/// The items of a request, whichever group they are in.
+pub fn items(request: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let resources = Fields(request).each(RESOURCES);
+    let scopes = resources.flat_map(|resource| Fields(resource).each(MEMBERS));
+    scopes.flat_map(|scope| Fields(scope).each(MEMBERS))
+}
+
 impl Header {
     fn of(list: &Bytes) -> Self {
         let mut header = Self::default();

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::alphabet::{STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
-use super::fields::Value;
+use super::fields::{Value, to_zigzag};
 use super::schema::Kind;
 
 /// The error says what was wanted.
@@ -19,6 +19,18 @@ pub fn scalar(kind: Kind, text: &[u8]) -> Result<Value<'static>, &'static str> {
         Kind::Uint32 => (
             integer::<u32>(text).map(|n| signed(n.into())),
             "a 32-bit count",
+        ),
+        Kind::Uint64 => (
+            integer(text).map(Value::Varint),
+            "an unsigned 64-bit integer",
+        ),
+        Kind::Sint32 => (
+            integer(text).map(to_zigzag).map(Value::Varint),
+            "a 32-bit integer",
+        ),
+        Kind::Sfixed64 => (
+            integer::<i64>(text).map(|n| Value::Fixed64(n as u64)),
+            "a 64-bit integer",
         ),
         Kind::Fixed32 => (
             integer(text).map(Value::Fixed32),

@@ -14,6 +14,9 @@ pub mod groups;
 mod json_lexer;
 mod json_scalars;
 mod json_value;
+#[expect(dead_code, reason = "the metrics signal is its only user")]
+pub mod metrics;
+pub mod packed;
 mod protocol;
 mod repair;
 pub mod schema;

@@ -1,12 +1,15 @@
 //! What the readers and writers of OTLP need to know of one signal's messages.
 
 use super::schema::Message;
+use super::shape::Shape;
 
 pub trait Protocol: 'static {
     type Ids: Ids;
 
     /// The export request.
     const REQUEST: &'static Message;
+    /// Tells this signal's requests from those that were sent to the wrong path.
+    const SHAPE: Shape;
     /// What is counted, stored or rejected one by one, such as a span.
     const ITEM: &'static Message;
     const ITEM_NAME: u32;
@@ -18,6 +21,12 @@ pub trait Protocol: 'static {
     const GRPC_PATH: &'static str;
     /// The name that JSON gives the count in a partial success.
     const REJECTED_KEY: &'static str;
+
+    /// How many [`Self::NOUN`]s a checked item is. A metric counts as its data points.
+    #[inline]
+    fn count(_item: &[u8]) -> u64 {
+        1
+    }
 }
 
 /// Validates an item's ids, which the check passes to it as it reaches them.

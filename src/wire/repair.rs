@@ -3,8 +3,9 @@
 //! Every byte goes straight to the output, so the memory does not grow with the nesting.
 
 use super::fields::{Fields, Value, close_field, open_field, put_field};
+use super::packed;
 use super::protocol::{Ids, Protocol};
-use super::schema::{ANY_VALUE, Field, Kind, Message};
+use super::schema::{Field, Kind, Message};
 
 const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
 
@@ -52,17 +53,16 @@ impl<'a> Source<'a> {
 }
 
 fn message<P: Protocol>(out: &mut Vec<u8>, table: &Message, source: &Source) {
-    if !table.is(&ANY_VALUE) {
-        return table
-            .fields
-            .iter()
-            .for_each(|it| field::<P>(out, it, source));
+    for plain in table.fields.iter().filter(|it| !it.is_choice) {
+        field::<P>(out, plain, source);
     }
-    // A value is a oneof: its last member wins, merged from the last point at which the member
-    // changed.
+    if !table.fields.iter().any(|it| it.is_choice) {
+        return;
+    }
+    // A oneof's last member wins, merged from the last point at which the member changed.
     let (mut member, mut before, mut seen) = (0, 0, 0);
     source.visit(&mut |number, _| {
-        if number != member && table.field(number).is_some() {
+        if number != member && table.field(number).is_some_and(|it| it.is_choice) {
             (member, before) = (number, seen);
         }
         seen += 1;
@@ -73,6 +73,9 @@ fn message<P: Protocol>(out: &mut Vec<u8>, table: &Message, source: &Source) {
 }
 
 fn field<P: Protocol>(out: &mut Vec<u8>, field: &Field, source: &Source) {
+    if field.is_packed() {
+        return put_numbers(out, field.number, source);
+    }
     let mut single = None;
     source.visit(&mut |number, value| {
         if number == field.number && field.repeated {
@@ -111,6 +114,19 @@ fn put_message<P: Protocol>(out: &mut Vec<u8>, number: u32, table: &Message, sou
     let start = open_field(out, number);
     message::<P>(out, table, source);
     close_field(out, start);
+}
+
+fn put_numbers(out: &mut Vec<u8>, wanted: u32, source: &Source) {
+    let mut start = None;
+    source.visit(&mut |number, value| {
+        if number == wanted {
+            start.get_or_insert_with(|| open_field(out, wanted));
+            packed::append(out, value);
+        }
+    });
+    if let Some(start) = start {
+        close_field(out, start);
+    }
 }
 
 fn put_text(out: &mut Vec<u8>, number: u32, text: &[u8]) {

@@ -1,4 +1,4 @@
-//! OTLP's trace messages as tables, which the checker and both JSON converters follow.
+//! OTLP's trace and common messages as tables, which the checker and both JSON converters follow.
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -9,30 +9,45 @@ pub enum Kind {
     Id(usize),
     Bool,
     Uint32,
+    Uint64,
+    /// Zigzag-coded.
+    Sint32,
     Int64,
     Fixed32,
     Fixed64,
+    Sfixed64,
     Double,
     /// The prefix of the names, and the names from 0 up.
     Enum(&'static str, &'static [&'static str]),
     /// An index into a table that only profiles have. Traces must treat it as absent.
     ProfilingIndex,
-    /// A number that is no longer in use, and is ignored like an unknown one.
+    /// A number that is not in use, and is ignored like an unknown one.
     Retired,
     Message(&'static Message),
 }
 
+#[derive(Clone, Copy)]
 pub struct Field {
     pub number: u32,
     /// As JSON spells it.
     pub name: &'static str,
     pub kind: Kind,
     pub repeated: bool,
+    /// A member of the message's `oneof`, of which OTLP's messages have at most one.
+    pub is_choice: bool,
+}
+
+impl Field {
+    /// A list of numbers. In a checked request, they are all in one delimited value.
+    #[inline]
+    pub fn is_packed(&self) -> bool {
+        self.repeated && matches!(self.kind, Kind::Uint64 | Kind::Fixed64 | Kind::Double)
+    }
 }
 
 pub struct Message {
     pub name: &'static str,
-    /// By number, from 1 without gaps.
+    /// By number, from 1. The gaps are [`Kind::Retired`].
     pub fields: &'static [Field],
 }
 
@@ -48,22 +63,55 @@ impl Message {
     }
 }
 
-/// Declares a message's table, and a module with its fields' numbers.
+/// Declares a message's table, and a module with its fields' numbers. List the fields in order of
+/// number, each as `ONE`, `MANY` or `CHOICE`.
 macro_rules! message {
     ($table:ident, $module:ident, $name:literal:
      $($constant:ident = $number:literal, $json:literal, $kind:expr, $count:ident;)*) => {
-        pub static $table: Message = Message {
-            name: $name,
-            fields: &[$(Field { number: $module::$constant, name: $json, kind: $kind, repeated: $count }),*],
+        pub static $table: $crate::wire::schema::Message = {
+            use $crate::wire::schema::{Count, Field, Message, by_number};
+            const LAST: usize = *[$($number),*].last().expect("a message has fields");
+            Message {
+                name: $name,
+                fields: &by_number::<LAST>(&[$(Field {
+                    number: $module::$constant,
+                    name: $json,
+                    kind: $kind,
+                    repeated: matches!(Count::$count, Count::MANY),
+                    is_choice: matches!(Count::$count, Count::CHOICE),
+                }),*]),
+            }
         };
         pub mod $module {
             $(pub const $constant: u32 = $number;)*
         }
     };
 }
+pub(super) use message;
 
-const ONE: bool = false;
-const MANY: bool = true;
+#[expect(clippy::upper_case_acronyms, reason = "they stand out in the tables")]
+pub(super) enum Count {
+    ONE,
+    MANY,
+    CHOICE,
+}
+
+/// Fills the gaps, so that a field is found by its index.
+pub(super) const fn by_number<const LAST: usize>(fields: &[Field]) -> [Field; LAST] {
+    let mut all = [Field {
+        number: 0,
+        name: "",
+        kind: Kind::Retired,
+        repeated: false,
+        is_choice: false,
+    }; LAST];
+    let mut at = 0;
+    while at < fields.len() {
+        all[fields[at].number as usize - 1] = fields[at];
+        at += 1;
+    }
+    all
+}
 
 pub const SPAN_KINDS: &[&str] = &[
     "unspecified",
@@ -138,7 +186,6 @@ message! { LINK, link, "a link":
     FLAGS = 6, "flags", Kind::Fixed32, ONE;
 }
 message! { STATUS, status, "a status":
-    RETIRED = 1, "", Kind::Retired, ONE;
     MESSAGE = 2, "message", Kind::Text, ONE;
     CODE = 3, "code", Kind::Enum("STATUS_CODE_", STATUS_CODES), ONE;
 }
@@ -148,14 +195,14 @@ message! { KEY_VALUE, key_value, "an attribute":
     KEY_INDEX = 3, "keyStrindex", Kind::ProfilingIndex, ONE;
 }
 message! { ANY_VALUE, any_value, "a value":
-    STRING = 1, "stringValue", Kind::Text, ONE;
-    BOOL = 2, "boolValue", Kind::Bool, ONE;
-    INT = 3, "intValue", Kind::Int64, ONE;
-    DOUBLE = 4, "doubleValue", Kind::Double, ONE;
-    ARRAY = 5, "arrayValue", Kind::Message(&ARRAY), ONE;
-    MAP = 6, "kvlistValue", Kind::Message(&MAP), ONE;
-    BYTES = 7, "bytesValue", Kind::Bytes, ONE;
-    STRING_INDEX = 8, "stringValueStrindex", Kind::ProfilingIndex, ONE;
+    STRING = 1, "stringValue", Kind::Text, CHOICE;
+    BOOL = 2, "boolValue", Kind::Bool, CHOICE;
+    INT = 3, "intValue", Kind::Int64, CHOICE;
+    DOUBLE = 4, "doubleValue", Kind::Double, CHOICE;
+    ARRAY = 5, "arrayValue", Kind::Message(&ARRAY), CHOICE;
+    MAP = 6, "kvlistValue", Kind::Message(&MAP), CHOICE;
+    BYTES = 7, "bytesValue", Kind::Bytes, CHOICE;
+    STRING_INDEX = 8, "stringValueStrindex", Kind::ProfilingIndex, CHOICE;
 }
 message! { ARRAY, array, "an array":
     VALUES = 1, "values", Kind::Message(&ANY_VALUE), MANY;

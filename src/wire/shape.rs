@@ -14,6 +14,7 @@ const CONSOLE_MARK: &[u8] = b"\"SpanKind.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
+    /// OTLP with traces.
     Otlp,
     /// OTLP under `batches`, or wrapped in `trace`.
     Tempo,
@@ -39,7 +40,7 @@ impl Shape {
             format!("this looks like {name}, not OTLP: `spanhouse import FILE` reads it")
         };
         match self {
-            Self::Otlp => "this is OTLP".into(),
+            Self::Otlp => "these are traces: send them to /v1/traces".into(),
             Self::Tempo => importable("Tempo's or Grafana's JSON"),
             Self::JaegerV3 | Self::Jaeger => importable("Jaeger's JSON"),
             Self::GrafanaFrames => importable("Grafana's data frames"),
@@ -132,13 +133,13 @@ impl Shape {
     }
 
     /// For a body that was declared as protobuf.
-    pub(super) fn of_text_as_protobuf(bytes: &[u8]) -> Option<Self> {
+    pub(super) fn of_text_as_protobuf(bytes: &[u8], wanted: Self) -> Option<Self> {
         let is_text = |byte: &u8| *byte >= b' ' || byte.is_ascii_whitespace();
         let start = Json::unchecked(bytes).json_type();
         if !matches!(start, JsonType::Object | JsonType::List) || !bytes.iter().all(is_text) {
             return None;
         }
-        let other = Self::of_json(bytes).filter(|shape| *shape != Self::Otlp);
+        let other = Self::of_json(bytes).filter(|shape| *shape != wanted);
         other.or(Some(Self::JsonAsProtobuf))
     }
 
@@ -149,7 +150,7 @@ impl Shape {
             match field {
                 // A log record's two times, then a span's times and ids.
                 (1 | 11, Value::Fixed64(_)) => return Some(Self::Logs),
-                (7 | 8, Value::Fixed64(_)) => return None,
+                (7 | 8, Value::Fixed64(_)) => return Some(Self::Otlp),
                 (2, Value::Delimited(id)) if id.len() == 8 && Fields(item).get(1).len() == 16 => {
                     return None;
                 }

@@ -3,7 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::fields::{Fields, Value};
+use super::fields::{Fields, Value, from_zigzag};
+use super::packed;
 use super::protocol::Protocol;
 use super::schema::{Kind, Message};
 
@@ -26,17 +27,28 @@ fn message(out: &mut Vec<u8>, table: &Message, bytes: &[u8]) {
             out.push(b',');
         }
         write_json_string(out, field.name.as_bytes());
-        out.extend_from_slice(if field.repeated { b":[" } else { b":" });
-        value(out, field.kind, first);
-        if field.repeated {
-            for (_, next) in values {
-                out.push(b',');
-                value(out, field.kind, next);
-            }
-            out.push(b']');
+        out.push(b':');
+        if field.is_packed() {
+            list(out, field.kind, packed::numbers(field.kind, first.bytes()));
+        } else if field.repeated {
+            let rest = values.map(|(_, next)| next);
+            list(out, field.kind, std::iter::once(first).chain(rest));
+        } else {
+            value(out, field.kind, first);
         }
     }
     out.push(b'}');
+}
+
+fn list<'a>(out: &mut Vec<u8>, kind: Kind, values: impl Iterator<Item = Value<'a>>) {
+    out.push(b'[');
+    for (index, next) in values.enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        value(out, kind, next);
+    }
+    out.push(b']');
 }
 
 fn value(out: &mut Vec<u8>, kind: Kind, value: Value) {
@@ -47,8 +59,11 @@ fn value(out: &mut Vec<u8>, kind: Kind, value: Value) {
         Kind::Id(_) => write_json_string(out, hex::encode(bytes).as_bytes()),
         Kind::Bytes => write_json_string(out, BASE64_STANDARD.encode(bytes).as_bytes()),
         Kind::Bool => out.extend_from_slice(if number == 0 { b"false" } else { b"true" }),
-        Kind::Int64 => write_json_string(out, digits.format(number as i64).as_bytes()),
-        Kind::Fixed64 => write_json_string(out, digits.format(number).as_bytes()),
+        Kind::Int64 | Kind::Sfixed64 => {
+            write_json_string(out, digits.format(number as i64).as_bytes())
+        }
+        Kind::Sint32 => out.extend(digits.format(from_zigzag(number)).as_bytes()),
+        Kind::Fixed64 | Kind::Uint64 => write_json_string(out, digits.format(number).as_bytes()),
         Kind::Uint32 | Kind::Fixed32 => out.extend(digits.format(number as u32).as_bytes()),
         Kind::Double => write_double(out, f64::from_bits(number), b"\""),
         Kind::Enum(..) | Kind::ProfilingIndex | Kind::Retired => {

@@ -2,6 +2,7 @@
 
 use super::protocol::{Ids, Protocol};
 use super::schema::{Message, REQUEST, SPAN, span};
+use super::shape::Shape;
 
 pub struct Traces;
 
@@ -9,6 +10,7 @@ impl Protocol for Traces {
     type Ids = SpanIds;
 
     const REQUEST: &'static Message = &REQUEST;
+    const SHAPE: Shape = Shape::Otlp;
     const ITEM: &'static Message = &SPAN;
     const ITEM_NAME: u32 = span::NAME;
     const ITEM_ATTRIBUTES: u32 = span::ATTRIBUTES;

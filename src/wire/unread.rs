@@ -5,7 +5,7 @@ use memchr::memmem;
 
 use super::error::DecodeError;
 use super::fields::Fields;
-use super::groups::{MEMBERS, RESOURCES};
+use super::groups::{RESOURCES, items};
 use super::protocol::Protocol;
 use super::schema::Message;
 use super::shape::Shape;
@@ -17,13 +17,7 @@ const ID_KEYS: [&str; 3] = ["\"traceId\"", "\"traceID\"", "\"trace_id\""];
 const OLDER_MEMBERS: u32 = 1000;
 
 pub fn has_items(protobuf: &[u8]) -> bool {
-    first_item(protobuf).is_some()
-}
-
-fn first_item(protobuf: &[u8]) -> Option<&[u8]> {
-    let resources = Fields(protobuf).each(RESOURCES);
-    let scopes = resources.flat_map(|resource| Fields(resource).each(MEMBERS));
-    scopes.flat_map(|scope| Fields(scope).each(MEMBERS)).next()
+    items(protobuf).next().is_some()
 }
 
 /// What the JSON reader passed over in one request.
@@ -55,8 +49,11 @@ impl UnknownKeys {
 
 /// Refuses protobuf that is of another signal or format, and leaves damage to the check.
 pub fn recognise_protobuf<P: Protocol>(protobuf: &[u8]) -> Result<(), DecodeError> {
-    let item = first_item(protobuf);
-    let other = item.map_or_else(|| Shape::of_text_as_protobuf(protobuf), Shape::of_item);
+    let item = items(protobuf).next();
+    let other = match item {
+        Some(item) => Shape::of_item(item).filter(|shape| *shape != P::SHAPE),
+        None => Shape::of_text_as_protobuf(protobuf, P::SHAPE),
+    };
     if let Some(shape) = other {
         return Err(DecodeError::OtherFormat(shape.advice()));
     }
