@@ -8,10 +8,13 @@ use crate::access::Access;
 use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::domains::Domains;
+use crate::ingest::AnyPipeline;
 use crate::signals::spans::{Recount, SpanPipeline, SpanReader};
 
 #[derive(Clone)]
 pub struct App {
+    /// Of every signal.
+    pub pipelines: Arc<[Arc<AnyPipeline>]>,
     pub spans: Arc<SpanPipeline>,
     pub reader: SpanReader,
     pub recount: Arc<Recount>,

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use super::App;
 use super::problem::Problem;
 use super::routing::{Route, get, post};
+use crate::ingest::{DeadLetter, Error};
 
 const MAX_LISTED: usize = 100;
 
@@ -14,7 +15,7 @@ pub fn routes() -> Vec<Route> {
     vec![
         get(
             "/set-aside",
-            "List the batches of spans that could not be stored",
+            "List the batches that could not be stored",
             list_set_aside,
         )
         .named("list_set_aside"),
@@ -36,7 +37,9 @@ struct SetAsideList {
 
 #[derive(Serialize, ToSchema)]
 struct SetAsideBatch {
-    /// In the data folder's `set-aside`.
+    /// What the batch holds, such as `spans`.
+    signal: &'static str,
+    /// In the data folder's `set-aside` for spans, and `set-aside-SIGNAL` for the others.
     file: String,
     bytes: u64,
     reason: String,
@@ -49,18 +52,32 @@ struct Replayed {
     remaining: SetAsideList,
 }
 
+/// Each with the name of its signal.
+pub async fn of_all_signals(app: &App) -> Result<Vec<(&'static str, DeadLetter)>, Error> {
+    let mut all = Vec::new();
+    for pipeline in app.pipelines.iter() {
+        let letters = pipeline.dead_letters().await?;
+        all.extend(letters.into_iter().map(|letter| (pipeline.name(), letter)));
+    }
+    Ok(all)
+}
+
 async fn list_set_aside(app: &App) -> Result<Json<SetAsideList>, Problem> {
-    let all = app.spans.dead_letters().await?;
-    let batches = all.iter().take(MAX_LISTED).map(|batch| SetAsideBatch {
-        file: batch
-            .path
-            .file_name()
-            .unwrap_or_default()
-            .display()
-            .to_string(),
-        bytes: batch.bytes,
-        reason: batch.reason(),
-    });
+    let all = of_all_signals(app).await?;
+    let batches = all
+        .iter()
+        .take(MAX_LISTED)
+        .map(|(signal, batch)| SetAsideBatch {
+            signal,
+            file: batch
+                .path
+                .file_name()
+                .unwrap_or_default()
+                .display()
+                .to_string(),
+            bytes: batch.bytes,
+            reason: batch.reason(),
+        });
     Ok(Json(SetAsideList {
         batches: batches.collect(),
         total: all.len(),
@@ -68,7 +85,10 @@ async fn list_set_aside(app: &App) -> Result<Json<SetAsideList>, Problem> {
 }
 
 async fn replay_set_aside(app: &App) -> Result<Json<Replayed>, Problem> {
-    let replayed = app.spans.replay_dead_letters().await?;
+    let mut replayed = 0;
+    for pipeline in app.pipelines.iter() {
+        replayed += pipeline.replay_dead_letters().await?;
+    }
     let Json(remaining) = list_set_aside(app).await?;
     Ok(Json(Replayed {
         replayed,

@@ -1,5 +1,6 @@
 //! Liveness, readiness and metrics.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::Json;
@@ -9,10 +10,11 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::App;
 use super::routing::{Description, Route, get};
+use super::{App, dead_letters};
 use crate::access::Right;
 use crate::config::settings::Ack;
+use crate::ingest::AnyPipeline;
 
 /// Well under the second that a probe waits by default.
 const PING_TIMEOUT: Duration = Duration::from_millis(700);
@@ -46,8 +48,11 @@ async fn healthz(_: &App) -> Response {
 #[derive(Serialize, ToSchema)]
 struct Readiness {
     ready: bool,
-    /// `ok`, `full`, or `unwritable`.
+    /// That of spans: `ok`, `full`, or `unwritable`.
     journal: &'static str,
+    /// The same for each signal. Only spans decide `ready`, so that a flood of another signal does
+    /// not take the server out of service.
+    journals: BTreeMap<&'static str, &'static str>,
     /// `ok`, or what is wrong. Callers without the right to read get `failing` instead of the
     /// reason.
     clickhouse: String,
@@ -65,11 +70,7 @@ async fn readyz(app: &App, request: Parts) -> Response {
     let fault = unreachable
         .map(|error| error.to_string())
         .or(clickhouse.insert_error());
-    let journal = match app.spans.journal().usage() {
-        usage if usage.unwritable => "unwritable",
-        usage if usage.full => "full",
-        _ => "ok",
-    };
+    let journal = journal_state(&app.spans);
     let ready = journal == "ok" && (fault.is_none() || app.spans.ack() == Ack::Journal);
     // ClickHouse's error messages can name hosts and quote data.
     let may_read = app.access.sites.check(&request).is_ok()
@@ -78,6 +79,11 @@ async fn readyz(app: &App, request: Parts) -> Response {
     let readiness = Readiness {
         ready,
         journal,
+        journals: app
+            .pipelines
+            .iter()
+            .map(|it| (it.name(), journal_state(it)))
+            .collect(),
         clickhouse: fault.unwrap_or_else(|| "ok".into()),
     };
     let status = if ready {
@@ -88,11 +94,21 @@ async fn readyz(app: &App, request: Parts) -> Response {
     (status, Json(readiness)).into_response()
 }
 
+fn journal_state(pipeline: &AnyPipeline) -> &'static str {
+    match pipeline.journal().usage() {
+        usage if usage.unwritable => "unwritable",
+        usage if usage.full => "full",
+        _ => "ok",
+    }
+}
+
 async fn prometheus(app: &App) -> Response {
-    app.spans.journal().report_usage("spans");
+    for pipeline in app.pipelines.iter() {
+        pipeline.journal().report_usage(pipeline.name());
+    }
     app.domains.report_usage();
     metrics::gauge!("spanhouse_in_flight_bytes").set(app.budget.used() as f64);
-    if let Ok(batches) = app.spans.dead_letters().await {
+    if let Ok(batches) = dead_letters::of_all_signals(app).await {
         metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
     }
     (

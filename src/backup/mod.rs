@@ -15,7 +15,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 pub use restore::{check_not_half_restored, restore};
 
 use crate::clickhouse;
-use crate::signals::spans::SpanPipeline;
+use crate::ingest::AnyPipeline;
 use crate::state::Store;
 use crate::support::files;
 use crate::{engine, journal};
@@ -38,8 +38,8 @@ pub enum Error {
 pub struct Backups {
     data_dir: PathBuf,
     state: Store,
-    /// `None` if spans are routed to another ClickHouse.
-    spans: Option<Arc<SpanPipeline>>,
+    /// Without those that are routed to another ClickHouse.
+    pipelines: Vec<Arc<AnyPipeline>>,
     turn: Arc<Mutex<()>>,
 }
 
@@ -52,16 +52,16 @@ pub struct Snapshot {
 
 impl Backups {
     /// `state` is that of the embedded ClickHouse.
-    pub fn new(data_dir: &Path, state: Store, spans: Arc<SpanPipeline>) -> Self {
+    pub fn new(data_dir: &Path, state: Store, mut pipelines: Vec<Arc<AnyPipeline>>) -> Self {
         // A kill may have left these, and they would keep deleted data on the disk.
         fs::remove_dir_all(data_dir.join(STAGE)).ok();
         engine::snapshot::clear(data_dir);
         let database = |clickhouse: &clickhouse::ClickHouse| clickhouse.location().to_string();
-        let has_spans = database(spans.clickhouse()) == database(&state.clickhouse);
+        pipelines.retain(|it| database(it.clickhouse()) == database(&state.clickhouse));
         Self {
             data_dir: data_dir.to_owned(),
             state,
-            spans: has_spans.then_some(spans),
+            pipelines,
             turn: Arc::default(),
         }
     }
@@ -77,18 +77,16 @@ impl Backups {
         };
         files::create_dir_durably(&snapshot.stage).context("cannot begin a backup")?;
         let patience = self.state.options.wait_timeout;
-        let _spans = match &self.spans {
-            Some(spans) => Some(spans.pause(patience).await?),
-            None => None,
-        };
+        let mut paused = Vec::new();
+        for pipeline in &self.pipelines {
+            paused.push(pipeline.pause(patience).await?);
+        }
         let _state = self.state.journal.pause(patience).await?;
         let frozen = engine::snapshot::freeze(&self.state.clickhouse).await?;
         block_in_place(|| {
             frozen.move_out(&self.data_dir, &snapshot.stage)?;
-            match &self.spans {
-                Some(spans) => spans.link_dead_letters(&snapshot.stage),
-                None => Ok(()),
-            }
+            let mut pipelines = self.pipelines.iter();
+            pipelines.try_for_each(|pipeline| pipeline.link_dead_letters(&snapshot.stage))
         })
         .context("cannot gather the files of a backup")?;
         Ok(snapshot)

@@ -8,8 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::archive::{self, Manifest};
 use crate::engine;
-use crate::ingest::Signal;
-use crate::signals::spans::SpanSignal;
+use crate::ingest::dead_letter_dirs;
 use crate::support::files;
 use crate::support::partial::Partial;
 
@@ -23,11 +22,12 @@ const NO_DATA: [&str; 3] = ["lock", "lost+found", MARK];
 /// or a kill, it keeps the [`MARK`].
 pub fn restore(input: impl Read, data_dir: &Path) -> Result<Manifest> {
     let is_retry = is_unfinished(data_dir);
+    let half_restored = dead_letter_dirs(data_dir)?;
     for entry in fs::read_dir(data_dir)? {
         let name = entry?.file_name();
         ensure!(
             NO_DATA.iter().any(|harmless| name == *harmless)
-                || is_retry && name == SpanSignal::DEAD_LETTER_DIR,
+                || is_retry && half_restored.contains(&name),
             "{} is not empty: choose a new --data-dir, or move that folder away",
             data_dir.display()
         );
@@ -35,7 +35,7 @@ pub fn restore(input: impl Read, data_dir: &Path) -> Result<Manifest> {
     let mark = data_dir.join(MARK);
     files::create_dir_durably(&mark)?;
     let restored = unpack_and_move_in(input, data_dir);
-    if restored.is_ok() || !is_retry && !data_dir.join(SpanSignal::DEAD_LETTER_DIR).exists() {
+    if restored.is_ok() || !is_retry && dead_letter_dirs(data_dir)?.is_empty() {
         fs::remove_dir_all(&mark).ok();
     }
     restored
@@ -61,7 +61,9 @@ fn is_unfinished(data_dir: &Path) -> bool {
 }
 
 fn unpack_and_move_in(input: impl Read, data_dir: &Path) -> Result<Manifest> {
-    remove_dir(&data_dir.join(SpanSignal::DEAD_LETTER_DIR))?;
+    for name in dead_letter_dirs(data_dir)? {
+        remove_dir(&data_dir.join(name))?;
+    }
     for leftover in fs::read_dir(data_dir.join(MARK))? {
         remove_dir(&leftover?.path())?;
     }
@@ -81,11 +83,12 @@ fn remove_dir(dir: &Path) -> io::Result<()> {
 fn move_in(draft: &Path, data_dir: &Path) -> Result<()> {
     ensure!(draft.join(engine::DIR).is_dir(), "it has no database");
     // The database is moved last, so that a folder which has it is complete.
-    for name in [SpanSignal::DEAD_LETTER_DIR, engine::DIR] {
-        if draft.join(name).exists() {
-            fs::rename(draft.join(name), data_dir.join(name))?;
-            files::sync_dir(data_dir)?;
-        }
+    for name in dead_letter_dirs(draft)?
+        .into_iter()
+        .chain([engine::DIR.into()])
+    {
+        fs::rename(draft.join(&name), data_dir.join(&name))?;
+        files::sync_dir(data_dir)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 //! as files in the journal's format until someone replays them.
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,11 +13,23 @@ use parking_lot::Mutex;
 use crate::journal::{JournalRecord, Origin, Seq};
 use crate::support::files;
 
+/// Begins the name of every signal's folder.
+const DIR_PREFIX: &str = "set-aside";
 const RECORDS: &str = "journal";
 const REASON: &str = "reason";
 /// How many dead-lettered sequence numbers are remembered for `ack = "stored"`. Far more than can
 /// fail before a waiting sender wakes up and checks its own.
 const REMEMBERED: usize = 1 << 16;
+
+/// The folders of dead letters that a data folder has, of whichever signals.
+pub fn dead_letter_dirs(data_dir: &Path) -> io::Result<Vec<OsString>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(data_dir)? {
+        names.push(entry?.file_name());
+    }
+    names.retain(|name| name.as_encoded_bytes().starts_with(DIR_PREFIX.as_bytes()));
+    Ok(names)
+}
 
 pub struct DeadLetters {
     dir: PathBuf,

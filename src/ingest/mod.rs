@@ -21,10 +21,11 @@ mod tests;
 mod writer;
 
 pub use backlog::Backlog;
+pub use dead_letters::{DeadLetter, dead_letter_dirs};
 pub use entry::Entry;
 pub use error::Error;
 pub use growth::{GrowthLimit, Outgrown};
 pub use piece::Piece;
-pub use pipeline::{Pipeline, Unconnected};
+pub use pipeline::{AnyPipeline, Pipeline, Unconnected};
 pub use receipts::ReceiptClock;
 pub use signal::Signal;

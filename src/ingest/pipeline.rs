@@ -1,6 +1,7 @@
 //! One signal's ingest pipeline: its journal, the rule for acknowledging, and its dead letters.
 
 use std::io;
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +30,13 @@ const MIN_PIECE_BYTES: usize = 4 << 20;
 
 pub struct Pipeline<S> {
     signal: Arc<S>,
+    any: Arc<AnyPipeline>,
+}
+
+/// All of a pipeline that is the same for every signal.
+pub struct AnyPipeline {
+    name: &'static str,
+    dead_letter_dir: &'static str,
     journal: Journal,
     clickhouse: ClickHouse,
     backlog: Backlog,
@@ -79,8 +87,9 @@ impl<S: Signal> Unconnected<S> {
             encoding: Arc::default(),
             worker: self.worker,
         });
-        let pipeline = Pipeline {
-            signal: self.signal,
+        let any = Arc::new(AnyPipeline {
+            name: S::NAME,
+            dead_letter_dir: S::DEAD_LETTER_DIR,
             backlog: Backlog::new(self.journal.clone(), settings.store_wait_timeout),
             journal: self.journal,
             clickhouse,
@@ -88,13 +97,41 @@ impl<S: Signal> Unconnected<S> {
             ack: settings.ack,
             clock: ReceiptClock::default(),
             upkeep: Mutex::default(),
-        };
+        });
+        let signal = self.signal;
         let store = move |batch| writer.clone().store(batch);
-        (Arc::new(pipeline), self.drain.run(policy, store))
+        (
+            Arc::new(Pipeline { signal, any }),
+            self.drain.run(policy, store),
+        )
     }
 }
 
 impl<S: Signal> Pipeline<S> {
+    pub fn signal(&self) -> &S {
+        &self.signal
+    }
+
+    pub fn any(&self) -> Arc<AnyPipeline> {
+        self.any.clone()
+    }
+
+    /// Drops the items that are past the signal's retention. Runs until dropped.
+    pub fn enforce_retention(&self, settings: &Settings) -> impl Future<Output = ()> + use<S> {
+        let days = S::retention_days(settings);
+        retention::enforce(self.clickhouse.clone(), S::EXPIRING_TABLES, days)
+    }
+}
+
+impl<S> Deref for Pipeline<S> {
+    type Target = AnyPipeline;
+
+    fn deref(&self) -> &AnyPipeline {
+        &self.any
+    }
+}
+
+impl AnyPipeline {
     /// Takes a request that [`Signal::screen`] gave, and resolves when it may be acknowledged.
     pub async fn accept(&self, request: &Request) -> Result<(), Error> {
         if request.items == 0 {
@@ -121,11 +158,6 @@ impl<S: Signal> Pipeline<S> {
         Ok(())
     }
 
-    /// Keeps today's items and those of the `days` before it, or all for 0. Runs until dropped.
-    pub fn enforce_retention(&self, days: u32) -> impl Future<Output = ()> + use<S> {
-        retention::enforce(self.clickhouse.clone(), S::EXPIRING_TABLES, days)
-    }
-
     /// Until the result is dropped, every write that was acknowledged before the call is in
     /// ClickHouse or in a dead letter, and neither place changes.
     pub async fn pause(&self, patience: Duration) -> Result<impl Send, NotStored> {
@@ -137,7 +169,7 @@ impl<S: Signal> Pipeline<S> {
     /// Hard-links the dead letters into another data folder.
     pub fn link_dead_letters(&self, data_dir: &Path) -> io::Result<()> {
         self.dead_letters
-            .link_into(&data_dir.join(S::DEAD_LETTER_DIR))
+            .link_into(&data_dir.join(self.dead_letter_dir))
     }
 
     pub async fn dead_letters(&self) -> Result<Vec<DeadLetter>, Error> {
@@ -170,8 +202,9 @@ impl<S: Signal> Pipeline<S> {
         &self.upkeep
     }
 
-    pub fn signal(&self) -> &S {
-        &self.signal
+    /// [`Signal::NAME`].
+    pub fn name(&self) -> &'static str {
+        self.name
     }
 
     pub fn backlog(&self) -> &Backlog {

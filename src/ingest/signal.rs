@@ -4,6 +4,7 @@ use super::entry::Entry;
 use super::growth::Outgrown;
 use super::piece::Piece;
 use crate::clickhouse::{self, ClickHouse};
+use crate::config::settings::Settings;
 use crate::wire::{Protocol, Request};
 
 pub trait Signal: Send + Sync + 'static {
@@ -14,10 +15,13 @@ pub trait Signal: Send + Sync + 'static {
 
     /// Names its journal's folder and its metrics, as in `spanhouse_spans_stored_total`.
     const NAME: &'static str;
-    /// In the data folder.
+    /// In the data folder. It must begin with `set-aside`, by which a restore knows it.
     const DEAD_LETTER_DIR: &'static str;
     /// The tables that are partitioned by `received_day`, in the order in which retention drops them.
     const EXPIRING_TABLES: &'static [&'static str];
+
+    /// How many days are kept before today, or 0 for all.
+    fn retention_days(settings: &Settings) -> u32;
 
     /// Removes from a checked request what must not reach the journal, such as secrets.
     fn screen(&self, request: Request) -> Result<Request, Outgrown>;

@@ -29,6 +29,10 @@ impl Signal for Words {
     const DEAD_LETTER_DIR: &'static str = "dead-words";
     const EXPIRING_TABLES: &'static [&'static str] = &[];
 
+    fn retention_days(_: &Settings) -> u32 {
+        0
+    }
+
     fn screen(&self, request: Request) -> Result<Request, Outgrown> {
         Ok(request)
     }

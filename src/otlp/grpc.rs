@@ -26,7 +26,9 @@ pub async fn export<S: Signal>(receiver: &Receiver<S>, request: Request) -> Resp
     let (head, body) = request.into_parts();
     if !is_grpc(&head.headers) {
         in_flight::discard(body);
-        let refusal = Refusal::Unsupported("this path is for gRPC: send HTTP to /v1/traces");
+        let refusal = Refusal::Unsupported(
+            "this path is for gRPC: send HTTP to /v1/traces, or the like for another signal",
+        );
         return super::http::refuse(&refusal, &head.headers);
     }
     let reply = async {

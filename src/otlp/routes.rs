@@ -18,7 +18,7 @@ use crate::access::Access;
 use crate::access::in_flight::{self, Budget};
 use crate::config::settings::Settings;
 use crate::ingest::{Pipeline, Signal};
-use crate::wire::{Protocol, Traces};
+use crate::wire::Protocol;
 
 const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
 
@@ -78,7 +78,7 @@ impl<'a> Routes<'a> {
 /// Adds OTLP over HTTP to the API's address.
 pub fn beside_api(api: Router, otlp: Router) -> Router {
     let of_langfuse = format!("{}{{*rest}}", langfuse::API);
-    api.route(Traces::HTTP_PATH, any_service(otlp.clone()))
+    api.route("/v1/{signal}", any_service(otlp.clone()))
         .route(&of_langfuse, any_service(otlp))
 }
 

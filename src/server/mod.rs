@@ -6,13 +6,14 @@ mod contact;
 mod data_dir;
 pub mod endpoints;
 mod listen;
+mod pipelines;
 mod telemetry;
 mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -31,6 +32,7 @@ use backends::Backends;
 pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
 use listen::{Connections, Listener};
+use pipelines::Pipelines;
 
 /// How long a start waits for a recount, so that a small store that was just upgraded answers in full.
 const RECOUNT_PATIENCE: Duration = Duration::from_secs(5);
@@ -61,10 +63,8 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let mut backends =
         Backends::start(settings, data_dir.path(), location, engine.is_some()).await?;
 
-    let (spans, writer) = spans.connect(backends.observability.clone(), settings);
-    let mut writer = AbortOnDropHandle::new(tokio::spawn(writer));
-    let retention = spans.enforce_retention(settings.span_retention_days);
-    let retention = AbortOnDropHandle::new(tokio::spawn(retention));
+    let mut pipelines = Pipelines::new(backends.observability.clone(), settings);
+    let spans = pipelines.start(spans);
     let endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
         otlp_http: Some(connections.url(&http)),
@@ -94,6 +94,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     }
     let reader = SpanReader::new(spans.clickhouse().clone(), spans.backlog().clone(), prices);
     let app = api::App {
+        pipelines: pipelines.all().into(),
         spans: spans.clone(),
         domains: backends.open_domains(settings, (spans.clone(), reader.clone())),
         reader,
@@ -102,7 +103,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         budget: budget.clone(),
         backups: engine.is_some().then(|| {
             let embedded = backends.default_store();
-            Arc::new(Backups::new(data_dir.path(), embedded, spans.clone()))
+            Arc::new(Backups::new(data_dir.path(), embedded, pipelines.all()))
         }),
         metrics,
     };
@@ -121,21 +122,16 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let outcome = tokio::select! {
         () = stop.cancelled() => Ok(()),
         error = backends.failure() => Err(error),
-        panic = &mut writer => Err(anyhow!("the writer of spans failed: {panic:?}")),
+        error = pipelines.failure() => Err(error),
     };
 
     tracing::info!("stopping");
     drop(usage);
     connections.close().await;
     if outcome.is_ok() {
-        let spans = spans.journal().close(settings.shutdown_timeout);
-        if let (Err(_), ()) = tokio::join!(spans, backends.drain(settings)) {
-            tracing::warn!(
-                "ClickHouse lacks some spans, which stay in the journal for the next start"
-            );
-        }
+        tokio::join!(pipelines.drain(), backends.drain(settings));
     }
-    drop((writer, retention));
+    drop(pipelines);
     backends.disconnect().await;
     if let Some(engine) = engine {
         engine.stop().await;

@@ -25,20 +25,24 @@ pub fn install() -> Result<PrometheusHandle> {
     Ok(handle)
 }
 
+/// `signal` is as the counters' names have it, and `noun` is what it calls one item.
+pub fn describe_signal(signal: &str, noun: &str) {
+    for (stage, which) in [
+        ("accepted", "that were acknowledged"),
+        (
+            "rejected",
+            "left out of their request as invalid or too large",
+        ),
+        ("stored", "that ClickHouse has taken"),
+    ] {
+        let name = format!("spanhouse_{signal}_{stage}_total");
+        describe_counter!(name.clone(), format!("The {noun}s {which}"));
+        metrics::counter!(name).absolute(0);
+    }
+}
+
 fn describe() {
     for (name, help) in [
-        (
-            "spanhouse_spans_accepted_total",
-            "Spans that were acknowledged",
-        ),
-        (
-            "spanhouse_spans_rejected_total",
-            "Spans left out of their request for a bad id or their size",
-        ),
-        (
-            "spanhouse_spans_stored_total",
-            "Spans that ClickHouse has taken",
-        ),
         (
             "spanhouse_texts_repaired_total",
             "Texts stored with U+FFFD for invalid UTF-8",
@@ -57,11 +61,11 @@ fn describe() {
         ),
         (
             "spanhouse_retention_runs_total",
-            "Times that every span past its retention was gone",
+            "Times that all of one signal past its retention was gone",
         ),
         (
             "spanhouse_retention_errors_total",
-            "Times that those spans could not be dropped",
+            "Times that it could not be dropped",
         ),
         (
             "spanhouse_failovers_total",

@@ -44,6 +44,10 @@ impl Signal for SpanSignal {
     const EXPIRING_TABLES: &'static [&'static str] =
         &["model_call_rows", "span_rows", "trace_marks", "trace_index"];
 
+    fn retention_days(settings: &Settings) -> u32 {
+        settings.span_retention_days
+    }
+
     fn screen(&self, request: Request) -> Result<Request, Outgrown> {
         self.screen.apply::<Traces>(request)
     }
