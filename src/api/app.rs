@@ -9,6 +9,7 @@ use crate::access::in_flight::Budget;
 use crate::backup::Backups;
 use crate::domains::Domains;
 use crate::ingest::AnyPipeline;
+use crate::signals::logs::LogReader;
 use crate::signals::spans::{Recount, SpanPipeline, SpanReader};
 
 #[derive(Clone)]
@@ -17,6 +18,7 @@ pub struct App {
     pub pipelines: Arc<[Arc<AnyPipeline>]>,
     pub spans: Arc<SpanPipeline>,
     pub reader: SpanReader,
+    pub logs: LogReader,
     pub recount: Arc<Recount>,
     pub domains: Arc<Domains>,
     pub access: Arc<Access>,

@@ -67,13 +67,7 @@ pub struct FilterParams {
 
 impl FilterParams {
     pub fn read(self, range: &RangeParams) -> Result<Filter, Problem> {
-        if self.attr.len() > MAX_ATTRIBUTE_TESTS {
-            let why = format!("takes at most {MAX_ATTRIBUTE_TESTS}");
-            return Err(Problem::invalid("attr", why));
-        }
-        let attributes = self.attr.into_iter();
-        let attributes = attributes.map(|test| read("attr", &Some(test), attribute_test));
-        let attributes: Vec<_> = attributes.collect::<Result<_, _>>()?;
+        let attributes = attribute_tests(self.attr)?;
         let range = range.read()?;
         let parts = [
             equal(Column::Service, &self.service),
@@ -82,7 +76,7 @@ impl FilterParams {
             read("status", &self.status, status)?,
             read("minDuration", &self.min_duration, min_duration)?,
             read("maxDuration", &self.max_duration, max_duration)?,
-            Some(Predicate::all(attributes.into_iter().flatten())),
+            Some(Predicate::all(attributes)),
             self.q
                 .filter(|text| !text.is_empty())
                 .map(Predicate::Mentions),
@@ -93,6 +87,16 @@ impl FilterParams {
         let predicate = Predicate::all(parts.into_iter().flatten());
         Ok(Filter { range, predicate })
     }
+}
+
+/// The values of the parameter `attr`.
+pub fn attribute_tests(tests: Vec<String>) -> Result<Vec<Predicate>, Problem> {
+    if tests.len() > MAX_ATTRIBUTE_TESTS {
+        let why = format!("takes at most {MAX_ATTRIBUTE_TESTS}");
+        return Err(Problem::invalid("attr", why));
+    }
+    let parse = |test| read("attr", &Some(test), attribute_test).transpose();
+    tests.into_iter().filter_map(parse).collect()
 }
 
 /// An empty parameter is absent.

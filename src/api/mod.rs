@@ -9,6 +9,8 @@ pub mod filter;
 mod guard;
 mod health;
 mod jaeger;
+mod log_view;
+pub mod logs;
 pub mod params;
 pub mod problem;
 pub mod recount;

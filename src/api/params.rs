@@ -155,13 +155,17 @@ pub struct RangeParams {
     to: Option<String>,
 }
 
+pub fn range(from: &Option<String>, to: &Option<String>) -> Result<TimeRange, Problem> {
+    let (from, to) = (read("from", from, time)?, read("to", to, time)?);
+    if from.zip(to).is_some_and(|(from, to)| from > to) {
+        return Err(Problem::invalid("from", "is later than to"));
+    }
+    Ok(TimeRange { from, to })
+}
+
 impl RangeParams {
     pub fn read(&self) -> Result<TimeRange, Problem> {
-        let (from, to) = (read("from", &self.from, time)?, read("to", &self.to, time)?);
-        if from.zip(to).is_some_and(|(from, to)| from > to) {
-            return Err(Problem::invalid("from", "is later than to"));
-        }
-        Ok(TimeRange { from, to })
+        range(&self.from, &self.to)
     }
 }
 

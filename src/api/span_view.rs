@@ -1,5 +1,6 @@
 //! The flat, readable JSON of a trace. It borrows from the spans, which may be very many.
 
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -59,7 +60,7 @@ struct SpanView<'a> {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Scope)]
-struct ScopeView<'a> {
+pub struct ScopeView<'a> {
     name: &'a str,
     version: &'a str,
     #[schema(value_type = Object)]
@@ -139,16 +140,22 @@ impl<'a> SpanView<'a> {
             duration_ms: millis(stored.duration_nanos()),
             attributes: Attributes(&span.attributes),
             resource: Attributes(&stored.resource.0.attributes),
-            scope: ScopeView {
-                name: &scope.name,
-                version: &scope.version,
-                attributes: Attributes(&scope.attributes),
-            },
+            scope: ScopeView::new(scope),
             events: span.events.iter().map(EventView::new).collect(),
             links: span.links.iter().map(LinkView::new).collect(),
             trace_state: &span.trace_state,
             flags: span.flags,
             gen_ai: (stored.genai != GenAi::default()).then(|| GenAiView::new(&stored.genai)),
+        }
+    }
+}
+
+impl<'a> ScopeView<'a> {
+    pub fn new(scope: &'a InstrumentationScope) -> Self {
+        Self {
+            name: &scope.name,
+            version: &scope.version,
+            attributes: Attributes(&scope.attributes),
         }
     }
 }

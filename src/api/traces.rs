@@ -18,7 +18,7 @@ use crate::wire;
 
 pub const NEXT_CURSOR_HEADER: &str = "next-cursor";
 const MAX_PART_SPANS: u32 = 100_000;
-const PROTOBUF: &str = "application/x-protobuf";
+pub const PROTOBUF: &str = "application/x-protobuf";
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -38,7 +38,7 @@ pub fn routes() -> Vec<Route> {
         .describe(|it| it.gives_header("next-cursor", "Present if more parts follow")),
         delete(
             "/traces/{traceId}",
-            "Delete a trace, and any of its spans that arrive later",
+            "Delete a trace and its logs, and any of either that arrive later",
             delete_trace,
         )
         .named("delete_trace")
@@ -131,6 +131,11 @@ fn with_next_cursor(mut object: Vec<u8>, next: Option<String>) -> Vec<u8> {
     object
 }
 
+pub fn wants_protobuf(headers: &HeaderMap) -> bool {
+    let accept = headers.get(header::ACCEPT).and_then(|it| it.to_str().ok());
+    accept.is_some_and(|accept| accept.contains(PROTOBUF))
+}
+
 /// Builds a response off the async threads, since a trace can have a hundred thousand spans.
 pub async fn render(
     build: impl FnOnce() -> Response + Send + 'static,
@@ -158,15 +163,11 @@ pub async fn get_trace(
     if spans.is_empty() && from.is_none() {
         return Err(not_found(trace_id));
     }
-    let accept = headers
-        .get(header::ACCEPT)
-        .and_then(|value| value.to_str().ok());
-    let wants_protobuf = accept.is_some_and(|accept| accept.contains(PROTOBUF));
     render(move || {
         let next = next.map(|next| next.to_string());
         let next_header = AppendHeaders(next.clone().map(|next| (NEXT_CURSOR_HEADER, next)));
         let (content_type, body) = match query.format {
-            _ if wants_protobuf => (PROTOBUF, to_traces_data(spans).encode_to_vec()),
+            _ if wants_protobuf(&headers) => (PROTOBUF, to_traces_data(spans).encode_to_vec()),
             Some(Format::Otlp) if in_parts => {
                 ("application/json", with_next_cursor(otlp_json(spans), next))
             }

@@ -76,8 +76,8 @@ impl Client {
         self.with_token(self.http.request(method, url), weaker)
     }
 
-    pub fn otlp_request(&self) -> RequestBuilder {
-        let request = self.http.post(self.url("/v1/traces"));
+    pub fn otlp_request(&self, path: &str) -> RequestBuilder {
+        let request = self.http.post(self.url(path));
         let request = request.header("content-type", "application/x-protobuf");
         self.with_token(request, self.settings.ingest_token.as_ref())
     }

@@ -5,7 +5,10 @@ mod client;
 mod common;
 mod demo;
 mod import;
+mod log_line;
 mod logging;
+mod logs;
+mod output;
 mod pinned;
 mod recount;
 mod replay;
@@ -35,7 +38,7 @@ use common::Common;
 /// only cost memory.
 const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;
 
-/// Stores OpenTelemetry traces in ClickHouse, and never loses one that it acknowledged.
+/// Stores OpenTelemetry data in ClickHouse, and never loses what it acknowledged.
 #[derive(Parser)]
 #[command(name = "spanhouse", version)]
 struct Cli {
@@ -47,7 +50,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Take spans and answer queries, on an embedded ClickHouse or on your own
+    /// Take OTLP and answer queries, on an embedded ClickHouse or on your own
     Serve(serve::ServeArgs),
     /// Run only the embedded ClickHouse, for several servers to share
     Engine(serve::EngineArgs),
@@ -55,10 +58,14 @@ enum Command {
     Trace(trace::TraceArgs),
     /// List the traces that match, newest first
     Search(search::SearchArgs),
-    /// Send files of traces to the server
+    /// Print the newest log records that match, or follow them
+    Logs(logs::LogsArgs),
+    /// Send files of traces or logs to the server
     Import(import::ImportArgs),
     /// Write the traces that match as OTLP JSON Lines, which `import` reads back
     Export(search::ExportArgs),
+    /// Write the log records that match as OTLP JSON Lines, which `import` reads back
+    ExportLogs(logs::ExportLogsArgs),
     /// Send an hour of a made-up shop and its support agent, to have something to look at
     Demo(demo::DemoArgs),
     /// Run a query in ClickHouse
@@ -108,8 +115,10 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Engine(args) => block_on(serve::engine(&common, args)),
         Command::Trace(args) => block_on(trace::run(&common, args)),
         Command::Search(args) => block_on(search::search(&common, args)),
+        Command::Logs(args) => block_on(logs::run(&common, args)),
         Command::Import(args) => block_on(import::run(&common, args)),
         Command::Export(args) => block_on(tidily(search::export(&common, args))),
+        Command::ExportLogs(args) => block_on(tidily(logs::export(&common, args))),
         Command::Demo(args) => block_on(demo::run(&common, args)),
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),

@@ -1,22 +1,18 @@
 //! `search` and `export`: the same filters, for summaries or for whole traces.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use flate2::write::GzEncoder;
 use reqwest::{Method, RequestBuilder, StatusCode};
 
 use super::client::{self, Client, ServerArgs};
 use super::common::Common;
-use super::terminal;
+use super::{output, terminal};
 use crate::api::filter::FilterParams;
 use crate::api::search::{MAX_LIMIT, TraceList, TraceSummary};
 use crate::api::traces::NEXT_CURSOR_HEADER;
-use crate::support::partial::Draft;
 use crate::support::progress;
 use crate::support::{clock, money};
 
@@ -187,49 +183,17 @@ pub struct ExportArgs {
 pub async fn export(common: &Common, args: ExportArgs) -> Result<()> {
     let client = Client::connect(common, args.server)?;
     let (filters, limit) = (&args.filters, args.limit.unwrap_or(u32::MAX));
-    let Some(path) = args.output.filter(|path| path.as_os_str() != "-") else {
-        return write_traces(&client, filters, limit, &mut io::stdout()).await;
-    };
-    let cannot = || format!("cannot create {}", path.display());
-    let Some(mut draft) = draft_for(&path) else {
-        let mut file = File::create(&path).with_context(cannot)?;
-        return write_file(&client, filters, limit, &path, &mut file).await;
-    };
-    write_file(&client, filters, limit, &path, draft.file()).await?;
-    draft.replace(&path).with_context(cannot)
-}
-
-/// `None` where the export must be written in place: to a device, a pipe or a link, or in a folder
-/// that takes no new file.
-fn draft_for(path: &Path) -> Option<Draft> {
-    let mode = match path.symlink_metadata() {
-        Ok(old) if old.is_file() => old.permissions().mode(),
-        Ok(_) => return None,
-        Err(_) => 0o666,
-    };
-    Draft::new_in(std::path::absolute(path).ok()?.parent()?, mode).ok()
-}
-
-async fn write_file(
-    client: &Client,
-    filters: &Filters,
-    limit: u32,
-    path: &Path,
-    file: &mut File,
-) -> Result<()> {
-    if path.extension().is_none_or(|extension| extension != "gz") {
-        return write_traces(client, filters, limit, file).await;
-    }
-    let mut gzip = GzEncoder::new(file, flate2::Compression::fast());
-    write_traces(client, filters, limit, &mut gzip).await?;
-    Ok(gzip.try_finish()?)
+    output::write(args.output, async |out| {
+        write_traces(&client, filters, limit, out).await
+    })
+    .await
 }
 
 async fn write_traces(
     client: &Client,
     filters: &Filters,
     limit: u32,
-    out: &mut impl Write,
+    out: &mut dyn Write,
 ) -> Result<()> {
     let bar = progress::bytes("Exporting".into(), None);
     let (mut written, mut page, mut cursor) = (0, EXPORT_PAGE, None);

@@ -8,10 +8,13 @@ use reqwest::{Method, StatusCode};
 
 use super::client::{self, Client, ServerArgs};
 use super::common::Common;
+use super::log_line::Page;
 use super::{terminal, waterfall};
 use crate::api::traces::NEXT_CURSOR_HEADER;
 use crate::signals::spans::TraceId;
 use crate::signals::spans::query::PART_SPANS;
+
+const MAX_LOGS: u32 = 200;
 
 #[derive(Args)]
 pub struct TraceArgs {
@@ -28,6 +31,14 @@ pub struct TraceArgs {
     cursor: Option<String>,
     #[command(flatten)]
     server: ServerArgs,
+}
+
+async fn logs_of(client: &Client, trace_id: TraceId) -> Result<Page> {
+    let request = client.request(
+        Method::GET,
+        &format!("/logs?traceId={trace_id}&limit={MAX_LOGS}"),
+    );
+    Ok(client.send(request).await?.json().await?)
 }
 
 pub async fn run(common: &Common, args: TraceArgs) -> Result<()> {
@@ -60,7 +71,27 @@ pub async fn run(common: &Common, args: TraceArgs) -> Result<()> {
         writeln!(out, "{}", answer.text().await?)?;
     } else {
         let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        waterfall::draw(&mut out, &answer.json().await?, terminal::width(), colour)?;
+        let trace = answer.json().await?;
+        let logs = logs_of(&client, args.trace_id)
+            .await
+            .unwrap_or_else(|error| {
+                eprintln!(
+                    "Its logs cannot be read: {}",
+                    terminal::printable(&format!("{error:#}"))
+                );
+                Page {
+                    logs: Vec::new(),
+                    next_cursor: None,
+                }
+            });
+        waterfall::draw(&mut out, &trace, &logs.logs, terminal::width(), colour)?;
+        if logs.next_cursor.is_some() {
+            writeln!(
+                out,
+                "\nThese are its newest {MAX_LOGS} log records. `spanhouse logs --trace-id {}` can show more.",
+                args.trace_id
+            )?;
+        }
         super::usage::print(&mut out, &client, args.trace_id).await?;
         if let Some(next) = next {
             writeln!(

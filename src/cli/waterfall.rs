@@ -1,10 +1,12 @@
 //! A trace as a tree of spans, each with a bar that shows when it ran.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use serde::Deserialize;
 use unicode_width::UnicodeWidthStr;
 
+use super::log_line::Log;
 use super::terminal::{cut, fit, printable};
 use crate::support::clock::duration;
 use crate::support::tree;
@@ -44,7 +46,14 @@ impl Span {
     }
 }
 
-pub fn draw(out: &mut impl Write, trace: &Trace, width: usize, colour: bool) -> io::Result<()> {
+/// `logs` are the trace's, newest first.
+pub fn draw(
+    out: &mut impl Write,
+    trace: &Trace,
+    logs: &[Log],
+    width: usize,
+    colour: bool,
+) -> io::Result<()> {
     let Some(first) = trace.spans.first() else {
         return Ok(());
     };
@@ -72,7 +81,7 @@ pub fn draw(out: &mut impl Write, trace: &Trace, width: usize, colour: bool) -> 
         .saturating_sub(label_width + service_width + DURATION_WIDTH + 7)
         .max(10);
     let column = |millis: f64| (millis / total.max(1e-9) * bar_width as f64) as usize;
-    for (label, span) in lines {
+    for (label, span) in &lines {
         let from = column(offset(span)).min(bar_width - 1);
         let to = column(offset(span) + span.duration_ms).clamp(from + 1, bar_width);
         let (on, off) = if colour && span.failed() {
@@ -83,7 +92,7 @@ pub fn draw(out: &mut impl Write, trace: &Trace, width: usize, colour: bool) -> 
         writeln!(
             out,
             "{on}{}  {}  {:>DURATION_WIDTH$}  {}{}{off}",
-            fit(&label, label_width),
+            fit(label, label_width),
             fit(&span.service, service_width),
             duration(span.duration_ms),
             " ".repeat(from),
@@ -96,6 +105,45 @@ pub fn draw(out: &mut impl Write, trace: &Trace, width: usize, colour: bool) -> 
     for span in trace.spans.iter().filter(|span| span.failed()) {
         let line = format!("✗ {}: {}", span.name, span.status_message);
         writeln!(out, "{}", cut(line.trim_end_matches([':', ' ']), width))?;
+    }
+    let spans = lines.iter().map(|(_, span)| *span);
+    list_logs(out, spans, logs, width)
+}
+
+/// Under the name of each span that has some, oldest first.
+fn list_logs<'a>(
+    out: &mut impl Write,
+    spans: impl Iterator<Item = &'a Span>,
+    logs: &[Log],
+    width: usize,
+) -> io::Result<()> {
+    let mut of_spans = HashMap::<&str, Vec<&Log>>::new();
+    for log in logs.iter().rev() {
+        of_spans
+            .entry(log.span_id.as_deref().unwrap_or_default())
+            .or_default()
+            .push(log);
+    }
+    let mut groups = Vec::new();
+    for span in spans {
+        let title = || format!("{}: {}", span.service, span.name);
+        groups.extend(of_spans.remove(&*span.span_id).map(|logs| (title(), logs)));
+    }
+    let is_left = |log: &&Log| of_spans.contains_key(log.span_id.as_deref().unwrap_or_default());
+    if !of_spans.is_empty() {
+        groups.push((
+            "In none of these spans".into(),
+            logs.iter().rev().filter(is_left).collect(),
+        ));
+    }
+    if !groups.is_empty() {
+        writeln!(out, "\nLogs")?;
+    }
+    for (title, logs) in groups {
+        writeln!(out, "{}", cut(&title, width))?;
+        for log in logs {
+            writeln!(out, "  {}", cut(&log.message(), width.saturating_sub(2)))?;
+        }
     }
     Ok(())
 }

@@ -6,6 +6,8 @@ use bytes::{BufMut, Bytes};
 use hashbrown::HashTable;
 use std::hash::BuildHasher;
 
+use crate::wire::close_field;
+
 pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
@@ -19,6 +21,18 @@ pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
 pub fn put_string(column: &mut Vec<u8>, value: &[u8]) {
     put_varint(column, value.len() as u64);
     column.extend_from_slice(value);
+}
+
+/// Appends what `write` writes as one value of a `String` column, with no second copy of it, and
+/// returns its length. Native prefixes a string with its length just as protobuf does a field.
+#[inline]
+pub fn put_written(column: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> usize {
+    column.push(0);
+    let start = column.len();
+    write(column);
+    let len = column.len() - start;
+    close_field(column, start);
+    len
 }
 
 /// A `LowCardinality(String)` column: each distinct value once, and a number for every row.

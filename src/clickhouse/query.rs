@@ -12,7 +12,7 @@ const MAX_QUERY_BYTES: &str = "16777216";
 pub enum Lane {
     /// Scans of spans, and whatever names no other lane.
     Search,
-    /// Spans by trace id.
+    /// Spans or logs by trace id.
     Lookup,
     /// Scans of a state table.
     StateList,
@@ -52,6 +52,14 @@ impl Query {
     pub fn with_setting(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.settings.push((name, value.into()));
         self
+    }
+
+    /// For one trace's granules, threads and the cache of conditions cost more than they save.
+    pub fn for_few_granules(self) -> Self {
+        self.with_setting("max_threads", "1")
+            .with_setting("use_query_condition_cache", "0")
+            // Otherwise each part that the indexes rule out has its columns opened first.
+            .with_setting("use_skip_indexes_on_data_read", "0")
     }
 
     pub fn in_lane(self, lane: Lane) -> Self {

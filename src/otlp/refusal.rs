@@ -28,11 +28,11 @@ pub enum Refusal {
     Unsupported(&'static str),
     #[error("OTLP uses POST")]
     WrongMethod,
-    #[error("spanhouse stores traces only: turn off the exporters of logs and metrics")]
+    #[error("spanhouse does not store this signal: turn off its exporter")]
     OtherSignal,
     #[error("the observability domain is turned off in this server's configuration")]
     DomainOff,
-    #[error("nothing is here: send traces to /v1/traces")]
+    #[error("nothing is here: send traces to /v1/traces, and logs to /v1/logs")]
     UnknownPath,
     #[error("spanhouse takes only traces from Langfuse's SDKs: {0}")]
     LangfuseOnly(&'static str),

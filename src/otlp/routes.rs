@@ -133,7 +133,7 @@ async fn langfuse_projects(State(access): State<Arc<Access>>, request: Request) 
 
 async fn unknown_path(request: Request) -> Response {
     let path = request.uri().path();
-    let is_other_signal = ["logs", "metrics", "profiles"]
+    let is_other_signal = ["metrics", "profiles"]
         .iter()
         .any(|signal| path.contains(signal));
     let refusal = match langfuse::unserved(path) {

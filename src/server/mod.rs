@@ -26,6 +26,7 @@ use crate::config::settings::Settings;
 use crate::engine::Engine;
 use crate::genai::Prices;
 use crate::ingest::Unconnected;
+use crate::signals::logs::{LogReader, LogSignal};
 use crate::signals::spans::{Recount, SpanReader, SpanSignal};
 use crate::{api, otlp, ui};
 use backends::Backends;
@@ -45,6 +46,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let connections = Connections::new(settings)?;
     let data_dir = DataDir::open(settings).await?;
     let spans = Unconnected::open(SpanSignal::new(settings), data_dir.path(), settings)?;
+    let logs = Unconnected::open(LogSignal::new(settings), data_dir.path(), settings)?;
     // Before the engine, so that a taken port is reported before a long download.
     let grpc = Listener::bind("--otlp-grpc-addr", settings.otlp_grpc_addr)?;
     let http = Listener::bind("--otlp-http-addr", settings.otlp_http_addr)?;
@@ -65,6 +67,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
 
     let mut pipelines = Pipelines::new(backends.observability.clone(), settings);
     let spans = pipelines.start(spans);
+    let logs = pipelines.start(logs);
     let endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
         otlp_http: Some(connections.url(&http)),
@@ -81,6 +84,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let budget = Budget::new(settings);
     let otlp = otlp::Routes::new(access.clone(), budget.clone(), settings)
         .signal(spans.clone())
+        .signal(logs.clone())
         .into_router()?;
     connections.serve(grpc, otlp.clone());
     connections.serve(http, otlp.clone());
@@ -98,6 +102,11 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         spans: spans.clone(),
         domains: backends.open_domains(settings, (spans.clone(), reader.clone())),
         reader,
+        logs: LogReader::new(
+            logs.clickhouse().clone(),
+            logs.backlog().clone(),
+            spans.backlog().clone(),
+        ),
         recount,
         access: access.clone(),
         budget: budget.clone(),

@@ -1,4 +1,5 @@
 //! OpenTelemetry's signals: each one to columns and back, and its queries.
 
 pub mod attributes;
+pub mod logs;
 pub mod spans;

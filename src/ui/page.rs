@@ -16,6 +16,7 @@ use crate::api::problem::{Path, Problem, Query};
 use crate::api::unescape_id;
 use crate::config::routing::OBSERVABILITY;
 use crate::domains::Domain;
+use crate::signals::logs::LogReader;
 use crate::signals::spans::SpanReader;
 use crate::state::{Arguments, Error, Param};
 
@@ -76,6 +77,10 @@ impl Visit {
     pub fn spans(&self) -> Result<&SpanReader, Error> {
         let spans = self.site.has_spans.then_some(&self.site.app.reader);
         spans.ok_or(Error::DomainOff(OBSERVABILITY))
+    }
+
+    pub fn logs(&self) -> &LogReader {
+        &self.site.app.logs
     }
 
     pub fn domain<D: Domain>(&self) -> Result<&D, Error> {

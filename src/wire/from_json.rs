@@ -162,6 +162,9 @@ impl<'a> Converter<'a> {
             b"resourceSpans" => Shape::Otlp.advice(),
             b"resourceLogs" => Shape::Logs.advice(),
             b"resourceMetrics" => Shape::Metrics.advice(),
+            b"instrumentationLibraryLogs" => "this is OTLP from before 2022: rename it to \
+                scopeLogs, or give the file to `spanhouse import`"
+                .into(),
             b"instrumentationLibrarySpans" => "this is OTLP from before 2022: rename it to \
                 scopeSpans, or give the file to `spanhouse import`"
                 .into(),

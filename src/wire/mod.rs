@@ -14,6 +14,7 @@ pub mod groups;
 mod json_lexer;
 mod json_scalars;
 mod json_value;
+pub mod logs;
 #[expect(dead_code, reason = "the metrics signal is its only user")]
 pub mod metrics;
 pub mod packed;
@@ -35,4 +36,4 @@ pub use protocol::Protocol;
 pub use shape::Shape;
 pub use to_json::{protobuf_to_json, write_double, write_json_string};
 pub use traces::Traces;
-pub use unread::{has_items, recognise_protobuf};
+pub use unread::{has_items, recognise_protobuf, signal_of_protobuf};

@@ -53,8 +53,8 @@ impl Shape {
             Self::SearchResults => "this looks like the results of a search, which lack the \
                 spans: get each trace by its id"
                 .into(),
-            Self::Logs => "spanhouse stores traces only, and these are logs".into(),
-            Self::Metrics => "spanhouse stores traces only, and these are metrics".into(),
+            Self::Logs => "these are logs: send them to /v1/logs".into(),
+            Self::Metrics => "these are metrics, which spanhouse does not store".into(),
             Self::JsonAsProtobuf => "this looks like JSON, not protobuf: send it over HTTP with \
                 Content-Type: application/json"
                 .into(),
@@ -148,8 +148,8 @@ impl Shape {
         let (mut has_name, mut has_points) = (false, false);
         for field in Fields(item) {
             match field {
-                // A log record's two times, then a span's times and ids.
-                (1 | 11, Value::Fixed64(_)) => return Some(Self::Logs),
+                // A log record's times and severity, then a span's times and ids.
+                (1 | 11, Value::Fixed64(_)) | (2, Value::Varint(_)) => return Some(Self::Logs),
                 (7 | 8, Value::Fixed64(_)) => return Some(Self::Otlp),
                 (2, Value::Delimited(id)) if id.len() == 8 && Fields(item).get(1).len() == 16 => {
                     return None;

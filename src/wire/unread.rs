@@ -20,6 +20,11 @@ pub fn has_items(protobuf: &[u8]) -> bool {
     items(protobuf).next().is_some()
 }
 
+/// Goes by the first item that shows its signal.
+pub fn signal_of_protobuf(protobuf: &[u8]) -> Option<Shape> {
+    items(protobuf).find_map(Shape::of_item)
+}
+
 /// What the JSON reader passed over in one request.
 #[derive(Default)]
 pub(super) struct UnknownKeys {

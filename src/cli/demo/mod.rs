@@ -12,12 +12,13 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use prost::Message;
 
 use super::client::{Client, ServerArgs};
 use super::common::Common;
 use super::upload::Uploader;
 use crate::support::clock::{self, NANOS_PER_SECOND};
+use crate::wire::Traces;
+use crate::wire::logs::Logs;
 use recorder::Recorder;
 use records::Records;
 
@@ -37,7 +38,7 @@ pub struct DemoArgs {
 pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
     let mut uploader = Uploader::new(Client::connect(common, args.server)?);
     let first_start = clock::now_micros() * 1000 - PERIOD - LONGEST_TRACE;
-    let (mut spans, mut last_checkout, mut last_turn) = (0, None, None);
+    let (mut spans, mut logs, mut last_checkout, mut last_turn) = (0, 0, None, None);
     let (mut records, run) = (Records::default(), format!("{:04x}", fastrand::u16(..)));
     let first_saved_turn = (args.traces / 10).saturating_sub(agent::SAVED_TURNS) / 3 * 3;
     for number in 0..args.traces {
@@ -60,7 +61,10 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
             }
         }
         spans += trace.len();
-        uploader.add(&trace.into_request().encode_to_vec()).await?;
+        logs += trace.log_count();
+        let (of_spans, of_logs) = trace.into_requests();
+        uploader.add::<Traces>(&of_spans).await?;
+        uploader.add::<Logs>(&of_logs).await?;
     }
     uploader.flush().await?;
     experiments::add(&mut records, &run);
@@ -71,7 +75,7 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
     };
     writeln!(
         io::stdout(),
-        "Sent {} traces with {spans} spans, dated over the last hour{state}.",
+        "Sent {} traces with {spans} spans and {logs} log records, dated over the last hour{state}.",
         args.traces
     )?;
     writeln!(
@@ -90,6 +94,7 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
         io::stdout(),
         "  spanhouse search --name 'POST /api/checkout' --min-duration 1s"
     )?;
+    writeln!(io::stdout(), "  spanhouse logs --min-severity error")?;
     writeln!(
         io::stdout(),
         "  spanhouse sql 'SELECT model, sum(input_tokens) FROM model_usage GROUP BY model'"

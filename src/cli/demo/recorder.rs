@@ -1,12 +1,16 @@
 //! Records one made-up trace, on a clock of its own.
 
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use bytes::Bytes;
 use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue};
+use opentelemetry_proto::tonic::logs::v1::{
+    LogRecord, LogsData, ResourceLogs, ScopeLogs, SeverityNumber,
+};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::{Event, SpanKind};
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
-use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status};
+use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status, TracesData};
+use prost::Message;
 use serde_json::{Value, json};
 
 use crate::signals::spans::TraceId;
@@ -17,6 +21,7 @@ pub struct Recorder {
     /// Outermost first, each with its service.
     open: Vec<(&'static str, Span)>,
     ended: Vec<(&'static str, Span)>,
+    logs: Vec<(&'static str, LogRecord)>,
 }
 
 impl Recorder {
@@ -26,6 +31,7 @@ impl Recorder {
             now: start_nanos,
             open: Vec::new(),
             ended: Vec::new(),
+            logs: Vec::new(),
         }
     }
 
@@ -75,6 +81,27 @@ impl Recorder {
         self.end(json!({}));
     }
 
+    /// Logs a message in the open span.
+    pub fn log(&mut self, severity: SeverityNumber, message: &str, attributes: Value) {
+        let Some((service, span)) = self.open.last() else {
+            return;
+        };
+        let record = LogRecord {
+            time_unix_nano: self.now,
+            observed_time_unix_nano: self.now,
+            severity_number: severity.into(),
+            severity_text: severity.as_str_name().replace("SEVERITY_NUMBER_", ""),
+            body: Some(AnyValue {
+                value: Some(Any::StringValue(message.to_owned())),
+            }),
+            attributes: key_values(attributes),
+            trace_id: span.trace_id.clone(),
+            span_id: span.span_id.clone(),
+            ..LogRecord::default()
+        };
+        self.logs.push((service, record));
+    }
+
     /// Marks the open span as failed.
     pub fn fail(&mut self, exception: &str, message: &str) {
         if let Some((_, span)) = self.open.last_mut() {
@@ -97,38 +124,61 @@ impl Recorder {
         self.now / 1_000_000
     }
 
+    pub fn log_count(&self) -> usize {
+        self.logs.len()
+    }
+
     pub fn len(&self) -> usize {
         self.ended.len()
     }
 
-    pub fn into_request(self) -> ExportTraceServiceRequest {
-        let resource_spans = self.ended.into_iter().map(|(service, span)| {
-            let attributes = key_values(json!({
-                "service.name": service,
-                "service.version": "2.4.1",
-                "deployment.environment.name": "demo",
-                "host.name": format!("{service}-1"),
-            }));
-            let scope = InstrumentationScope {
-                name: "spanhouse-demo".into(),
-                ..InstrumentationScope::default()
-            };
-            ResourceSpans {
-                resource: Some(Resource {
-                    attributes,
-                    ..Resource::default()
-                }),
-                scope_spans: vec![ScopeSpans {
-                    scope: Some(scope),
-                    spans: vec![span],
-                    schema_url: String::new(),
-                }],
+    /// The protobuf of its spans, and that of its logs.
+    pub fn into_requests(self) -> (Bytes, Bytes) {
+        let resource_spans = self.ended.into_iter().map(|(service, span)| ResourceSpans {
+            resource: Some(resource(service)),
+            scope_spans: vec![ScopeSpans {
+                scope: Some(scope()),
+                spans: vec![span],
                 schema_url: String::new(),
-            }
+            }],
+            schema_url: String::new(),
         });
-        ExportTraceServiceRequest {
+        let resource_logs = self.logs.into_iter().map(|(service, record)| ResourceLogs {
+            resource: Some(resource(service)),
+            scope_logs: vec![ScopeLogs {
+                scope: Some(scope()),
+                log_records: vec![record],
+                schema_url: String::new(),
+            }],
+            schema_url: String::new(),
+        });
+        let spans = TracesData {
             resource_spans: resource_spans.collect(),
-        }
+        };
+        let logs = LogsData {
+            resource_logs: resource_logs.collect(),
+        };
+        (spans.encode_to_vec().into(), logs.encode_to_vec().into())
+    }
+}
+
+fn resource(service: &str) -> Resource {
+    let attributes = key_values(json!({
+        "service.name": service,
+        "service.version": "2.4.1",
+        "deployment.environment.name": "demo",
+        "host.name": format!("{service}-1"),
+    }));
+    Resource {
+        attributes,
+        ..Resource::default()
+    }
+}
+
+fn scope() -> InstrumentationScope {
+    InstrumentationScope {
+        name: "spanhouse-demo".into(),
+        ..InstrumentationScope::default()
     }
 }
 

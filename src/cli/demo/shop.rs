@@ -1,5 +1,6 @@
 //! The shop's requests.
 
+use opentelemetry_proto::tonic::logs::v1::SeverityNumber;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind::{
     Client, Consumer, Internal, Producer, Server,
 };
@@ -19,6 +20,12 @@ pub fn start_request(trace: &mut Recorder, method: &str, route: &str, user: &str
 
 pub fn end_request(trace: &mut Recorder, status: u16) {
     trace.work(0.8);
+    let severity = if status < 500 {
+        SeverityNumber::Info
+    } else {
+        SeverityNumber::Warn
+    };
+    trace.log(severity, "request finished", json!({"status": status}));
     trace.end(json!({"http.response.status_code": status}));
 }
 
@@ -145,6 +152,11 @@ pub fn checkout(trace: &mut Recorder, provider_is_slow: bool) {
             "orders",
             "INSERT INTO orders (customer_id, total) VALUES ($1, $2)",
         )?;
+        trace.log(
+            SeverityNumber::Info,
+            "order placed",
+            json!({"order.id": fastrand::u32(10_000..100_000)}),
+        );
         let queue = json!({"messaging.system": "kafka", "messaging.destination.name": "orders"});
         trace.start("checkout", Producer, "send orders", queue.clone());
         trace.step("email", Consumer, "process orders", 12.0, queue);
@@ -168,6 +180,11 @@ fn charge(trace: &mut Recorder, provider_is_slow: bool) -> Result<(), &'static s
         _ => (200, Ok(())),
     };
     if let Err(message) = outcome {
+        trace.log(
+            SeverityNumber::Error,
+            &format!("charge failed: {message}"),
+            json!({"payment.amount": amount}),
+        );
         trace.fail("PaymentError", message);
     }
     trace.end(json!({"http.response.status_code": status}));

@@ -7,7 +7,8 @@ use super::record::{FileEntry, Input, Place};
 use super::records::Records;
 use super::report::Report;
 use crate::cli::upload::Uploader;
-use crate::wire::{self, DecodeError, Json, Request, Shape, Traces};
+use crate::wire::logs::Logs;
+use crate::wire::{self, DecodeError, Json, Protocol, Request, Shape, Traces};
 
 struct Import<'a> {
     report: Report<'a>,
@@ -62,6 +63,9 @@ impl Import<'_> {
             is_json,
         } = record;
         if !is_json {
+            if wire::signal_of_protobuf(&bytes) == Some(Shape::Logs) {
+                return self.logs(place, Ok(bytes)).await;
+            }
             let recognised = wire::recognise_protobuf::<Traces>(&bytes);
             return self.request(place, recognised.map(|()| bytes)).await;
         }
@@ -77,7 +81,12 @@ impl Import<'_> {
             Some(Shape::Flat) => self.convert(place, &bytes, formats::flat::spans).await,
             Some(Shape::PythonConsole) => self.console(place, &bytes).await,
             Some(Shape::Zipkin) => self.zipkin(place, &bytes).await,
-            Some(other @ (Shape::Logs | Shape::Metrics)) => {
+            Some(Shape::Logs) => {
+                let protobuf = wire::saved_json_to_protobuf::<Logs>(&bytes, shape);
+                drop(bytes);
+                self.logs(place, protobuf).await
+            }
+            Some(other @ Shape::Metrics) => {
                 self.report.stray(place, other.advice());
                 Ok(())
             }
@@ -176,14 +185,10 @@ impl Import<'_> {
         place: Place,
         protobuf: Result<Vec<u8>, DecodeError>,
     ) -> Result<()> {
-        match protobuf.and_then(|bytes| Request::check::<Traces>(bytes.into())) {
-            Ok(request) => self.send(Some(place), request).await?,
-            Err(error) => {
-                let (place, why) = locate(place, error);
-                self.report.bad_record(place, &why);
-            }
+        match self.check::<Traces>(place, protobuf) {
+            Some(request) => self.send(Some(place), request).await,
+            None => Ok(()),
         }
-        Ok(())
     }
 
     async fn send(&mut self, place: Option<Place>, request: Request) -> Result<()> {
@@ -191,7 +196,30 @@ impl Import<'_> {
         self.report.counts.rejected_spans += request.findings.rejected_items;
         self.report
             .say(place, &request.findings.message::<Traces>());
-        self.uploader.add(&request.bytes).await
+        self.uploader.add::<Traces>(&request.bytes).await
+    }
+
+    async fn logs(&mut self, place: Place, protobuf: Result<Vec<u8>, DecodeError>) -> Result<()> {
+        let Some(request) = self.check::<Logs>(place, protobuf) else {
+            return Ok(());
+        };
+        *self.report.counts.imported_log_records.get_or_insert(0) += request.items;
+        self.report
+            .say(Some(place), &request.findings.message::<Logs>());
+        self.uploader.add::<Logs>(&request.bytes).await
+    }
+
+    /// Reports a record that is not valid.
+    fn check<P: Protocol>(
+        &mut self,
+        place: Place,
+        protobuf: Result<Vec<u8>, DecodeError>,
+    ) -> Option<Request> {
+        let checked = protobuf.and_then(|bytes| Request::check::<P>(bytes.into()));
+        let checked = checked.map_err(|error| locate(place, error));
+        checked
+            .map_err(|(place, why)| self.report.bad_record(place, &why))
+            .ok()
     }
 }
 

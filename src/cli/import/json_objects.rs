@@ -104,7 +104,9 @@ impl JsonObjects {
             || matches!(unfinished.trim_ascii_end().last(), Some(b'[' | b',' | b':'));
         self.offset == 0
             && self.piece.starts_with(b"{")
-            && (self.piece.starts_with(b"{\"resourceS") || !awaits_value())
+            && (self.piece.starts_with(b"{\"resourceS")
+                || self.piece.starts_with(b"{\"resourceL")
+                || !awaits_value())
     }
 }
 

@@ -1,4 +1,4 @@
-//! `import`: files of traces as people have them. A bad record is reported, and the rest go in.
+//! `import`: files of traces and logs as people have them. A bad record is reported, and the rest go in.
 
 mod file;
 mod formats;
@@ -43,9 +43,17 @@ pub async fn run(common: &Common, args: ImportArgs) -> Result<()> {
         file::import(input, Report::new(path, len, &mut counts), &mut uploader).await?;
     }
     uploader.flush().await?;
+    let logs = counts
+        .imported_log_records
+        .map(|count| format!(" and {count} log record(s)"));
+    let logs = logs.unwrap_or_default();
     match args.json {
         true => writeln!(io::stdout(), "{}", serde_json::to_string(&counts)?)?,
-        false => writeln!(io::stdout(), "Imported {} span(s).", counts.imported_spans)?,
+        false => writeln!(
+            io::stdout(),
+            "Imported {} span(s){logs}.",
+            counts.imported_spans
+        )?,
     }
     let Counts {
         rejected_spans,

@@ -19,6 +19,9 @@ pub struct Counts {
     pub imported_spans: u64,
     pub rejected_spans: u64,
     pub bad_records: u64,
+    /// Only if the files have logs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported_log_records: Option<u64>,
 }
 
 pub struct Report<'a> {

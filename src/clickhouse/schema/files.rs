@@ -20,6 +20,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0009_observational_memory",
     "0010_portable_views",
     "0011_model_calls",
+    "0012_logs",
 ];
 
 /// The current views, each listed after those that it reads. All are recreated after any migration,
@@ -27,6 +28,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
 pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
     "spans",
     "usage",
+    "logs",
     "memory",
     "workflows",
     "scores",

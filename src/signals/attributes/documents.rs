@@ -6,6 +6,7 @@
 use opentelemetry_proto::tonic::common::v1::{EntityRef, InstrumentationScope, KeyValue};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
@@ -89,6 +90,14 @@ pub struct Extra {
     /// Also the code that was sent, where the column says `error` because the attributes do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<i32>,
+}
+
+/// Reads a stored document, which is empty text if it has nothing.
+pub fn parse<T: DeserializeOwned + Default>(json: &str) -> serde_json::Result<T> {
+    match json {
+        "" => Ok(T::default()),
+        _ => serde_json::from_str(json),
+    }
 }
 
 /// Any of the documents, read back.

@@ -1,9 +1,12 @@
 //! What every signal has: attribute values, resources and scopes, and their masking.
 
+pub mod column;
 pub mod documents;
 mod key_pattern;
+pub mod origin;
 pub mod plain;
 pub mod redact;
+pub mod resource_keys;
 pub mod screen;
 pub mod shared;
 mod stored_size;

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use super::{documents, values};
+use crate::clickhouse::native::{Block, Dictionary};
 use crate::wire::groups::Header;
 use crate::wire::schema::{self, resource, scope};
 use crate::wire::{Attribute, Fields};
@@ -46,6 +47,15 @@ impl Shared {
     /// About how much memory this takes.
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// Adds the columns `service`, `resource` and `scope`, for rows with the numbers of [`Self::add`].
+    pub fn add_to(&self, block: &mut Block, rows: impl Iterator<Item = (u32, u32)> + Clone) {
+        let resources = || rows.clone().map(|(resource, _)| resource);
+        block.dictionary("service", dictionary_of(&self.services, resources()));
+        block.dictionary("resource", dictionary_of(&self.resources, resources()));
+        let scopes = rows.map(|(_, scope)| scope);
+        block.dictionary("scope", dictionary_of(&self.scopes, scopes));
     }
 
     fn resource(&mut self, header: &Header) -> u32 {
@@ -92,6 +102,17 @@ impl Shared {
         self.scope_numbers.insert(header.clone(), number);
         number
     }
+}
+
+fn dictionary_of(values: &[Vec<u8>], places: impl Iterator<Item = u32>) -> Dictionary {
+    let mut column = Dictionary::default();
+    // Only the values that these rows have, since the others may be large.
+    let mut numbers = vec![None; values.len()];
+    for place in places.map(|place| place as usize) {
+        let number = *numbers[place].get_or_insert_with(|| column.intern(&values[place]));
+        column.push_number(number);
+    }
+    column
 }
 
 fn service_name(attributes: &[Attribute]) -> Vec<u8> {

@@ -7,16 +7,15 @@ mod ids;
 mod position;
 pub mod query;
 mod reader;
-mod resource_keys;
 mod signal;
 mod stored;
 
 pub use crate::ingest::Error;
-pub use block::{ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT, encode};
+pub use block::{ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT, encode, put_trace_id};
 pub use calls::{Progress, Recount};
 pub use entry::SpanEntry;
 pub use ids::{SpanId, TraceId};
 pub use position::Position;
 pub use reader::SpanReader;
-pub use signal::{SpanPipeline, SpanSignal};
+pub use signal::{ANY_DELETED_TRACE, SpanPipeline, SpanSignal};
 pub use stored::{StoredSpan, to_traces_data};

@@ -6,15 +6,18 @@ use super::block::{self, Encoded};
 use super::calls::{self, Recount, Settler};
 use super::entry::SpanEntry;
 use super::ids::TraceId;
-use super::resource_keys::ResourceKeys;
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
 use crate::genai::Prices;
 use crate::ingest::{Entry, Error, Outgrown, Piece, Pipeline, Signal};
+use crate::signals::attributes::resource_keys::ResourceKeys;
 use crate::signals::attributes::screen::Screen;
 use crate::support::backoff::Backoff;
 use crate::support::clock;
 use crate::wire::{Request, Traces};
+
+/// No trace has this id. Waiting for it in the backlog waits for every deletion, and not for spans.
+pub const ANY_DELETED_TRACE: [u8; 16] = [0; 16];
 
 pub type SpanPipeline = Pipeline<SpanSignal>;
 
@@ -89,9 +92,9 @@ impl SpanPipeline {
             .await;
     }
 
-    /// Writes a tombstone, which hides the trace for good, spans that arrive later included.
+    /// Writes a tombstone, which hides the trace for good, with its logs and whatever arrives later.
     pub async fn delete_trace(&self, trace_id: TraceId) -> Result<(), Error> {
         let entry = SpanEntry::Delete(trace_id).received_at(clock::now_micros());
-        self.write(entry, &[trace_id.0]).await
+        self.write(entry, &[trace_id.0, ANY_DELETED_TRACE]).await
     }
 }

@@ -1,22 +1,18 @@
 //! A stored row, turned back into the span that was sent.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
-use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status, TracesData};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::ids::TraceId;
 use super::position::Position;
 use crate::genai::GenAi;
 use crate::genai::exchange::{Event, Record};
-use crate::signals::attributes::documents::{Document, Extra};
+use crate::signals::attributes::documents::{Document, Extra, parse};
+use crate::signals::attributes::origin::{self, Origins, SharedResource, SharedScope};
 use crate::signals::attributes::values;
 
 pub struct StoredSpan {
@@ -24,9 +20,8 @@ pub struct StoredSpan {
     pub position: Position,
     pub span: Span,
     pub service: String,
-    /// Each with its schema URL. Spans that were read together share equal ones.
-    pub resource: Arc<(Resource, String)>,
-    pub scope: Arc<(InstrumentationScope, String)>,
+    pub resource: SharedResource,
+    pub scope: SharedScope,
     pub genai: GenAi,
     pub(super) version: u64,
 }
@@ -116,8 +111,7 @@ pub fn into_spans(mut rows: Vec<SpanRow>) -> Result<Vec<StoredSpan>> {
 
 #[derive(Default)]
 struct Reader {
-    resources: HashMap<String, Arc<(Resource, String)>>,
-    scopes: HashMap<String, Arc<(InstrumentationScope, String)>>,
+    origins: Origins,
 }
 
 impl Reader {
@@ -131,7 +125,7 @@ impl Reader {
         let dropped = extra.dropped.unwrap_or_default();
         let (events, links): (Vec<Document>, Vec<Document>) =
             (parse(&row.events)?, parse(&row.links)?);
-        let scope = shared(&mut self.scopes, row.scope, Document::into_scope)?;
+        let scope = self.origins.scope(row.scope)?;
         let texts = row.attributes.iter().map(|(key, text)| (&**key, &**text));
         let genai = GenAi::of_stored(&row.name, &scope.0.name, texts);
         let span = Span {
@@ -163,7 +157,7 @@ impl Reader {
             position,
             span,
             service: row.service,
-            resource: shared(&mut self.resources, row.resource, Document::into_resource)?,
+            resource: self.origins.resource(row.resource)?,
             scope,
             genai,
             version: row.version,
@@ -171,59 +165,20 @@ impl Reader {
     }
 }
 
-fn parse<T: DeserializeOwned + Default>(json: &str) -> Result<T> {
-    Ok(if json.is_empty() {
-        T::default()
-    } else {
-        serde_json::from_str(json)?
-    })
-}
-
-fn shared<T>(
-    seen: &mut HashMap<String, Arc<T>>,
-    json: String,
-    convert: fn(Document) -> T,
-) -> Result<Arc<T>> {
-    if let Some(found) = seen.get(&json) {
-        return Ok(found.clone());
-    }
-    let converted = Arc::new(convert(parse(&json)?));
-    seen.insert(json, converted.clone());
-    Ok(converted)
-}
-
 /// Groups spans by resource and scope, as OTLP has them.
 pub fn to_traces_data(spans: impl IntoIterator<Item = StoredSpan>) -> TracesData {
-    let mut resource_spans: Vec<ResourceSpans> = Vec::new();
-    let (mut resources, mut scopes) = (HashMap::new(), HashMap::new());
-    // Holding on to each keeps its address from being used again.
-    let mut held = Vec::new();
-    for stored in spans {
-        let resource_at = *resources
-            .entry(Arc::as_ptr(&stored.resource))
-            .or_insert_with(|| {
-                let (resource, schema_url) = (*stored.resource).clone();
-                resource_spans.push(ResourceSpans {
-                    resource: Some(resource),
-                    scope_spans: Vec::new(),
-                    schema_url,
-                });
-                resource_spans.len() - 1
-            });
-        let scope_spans = &mut resource_spans[resource_at].scope_spans;
-        let scope_at = *scopes
-            .entry((resource_at, Arc::as_ptr(&stored.scope)))
-            .or_insert_with(|| {
-                let (scope, schema_url) = (*stored.scope).clone();
-                held.push((stored.resource, stored.scope));
-                scope_spans.push(ScopeSpans {
-                    scope: Some(scope),
-                    spans: Vec::new(),
-                    schema_url,
-                });
-                scope_spans.len() - 1
-            });
-        scope_spans[scope_at].spans.push(stored.span);
-    }
+    let resource_spans = origin::group(
+        spans.into_iter().map(|it| (it.resource, it.scope, it.span)),
+        |(scope, schema_url), spans| ScopeSpans {
+            scope: Some(scope),
+            spans,
+            schema_url,
+        },
+        |(resource, schema_url), scope_spans| ResourceSpans {
+            resource: Some(resource),
+            scope_spans,
+            schema_url,
+        },
+    );
     TracesData { resource_spans }
 }

@@ -168,7 +168,12 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
             json,
             scores,
             part,
-            panel: Panel::new(&outline, waterfall.chosen, earlier.unwrap_or(0)),
+            panel: Panel::new(
+                &outline,
+                waterfall.chosen,
+                earlier.unwrap_or(0),
+                visit.logs(),
+            ),
             panel_source,
             waterfall,
         };
@@ -208,7 +213,7 @@ pub async fn panel(visit: Visit) -> Result<String, Problem> {
         };
         let place = outline.find(visit.address.get("span"));
         let place = place.ok_or_else(|| Problem::not_found("the trace has no such span"))?;
-        page::render(&Panel::new(&outline, place, 0))
+        page::render(&Panel::new(&outline, place, 0, visit.logs()))
     })
     .await
 }

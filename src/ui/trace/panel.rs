@@ -1,14 +1,19 @@
 //! One span in full.
 
+use std::collections::HashSet;
+
 use askama::Template;
 use opentelemetry_proto::tonic::common::v1::KeyValue;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
+use tokio::runtime::Handle;
 
 use super::outline::{self, Outline};
 use crate::api::span_view::name_or_number;
+use crate::genai::exchange::Record;
 use crate::signals::attributes::plain;
-use crate::signals::spans::StoredSpan;
+use crate::signals::logs::{LogFilter, LogPage, LogReader, StoredLog, severity};
+use crate::signals::spans::{SpanId, StoredSpan};
 use crate::ui::address::Address;
 use crate::ui::exchange::Exchange;
 use crate::ui::format::{self, Service};
@@ -17,7 +22,7 @@ use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 /// A longer value is folded.
 const PREVIEW_BYTES: usize = 100;
-/// Of attributes, of events and of links.
+/// Of attributes, of events, of log records and of links.
 const MAX_ITEMS: usize = 1000;
 
 #[derive(Template)]
@@ -35,6 +40,7 @@ pub struct Panel {
     attributes: Attributes,
     /// Each with its name, and its time after the span's start.
     events: Vec<(String, String, Attributes)>,
+    logs: Vec<Log>,
     links: Vec<(String, Address, Attributes)>,
     resource: Attributes,
     scope: String,
@@ -42,6 +48,15 @@ pub struct Panel {
 }
 
 impl askama::filters::HtmlSafe for Panel {}
+
+struct Log {
+    /// The severity and the event.
+    title: String,
+    /// Its time after the span's start.
+    after: String,
+    body: String,
+    attributes: Attributes,
+}
 
 #[derive(Template)]
 #[template(path = "attributes.html")]
@@ -102,9 +117,11 @@ impl Attributes {
 }
 
 impl Panel {
-    /// `earlier` is the page of its exchange, counted from the end.
-    pub fn new(outline: &Outline, place: usize, earlier: usize) -> Self {
+    /// `earlier` is the page of its exchange, counted from the end. Blocks while it reads the span's logs.
+    pub fn new(outline: &Outline, place: usize, earlier: usize, reader: &LogReader) -> Self {
         let stored = outline.span(place);
+        let mut warnings = warnings(outline, place);
+        let logs = logs_of(stored, reader, &mut warnings);
         let (span, scope) = (&stored.span, &stored.scope.0);
         let id = hex::encode(&span.span_id);
         let event = |event: &Event| {
@@ -127,11 +144,19 @@ impl Panel {
                 .then_some(zoom),
             similar: similar.with("name", &span.name),
             error: outline::failed(stored).then(|| format::long_text(stored.status().1)),
-            warnings: warnings(outline, place),
+            warnings,
             facts: facts(outline, place),
-            exchange: Exchange::page(&stored.record().exchange(), earlier, Some(&here)),
+            exchange: Exchange::page(
+                &with_logged_events(stored, &logs).exchange(),
+                earlier,
+                Some(&here),
+            ),
             attributes: Attributes::new(&span.attributes, true),
             events: span.events.iter().take(MAX_ITEMS).map(event).collect(),
+            logs: logs
+                .iter()
+                .map(|log| Log::new(log, span.start_time_unix_nano))
+                .collect(),
             links: span.links.iter().take(MAX_ITEMS).map(link).collect(),
             resource: Attributes::new(&stored.resource.0.attributes, true),
             scope: format::name(format!("{} {}", scope.name, scope.version).trim()),
@@ -139,6 +164,59 @@ impl Panel {
             id,
         }
     }
+}
+
+impl Log {
+    fn new(log: &StoredLog, span_start: u64) -> Self {
+        let level = Some(log.severity)
+            .filter(|severity| *severity > 0)
+            .map(severity::level);
+        let title = format!(
+            "{} {}",
+            level.unwrap_or_default().to_uppercase(),
+            log.event_name()
+        );
+        let body = log.record.body.as_ref().map(plain::of_any);
+        Self {
+            title: format::name(title.trim()),
+            after: offset(span_start, log.key.time),
+            body: body.as_ref().map(payload::readable).unwrap_or_default(),
+            attributes: Attributes::new(&log.record.attributes, false),
+        }
+    }
+}
+
+/// Oldest first. The span is shown even if they cannot be read.
+fn logs_of(span: &StoredSpan, reader: &LogReader, warnings: &mut Vec<String>) -> Vec<StoredLog> {
+    let filter = LogFilter {
+        trace_id: Some(span.trace_id),
+        span_id: SpanId::try_from(&*span.span.span_id).ok(),
+        ..LogFilter::default()
+    };
+    let found = Handle::current().block_on(reader.search(&filter, MAX_ITEMS, None));
+    let LogPage { mut logs, next } = found.unwrap_or_else(|error| {
+        warnings.push(format!("Its logs cannot be read: {error}"));
+        LogPage::default()
+    });
+    if next.is_some() {
+        warnings.push(format!(
+            "Of its log records, the newest {MAX_ITEMS} are shown."
+        ));
+    }
+    logs.reverse();
+    logs
+}
+
+/// A sender may write a message both ways, so a kind of event that the span has is not added.
+fn with_logged_events<'a>(span: &'a StoredSpan, logs: &'a [StoredLog]) -> Record<'a> {
+    let mut record = span.record();
+    let mut known = HashSet::from([""]);
+    known.extend(record.events.iter().map(|event| event.name));
+    let events = logs.iter().map(StoredLog::event);
+    record
+        .events
+        .extend(events.filter(|event| !known.contains(event.name)));
+    record
 }
 
 fn offset(origin: u64, time: u64) -> String {

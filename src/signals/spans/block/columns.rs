@@ -8,13 +8,13 @@ use super::gather::Gatherer;
 use super::genai_columns::GenAiColumns;
 use super::rows::{MAX_START_NANOS, Row, Run};
 use super::seen::{Facts, Seen};
-use crate::clickhouse::native::{Block, Dictionary, put_string};
+use crate::clickhouse::native::{Block, Dictionary, put_string, put_written};
 use crate::genai::{Alias, GenAi};
+use crate::signals::attributes::column::AttributeColumns;
 use crate::signals::attributes::documents::{self, Extra};
 use crate::signals::attributes::shared::Shared;
-use crate::signals::attributes::values;
+use crate::wire::Fields;
 use crate::wire::schema::{self, Message, SPAN_KINDS, STATUS_CODES, span, status};
-use crate::wire::{Attribute, Fields, attribute, close_field};
 
 /// The bytes of a span that are not its attributes' values.
 const TYPICAL_REST: usize = 200;
@@ -33,10 +33,7 @@ pub struct Columns<'a> {
     kind: Vec<u8>,
     status: Vec<u8>,
     status_message: Vec<u8>,
-    attribute_ends: Vec<u8>,
-    attribute_keys: Dictionary,
-    attribute_values: Vec<u8>,
-    attribute_types: Dictionary,
+    attributes: AttributeColumns<'a>,
     events: Vec<u8>,
     links: Vec<u8>,
     flags: Vec<u8>,
@@ -46,21 +43,10 @@ pub struct Columns<'a> {
     received_day: Vec<u8>,
     version: Vec<u8>,
 
-    /// By a key's number in `attribute_keys`.
-    keys: Vec<Key>,
-    // Of the span at hand, and kept to spare allocations.
-    attributes: Vec<Attribute<'a>>,
-    key_numbers: Vec<u32>,
-    /// With where each one's text is in `attribute_values`.
+    /// By a key's number in `attributes`.
+    aliases: Vec<Option<Alias>>,
+    /// Of the span at hand, with where each one's text is in `attributes`.
     aliased: Vec<(Alias, Range<usize>)>,
-    types: Vec<u8>,
-}
-
-#[derive(Default, Clone)]
-struct Key {
-    alias: Option<Alias>,
-    /// The last row that had it, from 1.
-    last_row: usize,
 }
 
 /// A span's fields, but for its ids and attributes.
@@ -88,9 +74,9 @@ impl<'a> Columns<'a> {
         let span_bytes: usize = rows.iter().map(|row| run.span(row).len()).sum();
         let values = span_bytes.saturating_sub(rows.len() * TYPICAL_REST);
         let values = values.max(span_bytes / 4).min(max_bytes);
-        columns.attribute_values.reserve(values);
+        columns.attributes.texts.reserve(values);
         columns.trace_id.reserve(rows.len() * 33);
-        columns.keys.push(Key::default());
+        columns.aliases.push(None);
         for rows in rows.chunks(FETCHED_TOGETHER) {
             fetch_into_cache(run, rows);
             for row in rows {
@@ -113,9 +99,7 @@ impl<'a> Columns<'a> {
         self.len() * FIXED_ROW_BYTES
             + self.name.bytes()
             + self.status_message.len()
-            + self.attribute_keys.bytes()
-            + self.attribute_values.len()
-            + self.attribute_types.bytes()
+            + self.attributes.bytes()
             + self.events.len()
             + self.links.len()
             + self.extra.len()
@@ -152,7 +136,7 @@ impl<'a> Columns<'a> {
             self.genai.skip();
         } else {
             let found = self.aliased.drain(..);
-            let found = found.map(|(alias, text)| (alias, &self.attribute_values[text]));
+            let found = found.map(|(alias, text)| (alias, &self.attributes.texts[text]));
             let call = GenAi::derive(span.name, &shared.scope_names[row.scope as usize], found);
             self.genai.push(&call);
             if call.failed {
@@ -190,10 +174,9 @@ impl<'a> Columns<'a> {
     /// Leaves the attributes in `self.attributes`.
     fn read(&mut self, bytes: &'a [u8]) -> Scalars<'a> {
         let mut span = Scalars::default();
-        self.attributes.clear();
         for (number, value) in Fields(bytes) {
             match number {
-                span::ATTRIBUTES => values::gather(&mut self.attributes, attribute(value.bytes())),
+                span::ATTRIBUTES => self.attributes.gather(value.bytes()),
                 span::PARENT_SPAN_ID => span.parent = value.bytes(),
                 span::TRACE_STATE => span.trace_state = value.bytes(),
                 span::NAME => span.name = value.bytes(),
@@ -222,47 +205,14 @@ impl<'a> Columns<'a> {
     }
 
     fn push_attributes(&mut self) {
-        if self.number_keys() {
-            values::keep_last_of_each_key(&mut self.attributes);
-            self.number_keys();
-        }
-        self.types.clear();
-        for (number, (_, value)) in self.key_numbers.iter().zip(&self.attributes) {
-            self.attribute_keys.push_number(*number);
-            let column = &mut self.attribute_values;
-            let len = match values::as_string(value, &mut self.types) {
-                Some(text) => {
-                    put_string(column, text);
-                    text.len()
-                }
-                None => put_written(column, |out| {
-                    values::write_text(value, out, &mut self.types)
-                }),
-            };
-            if let Some(alias) = self.keys[*number as usize].alias {
-                let end = self.attribute_values.len();
-                self.aliased.push((alias, end - len..end));
+        self.attributes.end_row(|key, number, text| {
+            if number == self.aliases.len() {
+                self.aliases.push(Alias::of(key));
             }
-        }
-        self.attribute_ends
-            .extend((self.attribute_keys.len() as u64).to_le_bytes());
-        self.attribute_types.push(&self.types);
-    }
-
-    /// Fills `key_numbers`, and returns whether a key is repeated.
-    fn number_keys(&mut self) -> bool {
-        let (row, mut repeated) = (self.kind.len(), false);
-        self.key_numbers.clear();
-        for (key, _) in &self.attributes {
-            let number = self.attribute_keys.intern(key);
-            if number as usize == self.keys.len() {
-                let alias = Alias::of(key);
-                self.keys.push(Key { alias, last_row: 0 });
+            if let Some(alias) = self.aliases[number] {
+                self.aliased.push((alias, text));
             }
-            repeated |= std::mem::replace(&mut self.keys[number as usize].last_row, row) == row;
-            self.key_numbers.push(number);
-        }
-        repeated
+        });
     }
 
     /// `rows` are those that the columns took.
@@ -283,13 +233,7 @@ impl<'a> Columns<'a> {
         block.plain("kind", &enum_type(SPAN_KINDS), self.kind);
         block.plain("status", &enum_type(STATUS_CODES), self.status);
         block.plain("status_message", "String", self.status_message);
-        block.map(
-            "attributes",
-            self.attribute_ends,
-            self.attribute_keys,
-            self.attribute_values,
-        );
-        block.dictionary("attribute_types", self.attribute_types);
+        self.attributes.add_to(&mut block);
         block.plain("events", "String", self.events);
         block.plain("links", "String", self.links);
         block.plain("flags", "UInt32", self.flags);
@@ -297,14 +241,7 @@ impl<'a> Columns<'a> {
         block.plain("received_day", "Date", self.received_day);
         block.plain("version", "UInt64", self.version);
         self.genai.add_to(&mut block);
-        let resources = rows.iter().map(|row| row.resource);
-        block.dictionary(
-            "service",
-            dictionary_of(&shared.services, resources.clone()),
-        );
-        block.dictionary("resource", dictionary_of(&shared.resources, resources));
-        let scopes = rows.iter().map(|row| row.scope);
-        block.dictionary("scope", dictionary_of(&shared.scopes, scopes));
+        shared.add_to(&mut block, rows.iter().map(|row| (row.resource, row.scope)));
         block
     }
 }
@@ -327,32 +264,9 @@ fn put_documents(column: &mut Vec<u8>, span: &[u8], number: u32, table: &Message
     });
 }
 
-/// Appends what `write` writes as one value of a `String` column, with no second copy of it, and
-/// returns its length. Native prefixes a string with its length just as protobuf does a field.
-#[inline]
-fn put_written(column: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> usize {
-    column.push(0);
-    let start = column.len();
-    write(column);
-    let len = column.len() - start;
-    close_field(column, start);
-    len
-}
-
 pub fn put_trace_id(column: &mut Vec<u8>, trace_id: u128) {
     let mut digits = hex::Buffer::<16>::new();
     put_string(column, digits.format(&trace_id.to_be_bytes()).as_bytes());
-}
-
-fn dictionary_of(values: &[Vec<u8>], places: impl Iterator<Item = u32>) -> Dictionary {
-    let mut column = Dictionary::default();
-    // Only the values that these rows have, since the others may be large.
-    let mut numbers = vec![None; values.len()];
-    for place in places.map(|place| place as usize) {
-        let number = *numbers[place].get_or_insert_with(|| column.intern(&values[place]));
-        column.push_number(number);
-    }
-    column
 }
 
 fn enum_type(names: &[&str]) -> String {

@@ -13,7 +13,7 @@ pub struct TimeRange {
 
 impl TimeRange {
     /// Clamped to what the table can hold.
-    pub(super) fn bounds(self) -> (u64, u64) {
+    pub fn bounds(self) -> (u64, u64) {
         let within = |nanos: u64| nanos.min(MAX_START_NANOS + 1);
         (
             within(self.from.unwrap_or(0)),

@@ -156,13 +156,7 @@ impl SpanReader {
         if trace_count != 1 {
             return self.spread_read(sql);
         }
-        // For one trace's granules, threads and the cache of conditions cost more than they save.
-        self.clickhouse
-            .select(sql)
-            .with_setting("max_threads", "1")
-            .with_setting("use_query_condition_cache", "0")
-            // Otherwise each part that the indexes rule out has its columns opened first.
-            .with_setting("use_skip_indexes_on_data_read", "0")
+        self.clickhouse.select(sql).for_few_granules()
     }
 
     /// Uses several threads even below the 160,000 rows that ClickHouse would leave to one.

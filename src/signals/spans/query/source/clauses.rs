@@ -7,7 +7,7 @@ use crate::signals::spans::ids::TraceId;
 use crate::signals::spans::query::filter::TimeRange;
 use crate::signals::spans::query::predicate::Predicate;
 
-pub(super) fn deleted() -> Sql {
+pub fn deleted() -> Sql {
     sql!("SELECT trace_id FROM deleted_traces")
 }
 

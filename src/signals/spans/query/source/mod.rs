@@ -9,7 +9,9 @@ mod compile;
 mod places;
 mod stretch;
 
-pub use clauses::{buckets, copies, copies_among, current, current_among, model_calls, tombstones};
-pub use compile::timestamp;
+pub use clauses::{
+    buckets, copies, copies_among, current, current_among, deleted, model_calls, tombstones,
+};
+pub use compile::{condition, timestamp};
 pub use places::{Extent, Places, call_rows_during};
 pub use stretch::{SpanKey, Stretch};

@@ -1,5 +1,5 @@
 //! The keys that resources have, in a table of their own. A search for any other key can then leave
-//! the resources out, and use the index of the spans' attributes.
+//! the resources out, and use the index of the items' own attributes.
 
 use std::time::{Duration, Instant};
 
