@@ -5,6 +5,7 @@
 mod access;
 mod cluster;
 mod durability;
+mod every_signal;
 mod faults;
 mod genai;
 mod harness;
@@ -14,6 +15,7 @@ mod install;
 mod layers;
 mod library;
 mod lifecycle;
+mod logs;
 mod lookup;
 mod pages;
 mod queries;

@@ -74,6 +74,7 @@ async fn check_views(setup: Setup) {
     let server = setup.start().await;
     server.cli(&["demo"]).await;
     server.spans_stored().await;
+    server.log_bodies("").await;
     server.state_stored().await;
     let mut elsewhere = setup.clickhouse.unwrap();
     let database = elsewhere.path()[1..].to_owned();
@@ -92,7 +93,7 @@ async fn check_views(setup: Setup) {
         assert_eq!(here.lines().count(), there.lines().count(), "{view}");
         with_rows += usize::from(!there.is_empty());
     }
-    assert!(with_rows >= 13, "only {with_rows} of these: {views}");
+    assert!(with_rows >= 15, "only {with_rows} of these: {views}");
 }
 
 #[tokio::test]

@@ -13,14 +13,14 @@ use crate::harness::otlp::{Span, export, span};
 use crate::harness::{Process, Server, Setup, eventually, http_client};
 
 /// A small file system over a folder, in a mount namespace that ends with the test.
-struct SmallDisk {
+pub struct SmallDisk {
     holder: Child,
     /// The folder, as those outside the namespace reach it.
     path: PathBuf,
 }
 
 impl SmallDisk {
-    fn over(dir: &Path) -> Self {
+    pub fn over(dir: &Path) -> Self {
         fs::create_dir(dir).unwrap();
         let script = r#"mount -t tmpfs -o size=256m tmpfs "$0" && echo mounted && read -r _"#;
         let mut unshare = Command::new("unshare");
@@ -33,7 +33,7 @@ impl SmallDisk {
         Self { holder, path }
     }
 
-    async fn serve(&self, setup: &Setup) -> Server {
+    pub async fn serve(&self, setup: &Setup) -> Server {
         let (serve, mut inside) = (setup.command(), Command::new("nsenter"));
         inside.args(["--target", &self.holder.id().to_string()]);
         inside.args(["--user", "--mount", "--preserve-credentials"]);
@@ -53,8 +53,12 @@ impl SmallDisk {
         }
     }
 
+    pub fn clear(&self) {
+        fs::remove_file(self.path.join("ballast")).unwrap();
+    }
+
     /// Takes whatever room there is.
-    fn fill(&self) {
+    pub fn fill(&self) {
         let ballast = File::options().create(true).append(true).clone();
         let mut ballast = ballast.open(self.path.join("ballast")).unwrap();
         let error = io::copy(&mut io::repeat(0).take(1 << 30), &mut ballast).unwrap_err();
@@ -89,7 +93,7 @@ async fn a_full_disk_under_the_journals_and_clickhouse_holds_writers_back_and_lo
     };
     for _ in 0..2 {
         full().await;
-        fs::remove_file(disk.path.join("ballast")).unwrap();
+        disk.clear();
         load.acknowledge_more(20).await;
     }
     load.stop_and_find_each_once(&server).await;

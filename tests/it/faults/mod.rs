@@ -3,7 +3,7 @@
 mod busy_reads;
 mod clickhouse;
 pub mod clock;
-mod disk;
+pub mod disk;
 mod kills;
 pub mod load;
 mod overload;

@@ -7,6 +7,7 @@
 )]
 
 mod engine;
+pub mod logs;
 pub mod otlp;
 mod process;
 mod server;

@@ -21,8 +21,6 @@ async fn a_file_without_traces_fails_and_is_named() {
             br#"[{"traceId":"1","id":"1","binaryAnnotations":[]}]"#,
             "Zipkin's JSON v1",
         ),
-        (&data("mastra-otlp/agent-tool-logs.json"), "these are logs"),
-        (&data("mastra-otlp/agent-tool-logs.pb"), "these are logs"),
         (&data("imports/jaeger-v1.json")[..900], "line 1, column"),
         (&unmarked, "UTF-16 with a byte order mark"),
     ];

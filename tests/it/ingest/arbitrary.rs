@@ -20,7 +20,7 @@ pub fn exports(count: usize, finite: bool) -> Vec<Export> {
     Vec::from_iter((0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()))
 }
 
-fn text() -> BoxedStrategy<String> {
+pub fn text() -> BoxedStrategy<String> {
     prop_oneof![
         "[a-c]{0,2}",
         "(?s).{0,12}",
@@ -30,11 +30,11 @@ fn text() -> BoxedStrategy<String> {
     .boxed()
 }
 
-fn count() -> impl Strategy<Value = u32> {
+pub fn count() -> impl Strategy<Value = u32> {
     prop_oneof![Just(0), any::<u32>()]
 }
 
-fn time() -> impl Strategy<Value = u64> {
+pub fn time() -> impl Strategy<Value = u64> {
     prop_oneof![
         Just(0),
         Just(u64::MAX),
@@ -55,7 +55,7 @@ fn pairs(value: impl Strategy<Value = AnyValue>) -> impl Strategy<Value = Vec<Ke
     )
 }
 
-fn attributes(finite: bool) -> BoxedStrategy<Vec<KeyValue>> {
+pub fn attributes(finite: bool) -> BoxedStrategy<Vec<KeyValue>> {
     let doubles = num::f64::ANY.prop_filter_map("not finite", move |double| match double {
         _ if finite && !double.is_finite() => None,
         // Text has only one NaN.
@@ -141,18 +141,37 @@ fn span(attributes: BoxedStrategy<Vec<KeyValue>>) -> impl Strategy<Value = Span>
     })
 }
 
+pub fn scope(
+    attributes: BoxedStrategy<Vec<KeyValue>>,
+) -> impl Strategy<Value = InstrumentationScope> {
+    (text(), text(), attributes, count()).prop_map(|parts| InstrumentationScope {
+        name: parts.0,
+        version: parts.1,
+        attributes: parts.2,
+        dropped_attributes_count: parts.3,
+    })
+}
+
+pub fn resource(attributes: BoxedStrategy<Vec<KeyValue>>) -> impl Strategy<Value = Resource> {
+    let entity =
+        (text(), text(), vec(text(), 0..3), vec(text(), 0..3)).prop_map(|parts| EntityRef {
+            schema_url: parts.0,
+            r#type: parts.1,
+            id_keys: parts.2,
+            description_keys: parts.3,
+        });
+    (attributes, count(), vec(entity, 0..2)).prop_map(|parts| Resource {
+        attributes: parts.0,
+        dropped_attributes_count: parts.1,
+        entity_refs: parts.2,
+    })
+}
+
 /// All its spans are of one trace.
 fn export(finite: bool) -> impl Strategy<Value = Export> {
     let attributes = attributes(finite);
-    let scope =
-        (text(), text(), attributes.clone(), count()).prop_map(|parts| InstrumentationScope {
-            name: parts.0,
-            version: parts.1,
-            attributes: parts.2,
-            dropped_attributes_count: parts.3,
-        });
     let of_scope = (
-        option::of(scope),
+        option::of(scope(attributes.clone())),
         vec(span(attributes.clone()), 1..4),
         text(),
     );
@@ -161,20 +180,12 @@ fn export(finite: bool) -> impl Strategy<Value = Export> {
         spans,
         schema_url,
     });
-    let entity =
-        (text(), text(), vec(text(), 0..3), vec(text(), 0..3)).prop_map(|parts| EntityRef {
-            schema_url: parts.0,
-            r#type: parts.1,
-            id_keys: parts.2,
-            description_keys: parts.3,
-        });
-    let resource = (attributes, count(), vec(entity, 0..2)).prop_map(|parts| Resource {
-        attributes: parts.0,
-        dropped_attributes_count: parts.1,
-        entity_refs: parts.2,
-    });
-    let of_resource =
-        (option::of(resource), vec(of_scope, 1..3), text()).prop_map(|parts| ResourceSpans {
+    let of_resource = (
+        option::of(resource(attributes)),
+        vec(of_scope, 1..3),
+        text(),
+    )
+        .prop_map(|parts| ResourceSpans {
             resource: parts.0,
             scope_spans: parts.1,
             schema_url: parts.2,
@@ -218,7 +229,7 @@ pub fn content(resource_spans: Vec<ResourceSpans>) -> Vec<String> {
     lines
 }
 
-fn settle(attributes: &mut Vec<KeyValue>) {
+pub fn settle(attributes: &mut Vec<KeyValue>) {
     for mut pair in std::mem::take(attributes) {
         pair.key_strindex = 0;
         settle_value(pair.value.get_or_insert_default());
@@ -232,7 +243,7 @@ fn settle(attributes: &mut Vec<KeyValue>) {
     }
 }
 
-fn settle_value(any: &mut AnyValue) {
+pub fn settle_value(any: &mut AnyValue) {
     match &mut any.value {
         Some(Any::ArrayValue(array)) => array.values.iter_mut().for_each(settle_value),
         Some(Any::KvlistValue(map)) => settle(&mut map.values),

@@ -75,9 +75,9 @@ async fn refusals_have_codes_that_are_not_retried() {
     assert!(status.get_details_bad_request().is_some());
     let status = call(
         &server,
-        "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+        "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export",
     )
     .await;
     assert_eq!(status.code(), Code::Unimplemented);
-    assert!(status.message().contains("traces only"));
+    assert!(status.message().contains("does not store this signal"));
 }

@@ -160,7 +160,7 @@ async fn what_cannot_be_read_is_refused_with_its_place_and_cause() {
             "nested too deeply",
         ),
         (r#"{"resourceSpans":[{"#.into(), "the text ends"),
-        (r#"{"resourceLogs":[]}"#.into(), "traces only"),
+        (r#"{"resourceLogs":[]}"#.into(), "send them to /v1/logs"),
         ("[]".into(), "expected an object"),
     ] {
         let (status, reply) = post(&server, body).await;

@@ -1,6 +1,6 @@
 //! What OTLP asks of a server, and what senders do that it does not foresee.
 
-mod arbitrary;
+pub mod arbitrary;
 mod decoders;
 mod grpc;
 mod http;

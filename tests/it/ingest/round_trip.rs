@@ -133,21 +133,4 @@ async fn mastras_own_exports_come_back() {
     }
     let usage = server.sql("SELECT sum(input_tokens), sum(output_tokens) FROM model_usage GROUP BY trace_id HAVING count() = 2").await;
     assert_eq!(usage, "84\t14\n84\t14");
-
-    for (name, content_type) in [
-        ("agent-tool-logs.pb", PROTOBUF),
-        ("agent-tool-logs.json", JSON),
-    ] {
-        let logs = server
-            .http
-            .post(format!("{}/v1/logs", server.endpoint("otlpHttp")));
-        let response = logs
-            .header("content-type", content_type)
-            .body(read(name.into()))
-            .send()
-            .await
-            .unwrap();
-        assert_eq!(response.status(), 404);
-        assert!(response.text().await.unwrap().contains("traces only"));
-    }
 }

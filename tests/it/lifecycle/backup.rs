@@ -20,7 +20,7 @@ pub async fn spanhouse(verb: &str, file: &Path, setup: &Setup) -> Result<(), Str
     output.status.success().then_some(()).ok_or(complaint)
 }
 
-async fn restored(file: &Path) -> Server {
+pub async fn restored(file: &Path) -> Server {
     let setup = Setup::embedded();
     spanhouse("restore", file, &setup).await.unwrap();
     setup.start().await
@@ -77,11 +77,16 @@ async fn a_backup_under_load_is_one_moment_after_every_earlier_acknowledgement()
 async fn a_backup_has_what_only_the_data_folder_held_and_is_never_restored_in_part() {
     let (dir, setup) = (scratch_dir(), Setup::embedded().set("batch_interval", "1h"));
     let (server, file) = (setup.start().await, dir.path().join("backup.tar.zst"));
-    as_admin(&server, "ADD CONSTRAINT picky CHECK name != 'refused'").await;
+    as_admin(
+        &server,
+        "span_rows",
+        "ADD CONSTRAINT picky CHECK name != 'refused'",
+    )
+    .await;
     let name = "refused".into();
     server.send(&export([Span { name, ..span(1, 1) }])).await;
     assert_eq!(server.spans(1).await, []);
-    as_admin(&server, "DROP CONSTRAINT picky").await;
+    as_admin(&server, "span_rows", "DROP CONSTRAINT picky").await;
     server.send(&export([span(2, 1)])).await;
     server
         .done("PUT /threads/t", json!({"resourceId": "r"}))
@@ -144,14 +149,14 @@ fn of_format(format: u32) -> Vec<u8> {
     zstd::encode_all(&archive.into_inner().unwrap()[..], 1).unwrap()
 }
 
-async fn as_admin(server: &Server, change: &str) {
+pub async fn as_admin(server: &Server, table: &str, change: &str) {
     let passwords = fs::read(server.setup.data_dir().join("passwords.json")).unwrap();
     let passwords: Value = serde_json::from_slice(&passwords).unwrap();
     let url = server.endpoints["clickhouse"]["url"].as_str().unwrap();
     let mut url: url::Url = format!("{url}/spanhouse").parse().unwrap();
     url.set_username("admin").unwrap();
     url.set_password(passwords["admin"].as_str()).unwrap();
-    let alter = format!("ALTER TABLE span_rows {change}");
+    let alter = format!("ALTER TABLE {table} {change}");
     Engine::sql(&url, &alter).await.unwrap();
 }
 

@@ -8,6 +8,7 @@ use opentelemetry_proto::tonic::trace::v1::TracesData;
 use prost::Message;
 use serde_json::json;
 
+use crate::every_signal::each_can_be_stored;
 use crate::harness::otlp::{Span, export, span, spans_of, trace_id};
 use crate::harness::{Server, Setup, command, run};
 
@@ -129,6 +130,7 @@ async fn a_data_folder_and_journals_of_format_1_open_with_all_that_they_held() {
         .await;
     let running = server.read("/workflow-runs?status=running").await;
     assert_eq!(running["runs"][0]["runId"], "stored");
+    each_can_be_stored(&server).await;
 }
 
 #[tokio::test]
@@ -139,5 +141,7 @@ async fn a_backup_of_format_1_is_restored() {
         .arg("restore")
         .arg(test_data("format-1/backup.tar.zst"));
     assert!(run(restore).await.status.success());
-    has_what_was_written(&setup.start().await, "stored", 0xa, "agent-tool").await;
+    let server = setup.start().await;
+    has_what_was_written(&server, "stored", 0xa, "agent-tool").await;
+    each_can_be_stored(&server).await;
 }

@@ -1,6 +1,6 @@
 //! A store over the years: backups, retention, and what an older version left.
 
-mod backup;
+pub mod backup;
 mod format_1;
 mod interrupted;
 mod retention;
