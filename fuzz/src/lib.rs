@@ -55,6 +55,7 @@ mod ingest {
 #[path = "../../src/signals"]
 mod signals {
     pub mod attributes {
+        pub mod column;
         pub mod documents;
         pub mod shared;
         pub mod values;

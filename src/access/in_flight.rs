@@ -42,7 +42,19 @@ pub struct Budget(Arc<Use>);
 struct Use {
     size: usize,
     by_all: AtomicUsize,
-    by_spans: AtomicUsize,
+    by_otlp: AtomicUsize,
+}
+
+/// One signal's way into the budget.
+pub struct SignalBudget {
+    budget: Budget,
+    used: Arc<AtomicUsize>,
+}
+
+impl SignalBudget {
+    pub fn lease(&self) -> Lease {
+        self.budget.lease(Some(self.used.clone()))
+    }
 }
 
 impl Budget {
@@ -50,7 +62,7 @@ impl Budget {
         Self(Arc::new(Use {
             size: settings.max_in_flight_size.as_u64() as usize,
             by_all: AtomicUsize::new(0),
-            by_spans: AtomicUsize::new(0),
+            by_otlp: AtomicUsize::new(0),
         }))
     }
 
@@ -58,19 +70,23 @@ impl Budget {
         self.0.by_all.load(Relaxed)
     }
 
-    pub fn for_spans(&self) -> Lease {
-        self.lease(true)
+    /// Call it once for each signal.
+    pub fn for_signal(self) -> SignalBudget {
+        SignalBudget {
+            budget: self,
+            used: Arc::default(),
+        }
     }
 
     pub fn for_api(&self) -> Lease {
-        self.lease(false)
+        self.lease(None)
     }
 
-    fn lease(&self, is_for_spans: bool) -> Lease {
+    fn lease(&self, by_signal: Option<Arc<AtomicUsize>>) -> Lease {
         Lease(Arc::new(Share {
             budget: self.0.clone(),
             own: AtomicUsize::new(0),
-            is_for_spans,
+            by_signal,
         }))
     }
 }
@@ -82,15 +98,17 @@ pub struct Lease(Arc<Share>);
 struct Share {
     budget: Arc<Use>,
     own: AtomicUsize,
-    is_for_spans: bool,
+    /// What all requests of its signal hold. `None` for the API.
+    by_signal: Option<Arc<AtomicUsize>>,
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
         let own = *self.own.get_mut();
         self.budget.by_all.fetch_sub(own, Relaxed);
-        if self.is_for_spans {
-            self.budget.by_spans.fetch_sub(own, Relaxed);
+        if let Some(by_signal) = &self.by_signal {
+            by_signal.fetch_sub(own, Relaxed);
+            self.budget.by_otlp.fetch_sub(own, Relaxed);
         }
     }
 }
@@ -102,11 +120,14 @@ impl Lease {
         let budget = &self.0.budget;
         let own = self.0.own.fetch_add(bytes, Relaxed);
         let is_full = budget.by_all.fetch_add(bytes, Relaxed) - own >= budget.size;
-        let fits = if self.0.is_for_spans {
-            // Spans may use half of the budget, which leaves the rest for state. They keep an
+        let fits = if let Some(by_signal) = &self.0.by_signal {
+            // OTLP may use half of the budget, which leaves the rest for state. It keeps an
             // eighth even when it is used up, for example by slow readers.
             let room = budget.size / if is_full { 8 } else { 2 };
-            budget.by_spans.fetch_add(bytes, Relaxed) - own < room
+            let has_room = budget.by_otlp.fetch_add(bytes, Relaxed) - own < room;
+            // A signal that holds little gets in whatever a flood of another holds.
+            let is_modest = by_signal.fetch_add(bytes, Relaxed) + bytes <= budget.size / 16;
+            has_room || is_modest
         } else {
             !is_full || own + bytes <= SMALL_BYTES
         };

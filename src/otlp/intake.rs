@@ -13,7 +13,7 @@ use bytesize::ByteSize;
 use flate2::bufread::MultiGzDecoder;
 
 use super::refusal::Refusal;
-use crate::access::in_flight::{BodyError, BodyLimits, Budget, Lease, Overloaded};
+use crate::access::in_flight::{BodyError, BodyLimits, Budget, Lease, Overloaded, SignalBudget};
 use crate::config::settings::Settings;
 use crate::ingest::{GrowthLimit, Pipeline, Signal};
 use crate::wire::{self, Request};
@@ -63,7 +63,7 @@ pub struct Upload {
 pub struct Intake {
     limits: BodyLimits,
     growth: GrowthLimit,
-    budget: Budget,
+    budget: SignalBudget,
 }
 
 impl Intake {
@@ -72,7 +72,7 @@ impl Intake {
         Self {
             limits,
             growth: GrowthLimit::new(settings),
-            budget,
+            budget: budget.for_signal(),
         }
     }
 
@@ -84,7 +84,7 @@ impl Intake {
         prefix_len: usize,
         declared_len: fn(&[u8]) -> Option<usize>,
     ) -> Result<(Bytes, Lease), Refusal> {
-        let (memory, mut limits) = (self.budget.for_spans(), self.limits);
+        let (memory, mut limits) = (self.budget.lease(), self.limits);
         limits.bytes += prefix_len;
         match limits
             .read(body, |len| memory.grow(len), declared_len)

@@ -151,8 +151,8 @@ impl Shape {
                 // A log record's times and severity, then a span's times and ids.
                 (1 | 11, Value::Fixed64(_)) | (2, Value::Varint(_)) => return Some(Self::Logs),
                 (7 | 8, Value::Fixed64(_)) => return Some(Self::Otlp),
-                (2, Value::Delimited(id)) if id.len() == 8 && Fields(item).get(1).len() == 16 => {
-                    return None;
+                (2, Value::Delimited(id)) if id.len() == 8 && is_named_span(item) => {
+                    return Some(Self::Otlp);
                 }
                 (1, Value::Delimited(name)) => {
                     has_name = !name.is_empty() && name.iter().all(u8::is_ascii_graphic);
@@ -164,6 +164,12 @@ impl Shape {
         }
         (has_name && has_points).then_some(Self::Metrics)
     }
+}
+
+/// A metric's name can be as long as a trace id, but where a span has its name, a gauge has points.
+fn is_named_span(item: &[u8]) -> bool {
+    let name = Fields(item).get(5);
+    Fields(item).get(1).len() == 16 && name.first().is_some_and(|first| *first != 0x0a)
 }
 
 fn has(object: Json, key: &str) -> bool {

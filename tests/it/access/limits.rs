@@ -187,6 +187,11 @@ async fn requests_and_replies_of_every_kind_share_one_budget() {
     until_in_flight(&server, |bytes| bytes == f64::from(600 << 10)).await;
     assert_eq!(status(send()).await, 503);
     assert_eq!(status(save("large", 200 << 10)).await, 200);
+    // So has another signal, for a little.
+    for (bytes, answer) in [(60 << 10, 200), (70 << 10, 503)] {
+        let logs = server.post_otlp("/v1/logs", JSON, vec![b' '; bytes]).await;
+        assert_eq!(logs.status(), answer);
+    }
     drop(held);
 
     let held = unfinished("PUT /api/v1/threads/t", 1 << 20).await;

@@ -6,7 +6,7 @@ async fn a_file_without_traces_fails_and_is_named() {
     let server = Server::start().await;
     let unmarked = text_of("imports/jaeger-v1.json");
     let unmarked = Vec::from_iter(unmarked.encode_utf16().flat_map(u16::to_le_bytes));
-    let files: [(&[u8], &str); 12] = [
+    let files: [(&[u8], &str); 10] = [
         (br#"{"hello":"world"}"#, r#"unknown member "hello""#),
         (b"[]", "only an empty list"),
         (&b"id,name\n".repeat(5000), "5000 record(s) are not traces"),

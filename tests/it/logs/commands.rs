@@ -58,6 +58,15 @@ async fn the_demo_has_logs_that_belong_to_its_spans() {
             && trace.contains("payment: POST /v1/charges\n  ERROR charge failed"),
         "{trace}"
     );
+    let queries = Vec::from_iter(
+        include_str!("../../../docs/logs.md")
+            .split("```sql\n")
+            .skip(1),
+    );
+    assert_eq!(queries.len(), 2);
+    for query in queries.iter().filter_map(|rest| rest.split("```").next()) {
+        assert_ne!(server.sql(query).await, "", "{query}");
+    }
 }
 
 #[tokio::test]
