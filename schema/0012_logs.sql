@@ -28,9 +28,10 @@ CREATE TABLE IF NOT EXISTS log_rows
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY received_day
-PRIMARY KEY time
+-- With the bare time here, ClickHouse 26.7 loses up to a second of "time > a DateTime", and of "<".
+PRIMARY KEY toStartOfSecond(time)
 -- A record has no id. The hash of its request and its place there stand for one.
-ORDER BY (time, request_hash, place)
+ORDER BY (toStartOfSecond(time), time, request_hash, place)
 SHARD BY request_hash OVER ALL SHARDS
 -- As for span_rows, and for the same reasons.
 SETTINGS auto_statistics_types = '',

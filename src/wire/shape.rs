@@ -151,12 +151,8 @@ impl Shape {
                 // A log record's times and severity, then a span's times and ids.
                 (1 | 11, Value::Fixed64(_)) | (2, Value::Varint(_)) => return Some(Self::Logs),
                 (7 | 8, Value::Fixed64(_)) => return Some(Self::Otlp),
-                (2, Value::Delimited(id)) if id.len() == 8 && is_named_span(item) => {
-                    return Some(Self::Otlp);
-                }
-                (1, Value::Delimited(name)) => {
-                    has_name = !name.is_empty() && name.iter().all(u8::is_ascii_graphic);
-                }
+                (2, Value::Delimited(id)) if is_span(item, id) => return Some(Self::Otlp),
+                (1, Value::Delimited(name)) => has_name = is_words(name),
                 // A gauge, a sum, the two histograms and a summary each begin with a point.
                 (5 | 7 | 9..=11, Value::Delimited([0x0a, ..])) => has_points = true,
                 _ => {}
@@ -166,10 +162,15 @@ impl Shape {
     }
 }
 
-/// A metric's name can be as long as a trace id, but where a span has its name, a gauge has points.
-fn is_named_span(item: &[u8]) -> bool {
-    let name = Fields(item).get(5);
-    Fields(item).get(1).len() == 16 && name.first().is_some_and(|first| *first != 0x0a)
+/// A metric's name and description can be as long as a span's ids. But they are words, and where a
+/// span has its name, a gauge has points.
+fn is_span(item: &[u8], span_id: &[u8]) -> bool {
+    let has_ids = span_id.len() == 8 && Fields(item).get(1).len() == 16;
+    has_ids && (!is_words(span_id) || is_words(Fields(item).get(5)))
+}
+
+fn is_words(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| !text.is_empty() && !text.contains(char::is_control))
 }
 
 fn has(object: Json, key: &str) -> bool {

@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut};
 
 use crate::signals::spans::MAX_START_NANOS;
 
-/// The table's sorting key.
+/// Sorts as the table does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LogKey {
     /// In Unix nanoseconds: the record's time, or else its observed time.

@@ -80,7 +80,8 @@ impl LogReader {
         while rows.len() <= limit {
             let sql = sql!(
                 "SELECT {columns} FROM log_rows WHERE {matching} AND {older}
-                 ORDER BY time DESC, request_hash DESC, place DESC LIMIT {most}",
+                 ORDER BY toStartOfSecond(time) DESC, time DESC, request_hash DESC, place DESC
+                 LIMIT {most}",
                 columns = columns_of::<LogRow>(),
                 matching,
                 older = Sql::all(before.map(older_than)),

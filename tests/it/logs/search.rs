@@ -137,6 +137,23 @@ async fn pages_give_each_record_once_in_order_whatever_shares_a_time() {
 }
 
 #[tokio::test]
+async fn a_bound_of_whole_seconds_in_sql_keeps_the_records_next_to_it() {
+    let server = Server::start().await;
+    server
+        .send_logs(&logs_of("shop", [record(7500, "within")]))
+        .await;
+    assert_eq!(server.log_bodies("").await, ["within"]);
+    let second = START / 1_000_000_000 + 7;
+    for (view, time) in [("logs", "time"), ("otel_logs", "Timestamp")] {
+        for (sign, bound) in [(">", second), ("<", second + 1)] {
+            let count =
+                format!("SELECT count() FROM {view} WHERE {time} {sign} toDateTime({bound})");
+            assert_eq!(server.sql(&count).await, "1", "{count}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_bad_or_unknown_parameter_is_named() {
     let server = Server::start().await;
     for query in [
