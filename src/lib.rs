@@ -31,7 +31,9 @@ pub mod internal {
     };
     pub use crate::ingest::Entry;
     pub use crate::journal::Journal;
+    pub use crate::signals::metrics::encode as encode_metrics;
     pub use crate::signals::spans::encode;
     pub use crate::support::outgoing::http_client;
+    pub use crate::wire::metrics::Metrics;
     pub use crate::wire::{Request, Traces, json_to_protobuf, protobuf_to_json};
 }

@@ -61,10 +61,26 @@ mod signals {
         pub mod values;
     }
 
+    pub mod logs {
+        pub mod block;
+        mod columns;
+        mod key;
+        mod rows;
+        mod severity;
+    }
+
+    pub mod metrics {
+        pub mod block;
+        mod point;
+    }
+
     pub mod spans {
         pub mod block;
         mod entry;
         mod ids;
+
+        pub use block::*;
+        pub use ids::*;
     }
 }
 

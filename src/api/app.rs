@@ -10,6 +10,7 @@ use crate::backup::Backups;
 use crate::domains::Domains;
 use crate::ingest::AnyPipeline;
 use crate::signals::logs::LogReader;
+use crate::signals::metrics::MetricReader;
 use crate::signals::spans::{Recount, SpanPipeline, SpanReader};
 
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub struct App {
     pub spans: Arc<SpanPipeline>,
     pub reader: SpanReader,
     pub logs: LogReader,
+    pub metric_reader: MetricReader,
     pub recount: Arc<Recount>,
     pub domains: Arc<Domains>,
     pub access: Arc<Access>,

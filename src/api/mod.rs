@@ -11,6 +11,7 @@ mod health;
 mod jaeger;
 mod log_view;
 pub mod logs;
+pub mod metrics;
 pub mod params;
 pub mod problem;
 pub mod recount;

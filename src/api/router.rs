@@ -10,8 +10,8 @@ use super::app::App;
 use super::problem::Problem;
 use super::routing::{self, Route};
 use super::{
-    backup, dead_letters, domains, export, guard, health, jaeger, logs, recount, search, security,
-    statistics, traces, usage,
+    backup, dead_letters, domains, export, guard, health, jaeger, logs, metrics, recount, search,
+    security, statistics, traces, usage,
 };
 use crate::access::in_flight::BodyLimits;
 use crate::config::settings::Settings;
@@ -36,6 +36,7 @@ fn routes() -> Vec<Route> {
     add(V1, "traces", search::routes(), of_spans);
     add(V1, "traces", export::routes(), of_spans);
     add(V1, "logs", logs::routes(), Route::needs_spans);
+    add(V1, "metrics", metrics::routes(), Route::needs_spans);
     add(V1, "statistics", statistics::routes(), of_spans);
     add(V1, "statistics", usage::routes(), of_spans);
     add(V1, "operations", dead_letters::routes(), of_spans);

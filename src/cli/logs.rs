@@ -9,20 +9,20 @@ use anyhow::{Context, Result};
 use clap::Args;
 use opentelemetry_proto::tonic::logs::v1::LogsData;
 use prost::Message;
-use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
+use reqwest::{Method, RequestBuilder, header};
 use serde_json::value::RawValue;
 
-use super::client::{self, Client, ServerArgs};
+use super::client::{Client, ServerArgs};
 use super::common::Common;
 use super::log_line::{Log, Page};
 use super::output;
+use super::pages::{Pages, header_text};
 use super::terminal::printable;
 use crate::api::logs::{AS_OF_HEADER, LogParams};
-use crate::api::traces::{NEXT_CURSOR_HEADER, PROTOBUF};
+use crate::api::traces::PROTOBUF;
 use crate::support::progress;
 use crate::wire::{self, logs::Logs};
 
-const PAGE: u32 = 2000;
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A record is dated before it is acknowledged, so each poll looks back this far.
 const OVERLAP_MICROS: u64 = 3_000_000;
@@ -58,58 +58,6 @@ pub struct ExportLogsArgs {
     server: ServerArgs,
     #[command(flatten, next_help_heading = "Filters")]
     filters: LogParams,
-}
-
-/// The pages of one search.
-struct Pages {
-    request: RequestBuilder,
-    cursor: Option<String>,
-    size: u32,
-    /// How many more records are wanted.
-    left: u32,
-}
-
-impl Pages {
-    fn new(request: RequestBuilder, limit: u32) -> Self {
-        Self {
-            request,
-            cursor: None,
-            size: PAGE,
-            left: limit,
-        }
-    }
-
-    async fn next(&mut self, client: &Client) -> Result<Option<Response>> {
-        while self.left > 0 {
-            let size = self.size.min(self.left);
-            let request = self
-                .request
-                .try_clone()
-                .context("the search cannot be repeated")?;
-            let request = request
-                .query(&[("limit", size)])
-                .query(&[("cursor", &self.cursor)]);
-            let response = client.try_send(request).await?;
-            // A page of this many records is larger than one query may return.
-            if response.status() == StatusCode::UNPROCESSABLE_ENTITY && size > 1 {
-                self.size = size / 2;
-                continue;
-            }
-            let response = client::succeeded(response).await?;
-            self.cursor = header_text(&response, NEXT_CURSOR_HEADER).map(str::to_owned);
-            self.left = if self.cursor.is_some() {
-                self.left - size
-            } else {
-                0
-            };
-            return Ok(Some(response));
-        }
-        Ok(None)
-    }
-}
-
-fn header_text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
 }
 
 fn search(client: &Client, filters: &LogParams) -> Result<RequestBuilder> {

@@ -8,7 +8,9 @@ mod import;
 mod log_line;
 mod logging;
 mod logs;
+mod metrics;
 mod output;
+mod pages;
 mod pinned;
 mod recount;
 mod replay;
@@ -60,12 +62,14 @@ enum Command {
     Search(search::SearchArgs),
     /// Print the newest log records that match, or follow them
     Logs(logs::LogsArgs),
-    /// Send files of traces or logs to the server
+    /// Send files of traces, logs or metrics to the server
     Import(import::ImportArgs),
     /// Write the traces that match as OTLP JSON Lines, which `import` reads back
     Export(search::ExportArgs),
     /// Write the log records that match as OTLP JSON Lines, which `import` reads back
     ExportLogs(logs::ExportLogsArgs),
+    /// Write the data points that match as OTLP JSON Lines, which `import` reads back
+    ExportMetrics(metrics::ExportMetricsArgs),
     /// Send an hour of a made-up shop and its support agent, to have something to look at
     Demo(demo::DemoArgs),
     /// Run a query in ClickHouse
@@ -119,6 +123,7 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Import(args) => block_on(import::run(&common, args)),
         Command::Export(args) => block_on(tidily(search::export(&common, args))),
         Command::ExportLogs(args) => block_on(tidily(logs::export(&common, args))),
+        Command::ExportMetrics(args) => block_on(tidily(metrics::export(&common, args))),
         Command::Demo(args) => block_on(demo::run(&common, args)),
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),

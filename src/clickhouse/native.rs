@@ -205,6 +205,12 @@ impl Block {
             .extend([column.is_null, column.values].map(Bytes::from));
     }
 
+    /// An array of plain values, with `ends` as in [`Self::map`].
+    pub fn array(&mut self, name: &'static str, data_type: &str, ends: Vec<u8>, items: Vec<u8>) {
+        self.plain(name, data_type, ends);
+        self.pieces.push(items.into());
+    }
+
     /// `ends` holds the offsets: for each row, as a `u64`, the number of entries up to its end.
     pub fn map(&mut self, name: &'static str, ends: Vec<u8>, keys: Dictionary, values: Vec<u8>) {
         let data_type = "Map(LowCardinality(String), String)";

@@ -66,6 +66,7 @@ pub struct Settings {
     pub journal_budget: ByteSize,
     pub span_retention_days: u32,
     pub log_retention_days: u32,
+    pub metric_retention_days: u32,
     pub batch_size: ByteSize,
     #[serde(with = "humantime_serde")]
     pub batch_interval: Duration,

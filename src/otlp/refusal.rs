@@ -32,7 +32,9 @@ pub enum Refusal {
     OtherSignal,
     #[error("the observability domain is turned off in this server's configuration")]
     DomainOff,
-    #[error("nothing is here: send traces to /v1/traces, and logs to /v1/logs")]
+    #[error(
+        "nothing is here: send traces to /v1/traces, logs to /v1/logs and metrics to /v1/metrics"
+    )]
     UnknownPath,
     #[error("spanhouse takes only traces from Langfuse's SDKs: {0}")]
     LangfuseOnly(&'static str),

@@ -133,12 +133,9 @@ async fn langfuse_projects(State(access): State<Arc<Access>>, request: Request) 
 
 async fn unknown_path(request: Request) -> Response {
     let path = request.uri().path();
-    let is_other_signal = ["metrics", "profiles"]
-        .iter()
-        .any(|signal| path.contains(signal));
     let refusal = match langfuse::unserved(path) {
         Some(advice) => Refusal::LangfuseOnly(advice),
-        None if is_other_signal => Refusal::OtherSignal,
+        None if path.contains("profiles") => Refusal::OtherSignal,
         None => Refusal::UnknownPath,
     };
     refuse(&refusal, request)

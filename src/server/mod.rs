@@ -27,6 +27,7 @@ use crate::engine::Engine;
 use crate::genai::Prices;
 use crate::ingest::Unconnected;
 use crate::signals::logs::{LogReader, LogSignal};
+use crate::signals::metrics::{MetricReader, MetricSignal};
 use crate::signals::spans::{Recount, SpanReader, SpanSignal};
 use crate::{api, otlp, ui};
 use backends::Backends;
@@ -47,6 +48,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let data_dir = DataDir::open(settings).await?;
     let spans = Unconnected::open(SpanSignal::new(settings), data_dir.path(), settings)?;
     let logs = Unconnected::open(LogSignal::new(settings), data_dir.path(), settings)?;
+    let points = Unconnected::open(MetricSignal::new(settings), data_dir.path(), settings)?;
     // Before the engine, so that a taken port is reported before a long download.
     let grpc = Listener::bind("--otlp-grpc-addr", settings.otlp_grpc_addr)?;
     let http = Listener::bind("--otlp-http-addr", settings.otlp_http_addr)?;
@@ -68,6 +70,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let mut pipelines = Pipelines::new(backends.observability.clone(), settings);
     let spans = pipelines.start(spans);
     let logs = pipelines.start(logs);
+    let points = pipelines.start(points);
     let endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
         otlp_http: Some(connections.url(&http)),
@@ -85,6 +88,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let otlp = otlp::Routes::new(access.clone(), budget.clone(), settings)
         .signal(spans.clone())
         .signal(logs.clone())
+        .signal(points.clone())
         .into_router()?;
     connections.serve(grpc, otlp.clone());
     connections.serve(http, otlp.clone());
@@ -107,6 +111,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
             logs.backlog().clone(),
             spans.backlog().clone(),
         ),
+        metric_reader: MetricReader::new(&points),
         recount,
         access: access.clone(),
         budget: budget.clone(),

@@ -68,6 +68,12 @@ impl<'a> Fields<'a> {
         self.each(number).last().unwrap_or_default()
     }
 
+    /// A single field's number, which is zero if it is absent.
+    pub fn number(self, number: u32) -> u64 {
+        let found = self.filter(|(found, _)| *found == number).last();
+        found.map_or(0, |(_, value)| value.number())
+    }
+
     /// The next number of a packed list, whose numbers have no tags.
     #[inline]
     pub fn next_packed(&mut self, wire_type: u32) -> Result<Option<Value<'a>>, &'static str> {

@@ -69,7 +69,7 @@ impl Header {
 }
 
 /// Like [`Fields::each`], but it borrows nothing, and so can be kept between pieces of work.
-fn each(mut message: Bytes, number: u32) -> impl Iterator<Item = Bytes> {
+pub fn each(mut message: Bytes, number: u32) -> impl Iterator<Item = Bytes> {
     std::iter::from_fn(move || {
         let mut fields = Fields(&message);
         let (_, value) = fields.find(|(found, _)| *found == number)?;

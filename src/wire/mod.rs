@@ -15,7 +15,6 @@ mod json_lexer;
 mod json_scalars;
 mod json_value;
 pub mod logs;
-#[expect(dead_code, reason = "the metrics signal is its only user")]
 pub mod metrics;
 pub mod packed;
 mod protocol;
@@ -29,7 +28,7 @@ mod unread;
 pub use attributes::{Attribute, attribute};
 pub use check::Request;
 pub use error::DecodeError;
-pub use fields::{Fields, Value, close_field, open_field, put_field};
+pub use fields::{Fields, Value, close_field, from_zigzag, open_field, put_field};
 pub use from_json::{json_to_protobuf, saved_json_to_protobuf};
 pub use json_value::{Json, JsonType};
 pub use protocol::Protocol;

@@ -54,7 +54,7 @@ impl Shape {
                 spans: get each trace by its id"
                 .into(),
             Self::Logs => "these are logs: send them to /v1/logs".into(),
-            Self::Metrics => "these are metrics, which spanhouse does not store".into(),
+            Self::Metrics => "these are metrics: send them to /v1/metrics".into(),
             Self::JsonAsProtobuf => "this looks like JSON, not protobuf: send it over HTTP with \
                 Content-Type: application/json"
                 .into(),

@@ -12,6 +12,7 @@ use crate::faults::clock::Clock;
 use crate::faults::disk::SmallDisk;
 use crate::faults::hurried;
 use crate::harness::logs::{in_span, logs_of, record};
+use crate::harness::metrics::{DELTA, counter, metrics_of, point};
 use crate::harness::otlp::{Export, PROTOBUF, of_service, span};
 use crate::harness::{Engine, Server, Setup, eventually, kill, scratch_dir};
 use crate::lifecycle::backup::{as_admin, restored, spanhouse};
@@ -52,6 +53,17 @@ const SIGNALS: &[Signal] = &[
         request: |number| {
             let records = (1..=ITEMS).map(|_| in_span(number.into(), 1, record(number, "again")));
             logs_of(&number.to_string(), records).encode_to_vec()
+        },
+    },
+    Signal {
+        name: "metrics",
+        path: "/v1/metrics",
+        table: "metric_rows",
+        view: "metrics",
+        retention: "metric_retention_days",
+        request: |number| {
+            let points = (1..=ITEMS).map(|second| point(second - 1, second, 1));
+            metrics_of(&number.to_string(), [counter("orders", DELTA, points)]).encode_to_vec()
         },
     },
 ];

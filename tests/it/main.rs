@@ -17,6 +17,7 @@ mod library;
 mod lifecycle;
 mod logs;
 mod lookup;
+mod metrics;
 mod pages;
 mod queries;
 mod start;

@@ -2,6 +2,7 @@
 
 mod agent;
 mod experiments;
+mod meter;
 mod names;
 mod recorder;
 mod records;
@@ -19,6 +20,8 @@ use super::upload::Uploader;
 use crate::support::clock::{self, NANOS_PER_SECOND};
 use crate::wire::Traces;
 use crate::wire::logs::Logs;
+use crate::wire::metrics::Metrics;
+use meter::Meter;
 use recorder::Recorder;
 use records::Records;
 
@@ -41,6 +44,7 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
     let (mut spans, mut logs, mut last_checkout, mut last_turn) = (0, 0, None, None);
     let (mut records, run) = (Records::default(), format!("{:04x}", fastrand::u16(..)));
     let first_saved_turn = (args.traces / 10).saturating_sub(agent::SAVED_TURNS) / 3 * 3;
+    let mut meter = Meter::new(first_start);
     for number in 0..args.traces {
         let gap = PERIOD / args.traces;
         let mut trace = Recorder::new(first_start + number * gap + fastrand::u64(..gap));
@@ -60,12 +64,15 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
                 last_turn = Some(trace.trace_id);
             }
         }
+        meter.measure(&trace);
         spans += trace.len();
         logs += trace.log_count();
         let (of_spans, of_logs) = trace.into_requests();
         uploader.add::<Traces>(&of_spans).await?;
         uploader.add::<Logs>(&of_logs).await?;
     }
+    let (of_metrics, points) = meter.into_request();
+    uploader.add::<Metrics>(&of_metrics).await?;
     uploader.flush().await?;
     experiments::add(&mut records, &run);
     let client = uploader.into_client();
@@ -75,7 +82,7 @@ pub async fn run(common: &Common, args: DemoArgs) -> Result<()> {
     };
     writeln!(
         io::stdout(),
-        "Sent {} traces with {spans} spans and {logs} log records, dated over the last hour{state}.",
+        "Sent {} traces with {spans} spans, {logs} log records and {points} data points, dated over the last hour{state}.",
         args.traces
     )?;
     writeln!(

@@ -124,6 +124,11 @@ impl Recorder {
         self.now / 1_000_000
     }
 
+    /// Those that have ended, each with its service.
+    pub fn spans(&self) -> &[(&'static str, Span)] {
+        &self.ended
+    }
+
     pub fn log_count(&self) -> usize {
         self.logs.len()
     }
@@ -162,7 +167,7 @@ impl Recorder {
     }
 }
 
-fn resource(service: &str) -> Resource {
+pub fn resource(service: &str) -> Resource {
     let attributes = key_values(json!({
         "service.name": service,
         "service.version": "2.4.1",
@@ -175,7 +180,7 @@ fn resource(service: &str) -> Resource {
     }
 }
 
-fn scope() -> InstrumentationScope {
+pub fn scope() -> InstrumentationScope {
     InstrumentationScope {
         name: "spanhouse-demo".into(),
         ..InstrumentationScope::default()
@@ -183,7 +188,7 @@ fn scope() -> InstrumentationScope {
 }
 
 /// Lists and objects become JSON text, as agent frameworks send them.
-fn key_values(object: Value) -> Vec<KeyValue> {
+pub fn key_values(object: Value) -> Vec<KeyValue> {
     let mut pairs = Vec::new();
     for (key, value) in object.as_object().into_iter().flatten() {
         let value = match value {

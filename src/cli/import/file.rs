@@ -7,7 +7,9 @@ use super::record::{FileEntry, Input, Place};
 use super::records::Records;
 use super::report::Report;
 use crate::cli::upload::Uploader;
+use crate::signals::metrics::reject_faulty;
 use crate::wire::logs::Logs;
+use crate::wire::metrics::Metrics;
 use crate::wire::{self, DecodeError, Json, Protocol, Request, Shape, Traces};
 
 struct Import<'a> {
@@ -63,8 +65,10 @@ impl Import<'_> {
             is_json,
         } = record;
         if !is_json {
-            if wire::signal_of_protobuf(&bytes) == Some(Shape::Logs) {
-                return self.logs(place, Ok(bytes)).await;
+            match wire::signal_of_protobuf(&bytes) {
+                Some(Shape::Logs) => return self.logs(place, Ok(bytes)).await,
+                Some(Shape::Metrics) => return self.metrics(place, Ok(bytes)).await,
+                _ => {}
             }
             let recognised = wire::recognise_protobuf::<Traces>(&bytes);
             return self.request(place, recognised.map(|()| bytes)).await;
@@ -86,9 +90,10 @@ impl Import<'_> {
                 drop(bytes);
                 self.logs(place, protobuf).await
             }
-            Some(other @ Shape::Metrics) => {
-                self.report.stray(place, other.advice());
-                Ok(())
+            Some(Shape::Metrics) => {
+                let protobuf = wire::saved_json_to_protobuf::<Metrics>(&bytes, shape);
+                drop(bytes);
+                self.metrics(place, protobuf).await
             }
             Some(other) => {
                 self.report.bad_record(place, &other.advice());
@@ -207,6 +212,25 @@ impl Import<'_> {
         self.report
             .say(Some(place), &request.findings.message::<Logs>());
         self.uploader.add::<Logs>(&request.bytes).await
+    }
+
+    async fn metrics(
+        &mut self,
+        place: Place,
+        protobuf: Result<Vec<u8>, DecodeError>,
+    ) -> Result<()> {
+        let Some(mut request) = self.check::<Metrics>(place, protobuf) else {
+            return Ok(());
+        };
+        // Only the server knows its limit on size.
+        reject_faulty(&mut request, usize::MAX / 2);
+        *self.report.counts.imported_data_points.get_or_insert(0) += request.items;
+        if request.findings.rejected_items > 0 {
+            self.report.counts.bad_records += 1;
+        }
+        self.report
+            .say(Some(place), &request.findings.message::<Metrics>());
+        self.uploader.add::<Metrics>(&request.bytes).await
     }
 
     /// Reports a record that is not valid.

@@ -106,6 +106,7 @@ impl JsonObjects {
             && self.piece.starts_with(b"{")
             && (self.piece.starts_with(b"{\"resourceS")
                 || self.piece.starts_with(b"{\"resourceL")
+                || self.piece.starts_with(b"{\"resourceM")
                 || !awaits_value())
     }
 }

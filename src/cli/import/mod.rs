@@ -1,4 +1,4 @@
-//! `import`: files of traces and logs as people have them. A bad record is reported, and the rest go in.
+//! `import`: files of telemetry as people have them. A bad record is reported, and the rest go in.
 
 mod file;
 mod formats;
@@ -46,12 +46,15 @@ pub async fn run(common: &Common, args: ImportArgs) -> Result<()> {
     let logs = counts
         .imported_log_records
         .map(|count| format!(" and {count} log record(s)"));
-    let logs = logs.unwrap_or_default();
+    let points = counts
+        .imported_data_points
+        .map(|count| format!(" and {count} data point(s)"));
+    let (logs, points) = (logs.unwrap_or_default(), points.unwrap_or_default());
     match args.json {
         true => writeln!(io::stdout(), "{}", serde_json::to_string(&counts)?)?,
         false => writeln!(
             io::stdout(),
-            "Imported {} span(s){logs}.",
+            "Imported {} span(s){logs}{points}.",
             counts.imported_spans
         )?,
     }

@@ -22,6 +22,9 @@ pub struct Counts {
     /// Only if the files have logs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imported_log_records: Option<u64>,
+    /// Only if the files have metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported_data_points: Option<u64>,
 }
 
 pub struct Report<'a> {

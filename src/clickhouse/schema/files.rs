@@ -21,6 +21,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0010_portable_views",
     "0011_model_calls",
     "0012_logs",
+    "0013_metrics",
 ];
 
 /// The current views, each listed after those that it reads. All are recreated after any migration,
@@ -29,6 +30,7 @@ pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
     "spans",
     "usage",
     "logs",
+    "metrics",
     "memory",
     "workflows",
     "scores",

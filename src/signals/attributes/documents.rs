@@ -1,9 +1,11 @@
 //! The parts of a span that are stored as JSON text: its resource, scope, events and links.
+//! A data point's attributes and exemplars are stored in the same way.
 //!
 //! As nested columns they would be some thirty more files in every part, which each insert, merge
 //! and lookup pays for. `docs/storage.md` shows the shape; members with default values are left out.
 
 use opentelemetry_proto::tonic::common::v1::{EntityRef, InstrumentationScope, KeyValue};
+use opentelemetry_proto::tonic::metrics::v1::{Exemplar, exemplar};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::{Event, Link};
 use serde::de::DeserializeOwned;
@@ -12,7 +14,7 @@ use serde_json::{Map, Value as Json};
 
 use super::values::{self, write_list};
 use crate::wire::schema::{self, Kind, Message};
-use crate::wire::{Fields, write_json_string};
+use crate::wire::{Fields, write_double, write_json_string};
 
 /// Writes a checked message of `table`, followed by its `schema_url` if it has one.
 pub fn write(out: &mut Vec<u8>, table: &Message, message: &[u8], schema_url: &[u8]) {
@@ -22,7 +24,8 @@ pub fn write(out: &mut Vec<u8>, table: &Message, message: &[u8], schema_url: &[u
         let Some((_, value)) = found.last() else {
             continue;
         };
-        if !field.repeated && value.bytes().is_empty() && value.number() == 0 {
+        let is_default = value.bytes().is_empty() && value.number() == 0;
+        if is_default && !field.repeated && !field.is_choice {
             continue;
         }
         let items = Fields(message).each(field.number);
@@ -36,6 +39,10 @@ pub fn write(out: &mut Vec<u8>, table: &Message, message: &[u8], schema_url: &[u
             Kind::Text => write_json_string(out, value.bytes()),
             Kind::Id(_) => write_json_string(out, hex::encode(value.bytes()).as_bytes()),
             Kind::Fixed64 => out.extend(itoa::Buffer::new().format(value.number()).as_bytes()),
+            Kind::Sfixed64 => {
+                out.extend(itoa::Buffer::new().format(value.number() as i64).as_bytes());
+            }
+            Kind::Double => write_double(out, f64::from_bits(value.number()), b"\""),
             _ => out.extend(itoa::Buffer::new().format(value.number() as u32).as_bytes()),
         }
     }
@@ -104,6 +111,7 @@ pub fn parse<T: DeserializeOwned + Default>(json: &str) -> serde_json::Result<T>
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Document {
+    #[serde(alias = "filteredAttributes")]
     attributes: Map<String, Json>,
     types: String,
     dropped_attributes_count: u32,
@@ -119,10 +127,13 @@ pub struct Document {
     span_id: String,
     trace_state: String,
     flags: u32,
+    as_int: Option<i64>,
+    /// A number, or a word such as `NaN`.
+    as_double: Option<Json>,
 }
 
 impl Document {
-    fn take_attributes(&mut self) -> Vec<KeyValue> {
+    pub fn take_attributes(&mut self) -> Vec<KeyValue> {
         let texts = std::mem::take(&mut self.attributes).into_iter();
         let texts = texts.map(|(key, value)| match value {
             Json::String(text) => (key, text),
@@ -164,6 +175,19 @@ impl Document {
             time_unix_nano: self.time_unix_nano,
             name: self.name,
             dropped_attributes_count: self.dropped_attributes_count,
+        }
+    }
+
+    pub fn into_exemplar(mut self) -> Exemplar {
+        let read = |json: Json| json.as_f64().or_else(|| json.as_str()?.parse().ok());
+        let double = self.as_double.take().and_then(read);
+        let int = self.as_int.map(exemplar::Value::AsInt);
+        Exemplar {
+            filtered_attributes: self.take_attributes(),
+            time_unix_nano: self.time_unix_nano,
+            trace_id: hex::decode(self.trace_id).unwrap_or_default(),
+            span_id: hex::decode(self.span_id).unwrap_or_default(),
+            value: int.or(double.map(exemplar::Value::AsDouble)),
         }
     }
 

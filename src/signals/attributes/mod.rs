@@ -9,5 +9,5 @@ pub mod redact;
 pub mod resource_keys;
 pub mod screen;
 pub mod shared;
-mod stored_size;
+pub mod stored_size;
 pub mod values;

@@ -49,11 +49,7 @@ impl Screen {
         if all_fit {
             return;
         }
-        let why = format!(
-            "would take more than {} when stored, or its resource or scope a third of that; \
-             max_request_size sets that limit",
-            ByteSize::b(limit as u64)
-        );
+        let why = too_large(limit);
         let mut out = Vec::new();
         for scopes in Fields(&request.bytes).each(RESOURCES) {
             let resource_fits = header_fits(&RESOURCE, scopes, limit);
@@ -72,8 +68,17 @@ impl Screen {
     }
 }
 
+/// Why an item is rejected.
+pub fn too_large(limit: usize) -> String {
+    format!(
+        "would take more than {} when stored, or its resource or scope a third of that; \
+             max_request_size sets that limit",
+        ByteSize::b(limit as u64)
+    )
+}
+
 /// The encoder holds several copies of a resource or a scope at once, so each gets a third.
-fn header_fits(table: &Message, list: &[u8], limit: usize) -> bool {
+pub fn header_fits(table: &Message, list: &[u8], limit: usize) -> bool {
     if list.len() <= limit / 3 / MAX_GROWTH {
         return true;
     }
@@ -83,7 +88,7 @@ fn header_fits(table: &Message, list: &[u8], limit: usize) -> bool {
 }
 
 /// Copies a resource's or a scope's list as field `number`, and leaves its members to `member`.
-fn copy_list<'a>(
+pub fn copy_list<'a>(
     out: &mut Vec<u8>,
     number: u32,
     list: &'a [u8],

@@ -6,7 +6,7 @@
 use foldhash::HashSet;
 
 use crate::wire::schema::{ANY_VALUE, KEY_VALUE, Kind, Message};
-use crate::wire::{Fields, Value, attribute};
+use crate::wire::{Fields, Value, attribute, packed};
 
 /// What a distinct key takes in the encoder's lists and hash tables.
 const KEY_BYTES: usize = 160;
@@ -60,6 +60,9 @@ impl Room {
                 Kind::Message(inner) => {
                     self.take(3)?;
                     self.message(inner, value.bytes(), true)?;
+                }
+                kind if field.is_packed() => {
+                    self.take(8 * packed::numbers(kind, value.bytes()).count())?;
                 }
                 kind => self.take(3 + scalar_len(kind, value, 1))?,
             }

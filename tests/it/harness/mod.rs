@@ -8,6 +8,7 @@
 
 mod engine;
 pub mod logs;
+pub mod metrics;
 pub mod otlp;
 mod process;
 mod server;

@@ -67,7 +67,11 @@ async fn success_is_an_empty_200_and_the_rest_are_statuses() {
             "gzip, zstd or none",
         ),
         (to(Method::GET, "/v1/traces"), 405, "POST"),
-        (to(Method::POST, "/v1/metrics"), 404, "does not store"),
+        (
+            to(Method::POST, "/v1development/profiles"),
+            404,
+            "does not store",
+        ),
         (to(Method::POST, "/"), 404, "/v1/traces"),
     ] {
         let (found, message) = refusal(request.send().await.unwrap()).await;

@@ -32,7 +32,7 @@ pub use parts::{PART_SPANS, Part};
 pub use predicate::{Column, Flag, Operator, Owner, Predicate, Test, Value};
 pub use search::Found;
 pub(super) use source::{Extent, Places, SpanKey, Stretch, call_rows_during};
-pub(in crate::signals) use source::{condition, deleted, timestamp};
+pub(in crate::signals) use source::{condition, deleted, passes, timestamp};
 pub use statistics::{Measures, StatsKey};
 pub use summary::Summary;
 pub use usage::{TokenTotals, UsageFilter, UsageKey};

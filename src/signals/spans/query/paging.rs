@@ -40,7 +40,7 @@ impl Paging {
     }
 
     /// The end of a query that groups by `keys`. It asks for one extra row, to learn whether more follow.
-    pub(super) fn sql(self, keys: &Sql) -> Sql {
+    pub(in crate::signals) fn sql(self, keys: &Sql) -> Sql {
         let rank = match self.order {
             Order::Keys => sql!(""),
             Order::BusiestFirst => sql!("count() DESC,"),
@@ -56,7 +56,7 @@ impl Paging {
         )
     }
 
-    pub(super) fn cut<Item>(self, mut items: Vec<Item>) -> Page<Item> {
+    pub(in crate::signals) fn cut<Item>(self, mut items: Vec<Item>) -> Page<Item> {
         let has_more = items.len() > self.per_page as usize;
         items.truncate(self.per_page as usize);
         Page { items, has_more }

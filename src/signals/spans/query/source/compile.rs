@@ -105,7 +105,7 @@ fn attribute(owner: Owner, key: &str, test: &Test) -> Sql {
 }
 
 /// `text` is empty for an attribute that does not exist.
-fn passes(test: &Test, exists: Sql, text: Sql) -> Sql {
+pub fn passes(test: &Test, exists: Sql, text: Sql) -> Sql {
     match test {
         Test::Exists => exists,
         Test::Contains(part) => sql!(

@@ -12,6 +12,6 @@ mod stretch;
 pub use clauses::{
     buckets, copies, copies_among, current, current_among, deleted, model_calls, tombstones,
 };
-pub use compile::{condition, timestamp};
+pub use compile::{condition, passes, timestamp};
 pub use places::{Extent, Places, call_rows_during};
 pub use stretch::{SpanKey, Stretch};
