@@ -17,6 +17,7 @@ const LATER_SETTINGS: &[(&str, Version)] = &[
     ("auto_statistics_types", Version(25, 10)),
     ("string_serialization_version", Version(25, 10)),
     ("use_skip_indexes_on_data_read", Version(25, 9)),
+    ("use_top_k_dynamic_filtering", Version(25, 12)),
 ];
 
 impl Version {

@@ -62,6 +62,8 @@ struct Search<'a> {
     settled: HashSet<TraceId>,
     /// The large ones among the settled.
     skipped: Vec<TraceId>,
+    /// Leaving deleted traces out slows a scan by up to a half, so it waits until one is in the way.
+    has_met_deleted: bool,
     /// Each with its earliest known match.
     hits: Vec<(Summary, u64)>,
     after: Option<(u64, TraceId)>,
@@ -91,6 +93,7 @@ impl SpanReader {
             cut_at: None,
             candidates: Candidates::new(),
             skipped: Vec::new(),
+            has_met_deleted: false,
             settled: HashSet::new(),
             hits: Vec::new(),
             after: cursor.as_ref().map(|cursor| cursor.last),
@@ -167,17 +170,16 @@ impl Search<'_> {
             wanted = wanted.and(Column::TraceId.one_of(self.skipped.clone()).is(false));
         }
         let sql = sql!(
-            "SELECT trace_id, span_id, version, start_time FROM {copies} AND {unseen}
+            "{matches} AND {unseen}
              ORDER BY start_time DESC, trace_id DESC, span_id DESC, version DESC LIMIT {size}",
-            copies = source::copies(&wanted),
+            matches = source::matches(&wanted, self.has_met_deleted),
             unseen = Sql::all(self.cut_at.take().map(follows)),
             size,
         );
-        let matches: Vec<Match> = self
-            .spans
-            .clickhouse
-            .fetch(self.spans.spread_read(sql))
-            .await?;
+        // That filter doubles the time of a scan whose rows come in no order of time.
+        let query = self.spans.spread_read(sql);
+        let query = query.with_setting("use_top_k_dynamic_filtering", "0");
+        let matches: Vec<Match> = self.spans.clickhouse.fetch(query).await?;
         match matches.last() {
             Some(last) if matches.len() >= size => {
                 (self.before, self.cut_at) = (last.start_nanos() + 1, Some(*last));
@@ -218,10 +220,12 @@ impl Search<'_> {
         let mut trace_ids = Vec::from_iter(self.candidates.keys().copied());
         trace_ids.sort_by_key(|id| Reverse(self.candidates[id][0].start_time));
         let newest = trace_ids.iter().take(count);
-        let newest = newest
+        let newest: Candidates = newest
             .filter_map(|id| self.candidates.remove_entry(id))
             .collect();
-        for (trace, earliest_match) in self.spans.summaries(&newest).await? {
+        let summaries = self.spans.summaries(&newest).await?;
+        self.has_met_deleted |= summaries.len() < newest.len();
+        for (trace, earliest_match) in summaries {
             if let Some(earliest_match) = earliest_match {
                 self.confirm(trace, earliest_match);
             }

@@ -75,6 +75,11 @@ pub struct TokenTotals {
     pub currency: String,
 }
 
+#[derive(clickhouse::Row, Deserialize)]
+struct WithCalls {
+    trace_id: TraceId,
+}
+
 impl TokenTotals {
     /// `None` if no call has a price. Rounding hides the noise of adding floats.
     pub fn known_cost(&self) -> Option<f64> {
@@ -171,6 +176,13 @@ impl SpanReader {
         trace_ids: Vec<TraceId>,
         range: TimeRange,
     ) -> Result<HashMap<String, TokenTotals>> {
+        // Most pages have no calls, and to plan the priced view takes five times as long as this.
+        let with_calls = source::traces_with_calls(&trace_ids, range);
+        let with_calls: Vec<WithCalls> = self.fetch(with_calls).await?;
+        if with_calls.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let trace_ids = Vec::from_iter(with_calls.into_iter().map(|row| row.trace_id));
         let paging = Paging::first(trace_ids.len() as u32);
         let filter = UsageFilter {
             range,

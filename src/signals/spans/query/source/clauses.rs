@@ -3,6 +3,7 @@
 use super::compile::{self, filtered_final};
 use crate::clickhouse::{Sql, sql};
 use crate::genai::Prices;
+use crate::signals::spans::block::BUCKET_SECONDS;
 use crate::signals::spans::ids::TraceId;
 use crate::signals::spans::query::filter::TimeRange;
 use crate::signals::spans::query::predicate::Predicate;
@@ -42,6 +43,16 @@ pub fn copies(predicate: &Predicate) -> Sql {
     )
 }
 
+/// A query for the keys of [`copies`], and nothing else of them. It may show deleted traces, because
+/// a key leads to a trace only through `Places`, which has none of those.
+pub fn matches(predicate: &Predicate, hides_deleted: bool) -> Sql {
+    sql!(
+        "SELECT trace_id, span_id, version, start_time FROM span_rows WHERE {matching} AND {visible}",
+        matching = compile::condition(predicate),
+        visible = Sql::all(hides_deleted.then(not_deleted)),
+    )
+}
+
 /// Like [`copies`], within the given pairs of a bucket and a trace.
 pub fn copies_among(keys: &[(u32, TraceId)], predicate: &Predicate) -> Sql {
     sql!(
@@ -65,6 +76,18 @@ pub fn model_calls(range: TimeRange, prices: &Prices) -> Sql {
         prices = hex::encode(prices.to_json()),
         from,
         to,
+    )
+}
+
+/// A whole query for those of the traces that may have model calls in the range.
+pub fn traces_with_calls(trace_ids: &[TraceId], range: TimeRange) -> Sql {
+    let (since, until) = range.seconds();
+    sql!(
+        "SELECT DISTINCT trace_id FROM model_call_rows
+         PREWHERE toStartOfFiveMinutes(start_time) BETWEEN {since} AND {until} AND trace_id IN {trace_ids}",
+        since = since - since % u64::from(BUCKET_SECONDS),
+        until,
+        trace_ids,
     )
 }
 

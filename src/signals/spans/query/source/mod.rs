@@ -10,7 +10,8 @@ mod places;
 mod stretch;
 
 pub use clauses::{
-    buckets, copies, copies_among, current, current_among, deleted, model_calls, tombstones,
+    buckets, copies, copies_among, current, current_among, deleted, matches, model_calls,
+    tombstones, traces_with_calls,
 };
 pub use compile::{condition, passes, timestamp};
 pub use places::{Extent, Places, call_rows_during};
