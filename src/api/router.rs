@@ -31,7 +31,8 @@ fn routes() -> Vec<Route> {
                 .map(|route| finish(route.under(prefix).tag(tag))),
         );
     };
-    let of_spans = |route: Route| route.needs_spans().lenient();
+    let of_spans = |route: Route| route.needs_spans().ignores_body();
+    let foreign = |route: Route| route.needs_spans().ignores_body().ignores_unknown_parameters();
     add(V1, "traces", traces::routes(), of_spans);
     add(V1, "traces", search::routes(), of_spans);
     add(V1, "traces", export::routes(), of_spans);
@@ -41,9 +42,9 @@ fn routes() -> Vec<Route> {
     add(V1, "statistics", usage::routes(), of_spans);
     add(V1, "operations", dead_letters::routes(), of_spans);
     add(V1, "operations", recount::routes(), of_spans);
-    add(V1, "operations", backup::routes(), Route::lenient);
-    add("/jaeger", "jaeger", jaeger::routes(), of_spans);
-    add("", "health", health::routes(), Route::lenient);
+    add(V1, "operations", backup::routes(), Route::ignores_body);
+    add("/jaeger", "jaeger", jaeger::routes(), foreign);
+    add("", "health", health::routes(), Route::ignores_body);
     all
 }
 

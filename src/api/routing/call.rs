@@ -52,8 +52,8 @@ impl Call {
         })
     }
 
-    /// Reads the JSON body, the query string and the conditions of a write.
-    pub(super) async fn read(&mut self, body: Body, limits: BodyLimits) -> Result<(), Problem> {
+    /// Reads the JSON body and the conditions of a write.
+    pub(super) async fn read_body(&mut self, body: Body, limits: BodyLimits) -> Result<(), Problem> {
         let bytes = limits.read(body, in_flight::reserve, |_| None).await;
         let bytes = bytes.map_err(|error| Problem::of_body(error, limits))?;
         sized_work(bytes.len(), || {
@@ -62,8 +62,14 @@ impl Call {
             }
             read_conditions(&self.head, &bytes).map(|request| self.request = request)
         })?;
+        Ok(())
+    }
+
+    /// Leaves out the names that start with `_`, which clients add to get past caches.
+    pub(super) fn read_query(&mut self) -> Result<(), Error> {
         let query = self.head.uri.query().unwrap_or_default();
-        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+        let pairs = url::form_urlencoded::parse(query.as_bytes());
+        for (name, value) in pairs.filter(|(name, _)| !name.starts_with('_')) {
             self.arguments.add(&name, value)?;
         }
         Ok(())

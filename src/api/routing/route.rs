@@ -32,7 +32,8 @@ pub struct Route {
     run: Box<Run>,
     /// The query parameters that it takes.
     parameters: Vec<String>,
-    lenient: bool,
+    ignores_body: bool,
+    ignores_unknown: bool,
     needs_spans: bool,
     max_body: Option<usize>,
     arguments_in_body: bool,
@@ -80,7 +81,8 @@ impl Route {
             description,
             run,
             parameters: Vec::new(),
-            lenient: false,
+            ignores_body: false,
+            ignores_unknown: false,
             needs_spans: false,
             max_body: None,
             arguments_in_body: false,
@@ -121,10 +123,16 @@ impl Route {
         self
     }
 
-    /// Ignores unknown parameters, any body, and the headers of a conditional write. Its handler
-    /// reads parameters with `Query`.
-    pub fn lenient(mut self) -> Self {
-        self.lenient = true;
+    /// Ignores any body, and the headers of a conditional write.
+    pub fn ignores_body(mut self) -> Self {
+        self.ignores_body = true;
+        self
+    }
+
+    /// For another product's API, whose clients send what its own server ignores. The handler must
+    /// read parameters with `Query`.
+    pub fn ignores_unknown_parameters(mut self) -> Self {
+        self.ignores_unknown = true;
         self
     }
 
@@ -173,9 +181,12 @@ impl Route {
         }
         let (head, body) = request.into_parts();
         let mut call = Call::new(head).await?;
-        if !self.lenient {
+        if !self.ignores_body {
             limits.bytes = self.max_body.unwrap_or(limits.bytes);
-            call.read(body, limits).await?;
+            call.read_body(body, limits).await?;
+        }
+        if !self.ignores_unknown {
+            call.read_query()?;
         }
         if self.arguments_in_body {
             call.arguments.add_object(&std::mem::take(&mut call.body))?;
@@ -192,7 +203,7 @@ impl Route {
 
     fn add_to(&mut self, document: &mut OpenApi) -> anyhow::Result<()> {
         let mut description = std::mem::take(&mut self.description);
-        if !self.lenient && !self.method.is_safe() {
+        if !self.ignores_body && !self.method.is_safe() {
             for name in WRITE_HEADERS {
                 description.text_parameter(name, ParameterIn::Header);
             }

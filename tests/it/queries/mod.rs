@@ -6,6 +6,7 @@ mod jaeger;
 mod large_traces;
 mod long_lists;
 mod model;
+mod parameters;
 mod search;
 mod sql;
 mod tables;
