@@ -11,7 +11,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::routing::{Description, Route, get};
-use super::{App, dead_letters};
+use super::{App, dead_letters, scrape};
 use crate::access::Right;
 use crate::config::settings::Ack;
 use crate::ingest::AnyPipeline;
@@ -112,7 +112,7 @@ async fn prometheus(app: &App) -> Response {
         metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
     }
     (
-        [(header::CONTENT_TYPE, "text/plain; version=0.0.4")],
+        [(header::CONTENT_TYPE, scrape::CONTENT_TYPE)],
         app.metrics.render(),
     )
         .into_response()

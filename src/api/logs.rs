@@ -16,7 +16,6 @@ use super::problem::{Problem, Query};
 use super::routing::{Description, Route, get};
 use super::traces::{NEXT_CURSOR_HEADER, PROTOBUF, render, wants_protobuf};
 use crate::signals::logs::{LogFilter, LogPage, severity, to_logs_data};
-use crate::signals::spans::SpanId;
 use crate::support::clock;
 
 pub const AS_OF_HEADER: &str = "as-of";
@@ -97,7 +96,7 @@ impl LogParams {
         Ok(LogFilter {
             range: params::range(&self.from, &self.to)?,
             trace_id: read("traceId", &self.trace_id, str::parse)?,
-            span_id: read("spanId", &self.span_id, span_id)?,
+            span_id: read("spanId", &self.span_id, params::span_id)?,
             service: given(self.service),
             min_severity: read("minSeverity", &self.min_severity, min_severity)?,
             event: given(self.event),
@@ -106,13 +105,6 @@ impl LogParams {
             received_from_micros: received_from.map(|nanos| nanos.div_ceil(1000)),
         })
     }
-}
-
-fn span_id(text: &str) -> Result<SpanId, &'static str> {
-    let id = hex::decode_to_array(text.trim())
-        .ok()
-        .filter(|id| *id != [0; 8]);
-    id.ok_or("a span id is 16 hex digits, not all zero")
 }
 
 fn min_severity(text: &str) -> Result<u8, &'static str> {

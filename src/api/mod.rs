@@ -1,8 +1,11 @@
 //! The HTTP API. Handlers translate between HTTP and a domain, and hold no SQL.
 
 mod app;
+pub mod attributes;
 mod backup;
+pub mod compare;
 mod dead_letters;
+pub mod diff;
 mod domains;
 mod export;
 pub mod filter;
@@ -17,15 +20,17 @@ pub mod problem;
 pub mod recount;
 mod router;
 mod routing;
+mod scrape;
 pub mod search;
 mod security;
+mod services;
 pub mod span_view;
-mod statistics;
+pub mod statistics;
 pub mod traces;
 mod usage;
 
 pub use app::App;
 pub use domains::registered;
-pub use guard::surround;
+pub use guard::{MCP_PATH, check_token, surround};
 pub use router::router;
-pub use routing::unescape_id;
+pub use routing::{escape_segment, unescape_id};

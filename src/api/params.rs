@@ -7,6 +7,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::problem::Problem;
+use crate::signals::spans::SpanId;
 use crate::signals::spans::query::{Order, Paging, TimeRange};
 use crate::support::clock;
 
@@ -114,6 +115,13 @@ fn ago(text: &str) -> Option<u64> {
     Some((clock::now_micros() * 1000).saturating_sub(age))
 }
 
+pub fn span_id(text: &str) -> Result<SpanId, &'static str> {
+    let id = hex::decode_to_array(text.trim())
+        .ok()
+        .filter(|id| *id != [0; 8]);
+    id.ok_or("a span id is 16 hex digits, not all zero")
+}
+
 /// The index in `names` of a name, ignoring case and OTLP's prefix.
 pub fn one_of(names: &[&str], text: &str) -> Result<u8, String> {
     let name = text.rsplit('_').next().unwrap_or(text);
@@ -125,19 +133,21 @@ pub fn one_of(names: &[&str], text: &str) -> Result<u8, String> {
         .ok_or_else(|| format!("must be one of {}", names.join(", ")))
 }
 
-/// A list of keys, from one parameter with commas or from several.
+/// The names in one parameter with commas, or in several.
+pub fn listed(lists: &[String]) -> impl Iterator<Item = &str> {
+    let names = lists.iter().flat_map(|list| list.split(','));
+    names.filter(|name| !name.is_empty()).map(str::trim)
+}
+
+/// The keys of `groupBy`.
 pub fn keys<Key: Copy>(
     lists: &[String],
     known: &[(&str, Key)],
     default: Key,
 ) -> Result<Vec<Key>, Problem> {
     let mut keys = Vec::new();
-    for name in lists
-        .iter()
-        .flat_map(|list| list.split(','))
-        .filter(|name| !name.is_empty())
-    {
-        let Some((_, key)) = known.iter().find(|(known, _)| *known == name.trim()) else {
+    for name in listed(lists) {
+        let Some((_, key)) = known.iter().find(|(known, _)| *known == name) else {
             let names = Vec::from_iter(known.iter().map(|(name, _)| *name)).join(", ");
             return Err(Problem::invalid("groupBy", format!("takes any of {names}")));
         };

@@ -10,8 +10,8 @@ use super::app::App;
 use super::problem::Problem;
 use super::routing::{self, Route};
 use super::{
-    backup, dead_letters, domains, export, guard, health, jaeger, logs, metrics, recount, search,
-    security, statistics, traces, usage,
+    attributes, backup, compare, dead_letters, diff, domains, export, guard, health, jaeger, logs,
+    metrics, recount, search, security, services, statistics, traces, usage,
 };
 use crate::access::in_flight::BodyLimits;
 use crate::config::settings::Settings;
@@ -32,13 +32,22 @@ fn routes() -> Vec<Route> {
         );
     };
     let of_spans = |route: Route| route.needs_spans().ignores_body();
-    let foreign = |route: Route| route.needs_spans().ignores_body().ignores_unknown_parameters();
+    let foreign = |route: Route| {
+        route
+            .needs_spans()
+            .ignores_body()
+            .ignores_unknown_parameters()
+    };
     add(V1, "traces", traces::routes(), of_spans);
     add(V1, "traces", search::routes(), of_spans);
     add(V1, "traces", export::routes(), of_spans);
+    add(V1, "traces", diff::routes(), of_spans);
     add(V1, "logs", logs::routes(), Route::needs_spans);
     add(V1, "metrics", metrics::routes(), Route::needs_spans);
+    add(V1, "statistics", services::routes(), of_spans);
     add(V1, "statistics", statistics::routes(), of_spans);
+    add(V1, "statistics", attributes::routes(), of_spans);
+    add(V1, "statistics", compare::routes(), of_spans);
     add(V1, "statistics", usage::routes(), of_spans);
     add(V1, "operations", dead_letters::routes(), of_spans);
     add(V1, "operations", recount::routes(), of_spans);

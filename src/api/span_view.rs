@@ -27,7 +27,7 @@ pub struct TraceView<'a> {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Span)]
-struct SpanView<'a> {
+pub struct SpanView<'a> {
     trace_id: String,
     span_id: String,
     parent_span_id: Option<String>,
@@ -121,7 +121,7 @@ impl<'a> TraceView<'a> {
 }
 
 impl<'a> SpanView<'a> {
-    fn new(stored: &'a StoredSpan) -> Self {
+    pub fn new(stored: &'a StoredSpan) -> Self {
         let (span, scope) = (&stored.span, &stored.scope.0);
         let (code, status_message) = stored.status();
         Self {

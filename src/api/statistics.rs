@@ -1,110 +1,37 @@
-//! Services, operations, their rates and latencies, and the graph of their calls.
+//! The rate, errors and latency of spans, in groups.
 
-use axum::Json;
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::App;
 use super::filter::FilterParams;
 use super::params::{self, PageParams, RangeParams};
-use super::problem::{Path, Problem, Query};
-use super::routing::unescape_id;
+use super::problem::{Problem, Query};
 use super::routing::{Route, get};
-use super::span_view::name_or_number;
-use crate::signals::spans::query::{Column, Filter, Measures, StatsKey};
+use super::scrape::{self, Figures, FormatParams, Gauges, Labels};
+use crate::signals::spans::query::{Measures, Order, StatsKey};
 use crate::support::clock::{NANOS_PER_SECOND, millis, rfc3339};
-use crate::wire::schema::SPAN_KINDS;
 
-const KEYS: &[(&str, StatsKey)] = &[
-    ("time", StatsKey::Time),
-    ("service", StatsKey::Service),
-    ("name", StatsKey::Name),
-];
+const MAX_KEYS: usize = 8;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get(
-            "/services",
-            "List the services that have sent spans",
-            list_services,
-        )
-        .named("list_services"),
-        get(
-            "/services/{name}/operations",
-            "List the names of a service's spans",
-            list_operations,
-        )
-        .named("list_operations"),
         get(
             "/stats",
             "Get the rate, errors and latency of the spans that meet the filters",
             get_stats,
         )
         .named("get_stats"),
-        get(
-            "/dependencies",
-            "List which service calls which",
-            list_dependencies,
-        )
-        .named("list_dependencies"),
     ]
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct ServiceList {
-    services: Vec<String>,
-    has_more: bool,
-}
-
-async fn list_services(
-    app: &App,
-    Query(range): Query<RangeParams>,
-    Query(page): Query<PageParams>,
-) -> Result<Json<ServiceList>, Problem> {
-    let page = app.reader.services(range.read()?, page.read()?).await?;
-    Ok(Json(ServiceList {
-        services: page.items,
-        has_more: page.has_more,
-    }))
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct OperationList {
-    operations: Vec<Operation>,
-    has_more: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Operation {
-    name: String,
-    kind: String,
-}
-
-async fn list_operations(
-    app: &App,
-    Path(service): Path<String>,
-    Query(range): Query<RangeParams>,
-    Query(page): Query<PageParams>,
-) -> Result<Json<OperationList>, Problem> {
-    let filter = Filter::during(range.read()?).and(Column::Service.equals(unescape_id(&service)));
-    let page = app.reader.operations(&filter, page.read()?).await?;
-    let operations = page.items.into_iter().map(|found| Operation {
-        name: found.name,
-        kind: name_or_number(SPAN_KINDS, found.kind.into()),
-    });
-    Ok(Json(OperationList {
-        operations: operations.collect(),
-        has_more: page.has_more,
-    }))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct StatsParams {
-    /// Any of `time`, `service` and `name`, with commas. By default `time`.
+    /// Any of `time`, `service`, `name` and `attr:KEY`, with commas. By default `time`.
     #[serde(default)]
     #[param(required = false)]
     group_by: Vec<String>,
@@ -112,39 +39,72 @@ struct StatsParams {
     step: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct Stats {
-    total: StatsGroup,
-    step_seconds: u64,
-    /// Only those that have spans.
-    groups: Vec<StatsGroup>,
-    has_more: bool,
+impl StatsParams {
+    fn keys(&self) -> Result<Vec<StatsKey>, Problem> {
+        let mut keys = Vec::new();
+        for name in params::listed(&self.group_by) {
+            let key = match (name, name.strip_prefix("attr:")) {
+                ("time", _) => StatsKey::Time,
+                ("service", _) => StatsKey::Service,
+                ("name", _) => StatsKey::Name,
+                (_, Some(key)) if !key.is_empty() => StatsKey::Attribute(key.to_owned()),
+                _ => {
+                    let why = "takes any of time, service, name, attr:KEY";
+                    return Err(Problem::invalid("groupBy", why));
+                }
+            };
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+            if keys.len() > MAX_KEYS {
+                let why = format!("takes at most {MAX_KEYS} keys");
+                return Err(Problem::invalid("groupBy", why));
+            }
+        }
+        Ok(keys)
+    }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct StatsGroup {
+pub struct Stats {
+    pub total: StatsGroup,
+    step_seconds: u64,
+    /// Only those that have spans. With `attr:KEY` and without `time`, the largest first.
+    pub groups: Vec<StatsGroup>,
+    pub has_more: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StatsGroup {
     #[serde(skip_serializing_if = "Option::is_none")]
-    time: Option<String>,
+    pub time: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    service: Option<String>,
+    pub service: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
-    span_count: u64,
-    error_count: u64,
-    spans_per_second: f64,
-    p50_ms: Option<f64>,
-    p95_ms: Option<f64>,
-    p99_ms: Option<f64>,
+    pub name: Option<String>,
+    /// The value of each `attr:KEY` as text, or null where it is absent or empty.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: BTreeMap<String, Option<String>>,
+    pub span_count: u64,
+    pub error_count: u64,
+    pub spans_per_second: f64,
+    pub p50_ms: Option<f64>,
+    pub p95_ms: Option<f64>,
+    pub p99_ms: Option<f64>,
 }
 
 impl StatsGroup {
     fn new(measures: Measures, keys: &[StatsKey], seconds: f64) -> Self {
         let percentile = |at: usize| measures.percentiles.get(at).copied().map(millis);
         let time = || rfc3339(measures.time_seconds * NANOS_PER_SECOND);
+        let names = keys.iter().filter_map(StatsKey::attribute);
+        let texts = measures.attribute_texts.into_iter();
+        let texts = texts.map(|text| params::given(Some(text)));
         Self {
             time: keys.contains(&StatsKey::Time).then(time),
+            attributes: names.map(str::to_owned).zip(texts).collect(),
             span_count: measures.spans,
             error_count: measures.errors,
             spans_per_second: measures.spans as f64 / seconds,
@@ -157,6 +117,56 @@ impl StatsGroup {
             name: keys.contains(&StatsKey::Name).then_some(measures.name),
         }
     }
+
+    fn labels(&self) -> Labels {
+        let mut labels = scrape::labels([("service", &self.service), ("name", &self.name)]);
+        for (key, value) in &self.attributes {
+            labels.extend(value.clone().map(|it| (scrape::attribute_label(key), it)));
+        }
+        labels
+    }
+}
+
+fn check_labels(keys: &[StatsKey]) -> Result<(), Problem> {
+    if keys.contains(&StatsKey::Time) {
+        return Err(scrape::grouped_by_time());
+    }
+    let mut seen = BTreeSet::new();
+    let attributes = keys.iter().filter_map(StatsKey::attribute);
+    let mut labels = attributes.map(scrape::attribute_label);
+    match labels.find(|label| !seen.insert(label.clone())) {
+        Some(label) => {
+            let why = format!("has two keys that would both be the label {label}");
+            Err(Problem::invalid("groupBy", why))
+        }
+        None => Ok(()),
+    }
+}
+
+fn gauges(groups: &[StatsGroup], has_more: bool) -> Gauges {
+    let mut gauges = Gauges::new("spanhouse_stats", has_more);
+    let mut add = |name, help, figure: fn(&StatsGroup) -> f64| {
+        gauges.add(
+            name,
+            help,
+            groups.iter().map(|it| (it.labels(), figure(it))),
+        );
+    };
+    add("spans", "Spans in the range", |it| it.span_count as f64);
+    add("errors", "Failed spans in the range", |it| {
+        it.error_count as f64
+    });
+    add("spans_per_second", "Their rate", |it| it.spans_per_second);
+    let mut durations = Vec::new();
+    for it in groups {
+        for (quantile, millis) in [("0.5", it.p50_ms), ("0.95", it.p95_ms), ("0.99", it.p99_ms)] {
+            let mut labels = it.labels();
+            labels.push(("quantile".into(), quantile.into()));
+            durations.extend(millis.map(|millis| (labels, millis / 1e3)));
+        }
+    }
+    gauges.add("duration_seconds", "Quantiles of their duration", durations);
+    gauges
 }
 
 async fn get_stats(
@@ -165,65 +175,37 @@ async fn get_stats(
     Query(range): Query<RangeParams>,
     Query(grouping): Query<StatsParams>,
     Query(page): Query<PageParams>,
-) -> Result<Json<Stats>, Problem> {
-    let keys = params::keys(&grouping.group_by, KEYS, StatsKey::Time)?;
+    Query(format): Query<FormatParams>,
+) -> Result<Figures<Stats>, Problem> {
+    let (mut keys, mut paging) = (grouping.keys()?, page.read()?);
+    if format.is_scrape() {
+        check_labels(&keys)?;
+    } else if keys.is_empty() {
+        keys.push(StatsKey::Time);
+    }
+    let by_time = keys.contains(&StatsKey::Time);
+    // An attribute may have a value for every span, and then the first page should have the common ones.
+    if !by_time && keys.iter().any(|key| key.attribute().is_some()) {
+        paging.order = Order::BusiestFirst;
+    }
     let step = params::read("step", &grouping.step, params::step)?;
-    let found = app
-        .reader
-        .statistics(&filter.read(&range)?, &keys, step, page.read()?)
-        .await?;
-    let seconds = if keys.contains(&StatsKey::Time) {
-        found.step_seconds as f64
-    } else {
-        found.seconds
+    let filter = filter.read(&range)?;
+    let found = app.reader.statistics(&filter, &keys, step, paging).await?;
+    let seconds = match by_time {
+        true => found.step_seconds as f64,
+        false => found.seconds,
     };
-    let groups = found
-        .groups
-        .items
-        .into_iter()
-        .map(|group| StatsGroup::new(group, &keys, seconds));
-    Ok(Json(Stats {
+    let groups = found.groups.items.into_iter();
+    let groups = groups.map(|group| StatsGroup::new(group, &keys, seconds));
+    let stats = Stats {
         total: StatsGroup::new(found.total, &[], found.seconds),
         step_seconds: found.step_seconds,
         groups: groups.collect(),
         has_more: found.groups.has_more,
-    }))
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct DependencyList {
-    dependencies: Vec<Dependency>,
-    has_more: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct Dependency {
-    parent: String,
-    child: String,
-    call_count: u64,
-    error_count: u64,
-    /// Present where one end is a database, queue, model provider or other peer that sent no spans.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    inferred: Option<bool>,
-}
-
-async fn list_dependencies(
-    app: &App,
-    Query(range): Query<RangeParams>,
-    Query(page): Query<PageParams>,
-) -> Result<Json<DependencyList>, Problem> {
-    let page = app.reader.dependencies(range.read()?, page.read()?).await?;
-    let dependencies = page.items.into_iter().map(|found| Dependency {
-        inferred: found.is_inferred().then_some(true),
-        parent: found.parent,
-        child: found.child,
-        call_count: found.calls,
-        error_count: found.errors,
-    });
-    Ok(Json(DependencyList {
-        dependencies: dependencies.collect(),
-        has_more: page.has_more,
-    }))
+    };
+    Ok(match (format.is_scrape(), keys.is_empty()) {
+        (false, _) => Figures::Json(stats),
+        (true, true) => Figures::Scrape(gauges(&[stats.total], false)),
+        (true, false) => Figures::Scrape(gauges(&stats.groups, stats.has_more)),
+    })
 }

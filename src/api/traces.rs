@@ -11,8 +11,8 @@ use super::App;
 use super::params;
 use super::problem::{Path, Problem, Query};
 use super::routing::{Description, Route, delete, get};
-use super::span_view::TraceView;
-use crate::signals::spans::query::{MAX_WHOLE_SPANS, PART_SPANS, Part};
+use super::span_view::{SpanView, TraceView};
+use crate::signals::spans::query::{MAX_WHOLE_SPANS, PART_SPANS, Part, TimeRange};
 use crate::signals::spans::{StoredSpan, TraceId, to_traces_data};
 use crate::wire;
 
@@ -36,6 +36,14 @@ pub fn routes() -> Vec<Route> {
         .describe(describe_trace)
         .describe(describe_id)
         .describe(|it| it.gives_header("next-cursor", "Present if more parts follow")),
+        get("/traces/{traceId}/spans/{spanId}", "Get one span", get_span)
+            .named("get_span")
+            .describe(describe_id)
+            .describe(|it| it.explain_parameter("spanId", "16 hex digits"))
+            .describe(|it| {
+                let span = it.component_of::<SpanView>();
+                it.gives_json("200", span);
+            }),
         delete(
             "/traces/{traceId}",
             "Delete a trace and its logs, and any of either that arrive later",
@@ -180,6 +188,19 @@ pub async fn get_trace(
         ([(header::CONTENT_TYPE, content_type)], next_header, body).into_response()
     })
     .await
+}
+
+async fn get_span(
+    app: &App,
+    Path(trace_id): Path<String>,
+    Path(span_id): Path<String>,
+) -> Result<Response, Problem> {
+    let trace_id = parse_id(&trace_id)?;
+    let span_id = params::span_id(&span_id).map_err(|why| Problem::invalid("spanId", why))?;
+    let found = app.reader.span(trace_id, span_id, TimeRange::default());
+    let missing = || Problem::not_found(format!("trace {trace_id} has no such span"));
+    let span = found.await?.ok_or_else(missing)?;
+    render(move || Json(SpanView::new(&span)).into_response()).await
 }
 
 async fn delete_trace(app: &App, Path(trace_id): Path<String>) -> Result<StatusCode, Problem> {

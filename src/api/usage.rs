@@ -1,6 +1,5 @@
 //! Models' tokens, and what they cost.
 
-use axum::Json;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -8,6 +7,7 @@ use super::App;
 use super::params::{self, PageParams, RangeParams, given};
 use super::problem::{Problem, Query};
 use super::routing::{Route, get};
+use super::scrape::{self, Figures, FormatParams, Gauges, Labels};
 use crate::genai::PRICE_LIST_DATE;
 use crate::signals::spans::query::{TokenTotals, UsageFilter, UsageKey};
 use crate::support::clock::{NANOS_PER_SECOND, rfc3339};
@@ -118,6 +118,49 @@ impl UsageGroup {
             unpriced_call_count: totals.unpriced_calls,
         }
     }
+
+    fn labels(&self) -> Labels {
+        scrape::labels([
+            ("model", &self.model),
+            ("provider", &self.provider),
+            ("agent", &self.agent),
+            ("thread", &self.thread_id),
+            ("user", &self.user_id),
+            ("service", &self.service),
+        ])
+    }
+}
+
+impl Usage {
+    fn gauges(&self) -> Gauges {
+        let mut gauges = Gauges::new("spanhouse_usage", self.has_more);
+        let mut add = |name, help, count: fn(&UsageGroup) -> u64| {
+            let series = self.groups.iter().map(|it| (it.labels(), count(it) as f64));
+            gauges.add(name, help, series);
+        };
+        add("calls", "Model calls in the range", |it| it.call_count);
+        add("unpriced_calls", "Calls with no price", |it| {
+            it.unpriced_call_count
+        });
+        add("input_tokens", "With the cache's", |it| it.input_tokens);
+        add("output_tokens", "With reasoning", |it| it.output_tokens);
+        add("cache_read_tokens", "Part of the input", |it| {
+            it.cache_read_tokens
+        });
+        add("cache_write_tokens", "Part of the input", |it| {
+            it.cache_write_tokens
+        });
+        add("reasoning_tokens", "Part of the output", |it| {
+            it.reasoning_tokens
+        });
+        let costs = self.groups.iter().filter_map(|group| {
+            let mut labels = group.labels();
+            labels.push(("currency".into(), self.currency.clone()));
+            Some((labels, group.cost?))
+        });
+        gauges.add("cost", "Of the calls that have a price", costs);
+        gauges
+    }
 }
 
 async fn get_usage(
@@ -125,8 +168,12 @@ async fn get_usage(
     Query(asked): Query<UsageParams>,
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
-) -> Result<Json<Usage>, Problem> {
+    Query(format): Query<FormatParams>,
+) -> Result<Figures<Usage>, Problem> {
     let keys = params::keys(&asked.group_by, KEYS, UsageKey::Model)?;
+    if format.is_scrape() && keys.contains(&UsageKey::Time) {
+        return Err(scrape::grouped_by_time());
+    }
     let step = params::read("step", &asked.step, params::step)?.unwrap_or(DEFAULT_STEP_SECONDS);
     let filter = UsageFilter {
         range: range.read()?,
@@ -139,7 +186,7 @@ async fn get_usage(
     };
     let is_recounting = app.recount.progress().is_running;
     let (total, groups) = app.reader.usage(&filter, &keys, step, page.read()?).await?;
-    Ok(Json(Usage {
+    let usage = Usage {
         total: UsageGroup::new(total, &[]),
         groups: groups
             .items
@@ -150,5 +197,9 @@ async fn get_usage(
         currency: app.reader.prices().currency.clone(),
         price_list_date: PRICE_LIST_DATE,
         is_recounting,
-    }))
+    };
+    Ok(match format.is_scrape() {
+        true => Figures::Scrape(usage.gauges()),
+        false => Figures::Json(usage),
+    })
 }

@@ -1,11 +1,13 @@
 //! Finding a running server, and calling its API.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::common::Common;
@@ -85,6 +87,20 @@ impl Client {
     /// Any answer but a success is an error with the server's reason.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         succeeded(self.try_send(request).await?).await
+    }
+
+    /// `None` if the answer was printed as it came, which is what `--json` asks for.
+    pub async fn read_or_print<Answer: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        prints_json: bool,
+    ) -> Result<Option<Answer>> {
+        let response = self.send(request).await?;
+        if prints_json {
+            writeln!(io::stdout(), "{}", response.text().await?)?;
+            return Ok(None);
+        }
+        Ok(Some(response.json().await?))
     }
 
     pub async fn try_send(&self, request: RequestBuilder) -> Result<Response> {

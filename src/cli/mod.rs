@@ -4,6 +4,8 @@ mod backup;
 mod client;
 mod common;
 mod demo;
+mod diff;
+mod explore;
 mod import;
 mod log_line;
 mod logging;
@@ -17,6 +19,7 @@ mod replay;
 mod search;
 mod serve;
 mod sql;
+mod table;
 mod terminal;
 mod trace;
 mod upload;
@@ -60,6 +63,14 @@ enum Command {
     Trace(trace::TraceArgs),
     /// List the traces that match, newest first
     Search(search::SearchArgs),
+    /// List the attribute keys of the spans that match, or the values of one key
+    Attributes(explore::AttributesArgs),
+    /// Show the errors and latency of the spans that match, in groups
+    Stats(explore::StatsArgs),
+    /// Rank the attribute values that set failed, slow or other spans apart from the rest
+    Compare(explore::CompareArgs),
+    /// Show how a second trace differs from a first
+    Diff(diff::DiffArgs),
     /// Print the newest log records that match, or follow them
     Logs(logs::LogsArgs),
     /// Send files of traces, logs or metrics to the server
@@ -119,6 +130,10 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Engine(args) => block_on(serve::engine(&common, args)),
         Command::Trace(args) => block_on(trace::run(&common, args)),
         Command::Search(args) => block_on(search::search(&common, args)),
+        Command::Attributes(args) => block_on(explore::attributes(&common, args)),
+        Command::Stats(args) => block_on(explore::stats(&common, args)),
+        Command::Compare(args) => block_on(explore::compare(&common, args)),
+        Command::Diff(args) => block_on(diff::run(&common, args)),
         Command::Logs(args) => block_on(logs::run(&common, args)),
         Command::Import(args) => block_on(import::run(&common, args)),
         Command::Export(args) => block_on(tidily(search::export(&common, args))),

@@ -21,7 +21,7 @@ const EXPORT_PAGE: u32 = 250;
 /// The server reads these, so they mean the same as in the API.
 #[derive(Args)]
 #[command(next_help_heading = "Filters, all of which one span must meet")]
-struct Filters {
+pub struct Filters {
     #[command(flatten)]
     of_span: FilterParams,
     /// RFC 3339, a date, Unix time, or an age such as 15m
@@ -33,6 +33,12 @@ struct Filters {
 }
 
 impl Filters {
+    pub fn get(&self, client: &Client, path: &str) -> Result<RequestBuilder> {
+        let filters = serde_html_form::to_string(&self.of_span)?;
+        let request = client.request(Method::GET, &format!("{path}?{filters}"));
+        Ok(request.query(&[("from", &self.from), ("to", &self.to)]))
+    }
+
     fn request(
         &self,
         client: &Client,
@@ -40,17 +46,8 @@ impl Filters {
         limit: u32,
         cursor: &Option<String>,
     ) -> Result<RequestBuilder> {
-        let filters = serde_html_form::to_string(&self.of_span)?;
-        let limit = Some(limit.to_string());
-        let others = [
-            ("from", &self.from),
-            ("to", &self.to),
-            ("limit", &limit),
-            ("cursor", cursor),
-        ];
-        Ok(client
-            .request(Method::GET, &format!("{path}?{filters}"))
-            .query(&others))
+        let request = self.get(client, path)?.query(&[("limit", limit)]);
+        Ok(request.query(&[("cursor", cursor)]))
     }
 }
 

@@ -3,14 +3,9 @@
 use std::fmt;
 
 use axum::http::Uri;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::form_urlencoded;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'~');
+use crate::api::escape_segment;
 
 /// A parameter that is empty is absent.
 #[derive(Clone)]
@@ -23,10 +18,8 @@ impl Address {
     pub fn new(segments: &[&str]) -> Self {
         let mut path = String::new();
         for segment in segments {
-            // The reverse of the API's `unescape_id`.
-            let is_dots = matches!(segment.trim_start_matches('~'), "." | "..");
-            path.push_str(if is_dots { "/~" } else { "/" });
-            path.extend(utf8_percent_encode(segment, RESERVED));
+            path.push('/');
+            path.push_str(&escape_segment(segment));
         }
         let pairs = Vec::new();
         Self { path, pairs }

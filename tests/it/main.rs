@@ -6,6 +6,7 @@ mod access;
 mod cluster;
 mod durability;
 mod every_signal;
+mod explore;
 mod faults;
 mod genai;
 mod harness;

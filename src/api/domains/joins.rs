@@ -32,7 +32,9 @@ pub fn routes() -> Vec<Route> {
         .named("list_thread_traces")
         .tag("memory"),
     ];
-    routes.map(|route| route.needs_spans().ignores_body()).into()
+    routes
+        .map(|route| route.needs_spans().ignores_body())
+        .into()
 }
 
 async fn get_result_trace(

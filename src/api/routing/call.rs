@@ -6,6 +6,7 @@ use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::access::in_flight::{self, BodyLimits};
 use crate::api::problem::{Path, Problem};
@@ -13,6 +14,11 @@ use crate::state::{Arguments, Error, Id, Idempotency, Object, Request, json};
 use crate::support::work::sized_work;
 
 const MAX_IDEMPOTENCY_KEY: usize = 255;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 
 /// Each [`Input`](super::Input) takes its part from here.
 pub struct Call {
@@ -38,6 +44,13 @@ pub fn unescape_id(segment: &str) -> &str {
     }
 }
 
+/// Any text as one segment of a path, from which [`unescape_id`] gets it back.
+pub fn escape_segment(text: &str) -> String {
+    let is_dots = matches!(text.trim_start_matches('~'), "." | "..");
+    let tilde = if is_dots { "~" } else { "" };
+    format!("{tilde}{}", utf8_percent_encode(text, RESERVED))
+}
+
 impl Call {
     pub(super) async fn new(mut head: Parts) -> Result<Self, Problem> {
         let Path(segments) = Path::from_request_parts(&mut head, &()).await?;
@@ -53,7 +66,11 @@ impl Call {
     }
 
     /// Reads the JSON body and the conditions of a write.
-    pub(super) async fn read_body(&mut self, body: Body, limits: BodyLimits) -> Result<(), Problem> {
+    pub(super) async fn read_body(
+        &mut self,
+        body: Body,
+        limits: BodyLimits,
+    ) -> Result<(), Problem> {
         let bytes = limits.read(body, in_flight::reserve, |_| None).await;
         let bytes = bytes.map_err(|error| Problem::of_body(error, limits))?;
         sized_work(bytes.len(), || {

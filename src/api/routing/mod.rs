@@ -11,7 +11,7 @@ mod description;
 mod handler;
 mod route;
 
-pub use call::{Call, unescape_id};
+pub use call::{Call, escape_segment, unescape_id};
 pub use description::{Description, object_of};
 pub use handler::{Input, Output};
 pub use route::{Route, delete, get, patch, post, put, router};

@@ -2,6 +2,7 @@
 
 mod block;
 mod calls;
+pub mod diff;
 mod entry;
 mod ids;
 mod position;

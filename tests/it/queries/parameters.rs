@@ -41,7 +41,7 @@ async fn names_that_start_with_an_underscore_are_ignored() {
     server.send(&export([span(1, 1)])).await;
     let found = server.json("/api/v1/traces?_=17&service=shop&_t=x").await;
     assert_eq!(found["traces"][0]["traceId"], trace_id(1));
-    for path in ["logs", "threads", "messages", "stats"] {
+    for path in ["logs", "threads", "stats"] {
         server.json(&format!("/api/v1/{path}?_=17")).await;
     }
 }

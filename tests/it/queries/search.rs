@@ -188,10 +188,14 @@ async fn a_bad_parameter_is_named() {
             "{path}"
         );
     }
-    for list in ["traces", "stats", "usage", "dependencies", "services"] {
-        server
-            .json(&format!("/api/v1/{list}?from=9999-01-01&step=1000y"))
-            .await;
+    for list in [
+        "traces?",
+        "stats?step=1000y&",
+        "usage?step=1000y&",
+        "dependencies?",
+        "services?",
+    ] {
+        server.json(&format!("/api/v1/{list}from=9999-01-01")).await;
     }
 }
 

@@ -1,17 +1,6 @@
 // Jaeger's own binary, which is only there to serve the files of its web page.
 
-import { once } from 'node:events';
-import { createServer } from 'node:net';
-
-import { Daemon, onPath } from './process.mjs';
-
-async function freeAddresses(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(servers.map(server => once(server, 'listening')));
-  const addresses = servers.map(server => `127.0.0.1:${server.address().port}`);
-  await Promise.all(servers.map(server => once(server.close(), 'close')));
-  return addresses;
-}
+import { Daemon, freeAddresses, onPath } from './process.mjs';
 
 export async function startJaeger() {
   // We must know the page's port beforehand, and Jaeger's agent that of its collector.

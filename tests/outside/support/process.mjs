@@ -2,7 +2,9 @@
 
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { accessSync, constants, mkdirSync, mkdtempSync } from 'node:fs';
+import { createServer } from 'node:net';
 import path from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -29,6 +31,14 @@ export async function until(what, probe) {
 export function scratchDir() {
   mkdirSync(BUILT, { recursive: true });
   return mkdtempSync(path.join(BUILT, 'scratch-'));
+}
+
+export async function freeAddresses(count) {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
+  await Promise.all(servers.map(server => once(server, 'listening')));
+  const addresses = servers.map(server => `127.0.0.1:${server.address().port}`);
+  await Promise.all(servers.map(server => once(server.close(), 'close')));
+  return addresses;
 }
 
 /** Out of reach of the developer's own settings, but for where the ClickHouse library is. */

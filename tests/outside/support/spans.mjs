@@ -29,6 +29,7 @@ export async function send(server, trace, spans) {
         spanId: spanId(id),
         parentSpanId: parent ? spanId(parent) : undefined,
         name: span.name ?? `span ${id}`,
+        kind: span.kind,
         traceState: span.traceState,
         startTimeUnixNano: nanos(start),
         endTimeUnixNano: nanos(end),

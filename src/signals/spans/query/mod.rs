@@ -3,6 +3,8 @@
 //! A filter is a [`Predicate`]. Every query takes its `FROM` clause from `source`, which compiles
 //! the predicate and hides deleted traces.
 
+mod attributes;
+mod compare;
 mod cursor;
 mod dependencies;
 mod error;
@@ -21,6 +23,8 @@ mod summarise;
 mod summary;
 mod usage;
 
+pub use attributes::Completion;
+pub use compare::{Selection, Side};
 pub use dependencies::Dependency;
 pub use error::ReadError;
 pub use filter::{Filter, TimeRange};
@@ -31,6 +35,7 @@ pub use paging::{Order, Page, Paging};
 pub use parts::{PART_SPANS, Part};
 pub use predicate::{Column, Flag, Operator, Owner, Predicate, Test, Value};
 pub use search::Found;
+pub use source::AttributeScope;
 pub(super) use source::{Extent, Places, SpanKey, Stretch, call_rows_during};
 pub(in crate::signals) use source::{condition, deleted, passes, timestamp};
 pub use statistics::{Measures, StatsKey};

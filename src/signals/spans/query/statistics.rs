@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::error::Result;
 use super::filter::{Filter, TimeRange};
 use super::paging::{Page, Paging};
+use super::predicate::Predicate;
 use super::source;
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::reader::SpanReader;
@@ -33,11 +34,22 @@ pub struct Operation {
     pub kind: i8,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum StatsKey {
     Time,
     Service,
     Name,
+    /// Of the span, or else of its resource.
+    Attribute(String),
+}
+
+impl StatsKey {
+    pub fn attribute(&self) -> Option<&str> {
+        match self {
+            Self::Attribute(key) => Some(key),
+            _ => None,
+        }
+    }
 }
 
 /// Keys that are not grouped by are zero or empty.
@@ -46,6 +58,8 @@ pub struct Measures {
     pub time_seconds: u64,
     pub service: String,
     pub name: String,
+    /// One for each [`StatsKey::Attribute`], which is empty where the spans have none.
+    pub attribute_texts: Vec<String>,
     pub spans: u64,
     pub errors: u64,
     /// The 50th, 95th and 99th, in nanoseconds.
@@ -63,6 +77,12 @@ pub struct Statistics {
 }
 
 impl SpanReader {
+    /// What a span must meet to count, once every acknowledged span is stored.
+    pub(super) async fn span_predicate(&self, filter: &Filter) -> Result<Predicate> {
+        self.backlog.wait_for_all().await?;
+        Ok(filter.with_range())
+    }
+
     pub async fn services(&self, range: TimeRange, paging: Paging) -> Result<Page<String>> {
         self.names(sql!("service"), &Filter::during(range), paging)
             .await
@@ -130,7 +150,9 @@ impl SpanReader {
         step_seconds: u64,
         paging: Paging,
     ) -> Result<Page<Measures>> {
-        self.backlog.wait_for_all().await?;
+        let predicate = self.span_predicate(filter).await?;
+        let attributes = keys.iter().filter_map(StatsKey::attribute);
+        let attributes = Sql::join(", ", attributes.map(source::attribute_text));
         let grouped = |key, column| {
             if keys.contains(&key) {
                 column
@@ -139,17 +161,19 @@ impl SpanReader {
             }
         };
         let query = sql!(
-            "SELECT {time} AS time_seconds, {service} AS service, {name} AS name,
+            "SELECT {time} AS time_seconds, {service} AS service, {name} AS name, attribute_texts,
                 count() AS spans, countIf(status = 'error') AS errors,
                 quantilesExact(0.5, 0.95, 0.99)(duration_ns) AS percentiles,
                 toDateTime(min(start_time)) AS first_second, toDateTime(max(start_time)) AS last_second
-             FROM (SELECT start_time, service, name, status, duration_ns FROM {spans}) AS r
-             GROUP BY time_seconds, service, name HAVING spans > 0 {page}",
+             FROM (SELECT start_time, service, name, status, duration_ns,
+                CAST([{attributes}], 'Array(String)') AS attribute_texts FROM {spans}) AS r
+             GROUP BY time_seconds, service, name, attribute_texts HAVING spans > 0 {page}",
             time = time_key(keys.contains(&StatsKey::Time).then_some(step_seconds)),
             service = grouped(StatsKey::Service, sql!("r.service")),
             name = grouped(StatsKey::Name, sql!("r.name")),
-            spans = source::current(&filter.with_range()),
-            page = paging.sql(&sql!("time_seconds, service, name")),
+            attributes,
+            spans = source::current(&predicate),
+            page = paging.sql(&sql!("time_seconds, service, name, attribute_texts")),
         );
         Ok(paging.cut(self.fetch(query).await?))
     }

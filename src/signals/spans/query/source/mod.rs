@@ -4,11 +4,16 @@
 //! A span that was sent again has several rows, called copies, until ClickHouse merges them. The
 //! one with the highest version is the current copy.
 
+mod attributes;
 mod clauses;
 mod compile;
 mod places;
 mod stretch;
 
+pub use attributes::{
+    AttributeScope, TRAIT_COLUMNS, attribute_keys, attribute_text, attribute_values, shortened,
+    traits,
+};
 pub use clauses::{
     buckets, copies, copies_among, current, current_among, deleted, matches, model_calls,
     tombstones, traces_with_calls,
