@@ -14,6 +14,7 @@ mod engine;
 mod genai;
 mod ingest;
 mod journal;
+mod mcp;
 mod otlp;
 mod server;
 mod signals;

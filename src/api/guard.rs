@@ -16,13 +16,16 @@ use crate::access::{Access, Denied, Right};
 
 /// Health probes may use any host name, and have no token.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+pub const MCP_PATH: &str = "/mcp";
+/// A `POST` to these writes nothing.
+const READING_POSTS: [&str; 2] = ["/api/v1/message-search", MCP_PATH];
 
 /// `None` if the route is public. A new route needs a token by default, without being listed here.
 pub fn right_for(method: &Method, path: &str) -> Option<Right> {
     if PROBES.contains(&path) || path == "/openapi.json" {
         return None;
     }
-    match method.is_safe() || path == "/api/v1/message-search" {
+    match method.is_safe() || READING_POSTS.contains(&path) {
         true => Some(Right::Read),
         false => Some(Right::Write),
     }

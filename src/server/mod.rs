@@ -29,7 +29,7 @@ use crate::ingest::Unconnected;
 use crate::signals::logs::{LogReader, LogSignal};
 use crate::signals::metrics::{MetricReader, MetricSignal};
 use crate::signals::spans::{Recount, SpanReader, SpanSignal};
-use crate::{api, otlp, ui};
+use crate::{api, mcp, otlp, ui};
 use backends::Backends;
 pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
@@ -122,6 +122,8 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         metrics,
     };
     let routes = api::router(app.clone(), settings)?;
+    let for_tools = api::surround(routes.clone(), access.clone(), budget.clone());
+    let routes = routes.merge(mcp::router(for_tools, access.clone(), settings).await?);
     let otlp_url = endpoints.otlp_http.clone().unwrap_or_default();
     let site = api::surround(
         ui::add_pages(routes, app, settings, otlp_url),
