@@ -20,6 +20,7 @@ mod server;
 mod signals;
 mod state;
 mod support;
+mod traceql;
 mod ui;
 mod wire;
 

@@ -4,11 +4,13 @@
 
 use clap::Args;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::IntoParams;
 
 use super::params::{RangeParams, duration, one_of, read};
 use super::problem::Problem;
-use crate::signals::spans::query::{Column, Filter, Operator, Predicate, Test, Value};
+use crate::signals::spans::query::{Column, Filter, Operator, Owner, Predicate, Test, Value};
+use crate::traceql;
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 pub const MAX_ATTRIBUTE_TESTS: usize = 32;
@@ -28,6 +30,9 @@ const OPERATORS: [(&str, Operator); 6] = [
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct FilterParams {
+    /// TraceQL, such as { status = error } >> { span.db.system.name = "postgresql" }
+    #[arg(long, value_name = "TRACEQL")]
+    query: Option<String>,
     /// The service that sent the span
     #[arg(long)]
     service: Option<String>,
@@ -46,12 +51,12 @@ pub struct FilterParams {
     /// The span's maximum duration, written like the minimum
     #[arg(long, value_name = "DURATION")]
     max_duration: Option<String>,
-    /// KEY, KEY=VALUE, KEY!=VALUE, or KEY with >, >=, < or <= and a number, of the span or its resource. May be repeated
+    /// KEY, KEY=VALUE, KEY!=VALUE, or KEY with >, >=, < or <= and a number, of the span, its resource or an event. May be repeated
     #[arg(long, value_name = "TEST")]
     #[serde(default)]
     #[param(required = false)]
     attr: Vec<String>,
-    /// Text within any value of the span's attributes, ignoring case
+    /// Text within the span's name, status message, attributes, events or resource, ignoring case
     #[arg(value_name = "TEXT")]
     q: Option<String>,
     /// The model that the span called
@@ -67,7 +72,13 @@ pub struct FilterParams {
 
 impl FilterParams {
     pub fn read(self, range: &RangeParams) -> Result<Filter, Problem> {
-        let attributes = attribute_tests(self.attr)?;
+        let attributes = attribute_tests_with(self.attr, |key, test| match test {
+            Some((operator, value)) => Predicate::some_attribute(key, operator, value),
+            None => {
+                let in_event = Predicate::Attribute(Owner::Event, key.to_owned(), Test::Exists);
+                Predicate::any([Predicate::either_attribute(key, &Test::Exists), in_event])
+            }
+        })?;
         let range = range.read()?;
         let parts = [
             equal(Column::Service, &self.service),
@@ -79,23 +90,52 @@ impl FilterParams {
             Some(Predicate::all(attributes)),
             self.q
                 .filter(|text| !text.is_empty())
-                .map(Predicate::Mentions),
+                .map(Predicate::MentionsAnywhere),
             equal(Column::Model, &self.model),
             equal(Column::ThreadId, &self.thread_id).map(Predicate::for_some_span),
             equal(Column::UserId, &self.user_id).map(Predicate::for_some_span),
         ];
-        let predicate = Predicate::all(parts.into_iter().flatten());
-        Ok(Filter { range, predicate })
+        let filter = Filter::during(range).and(Predicate::all(parts.into_iter().flatten()));
+        match self.query.filter(|text| !text.trim().is_empty()) {
+            Some(text) => filter
+                .and_query(&text)
+                .map_err(|error| bad_query("query", &error)),
+            None => Ok(filter),
+        }
     }
 }
 
-/// The values of the parameter `attr`.
+pub fn bad_query(field: &str, error: &traceql::Error) -> Problem {
+    let details = json!({"line": error.line, "column": error.column});
+    Problem {
+        details: Some(Box::new(details)),
+        ..Problem::invalid(field, error).with_code("bad-traceql")
+    }
+}
+
+/// What an attribute is compared with, unless it need only exist.
+type Comparison = Option<(Operator, Value)>;
+
+/// The values of the parameter `attr`, for logs and metrics.
 pub fn attribute_tests(tests: Vec<String>) -> Result<Vec<Predicate>, Problem> {
+    attribute_tests_with(tests, |key, test| {
+        let test = test.map_or(Test::Exists, |(operator, value)| {
+            Test::Compare(operator, value)
+        });
+        Predicate::either_attribute(key, &test)
+    })
+}
+
+fn attribute_tests_with(
+    tests: Vec<String>,
+    make: fn(&str, Comparison) -> Predicate,
+) -> Result<Vec<Predicate>, Problem> {
     if tests.len() > MAX_ATTRIBUTE_TESTS {
         let why = format!("takes at most {MAX_ATTRIBUTE_TESTS}");
         return Err(Problem::invalid("attr", why));
     }
-    let parse = |test| read("attr", &Some(test), attribute_test).transpose();
+    let one = |text: &str| attribute_test(text).map(|(key, test)| make(key, test));
+    let parse = |test| read("attr", &Some(test), one).transpose();
     tests.into_iter().filter_map(parse).collect()
 }
 
@@ -121,7 +161,7 @@ pub fn max_duration(text: &str) -> Result<Predicate, String> {
     Ok(Column::DurationNanos.at_most(duration(text)?))
 }
 
-fn attribute_test(text: &str) -> Result<Predicate, String> {
+fn attribute_test(text: &str) -> Result<(&str, Comparison), String> {
     let found = OPERATORS.into_iter();
     let found = found.filter_map(|(sign, operator)| Some((text.find(sign)?, sign, operator)));
     let found = found.min_by_key(|(at, ..)| *at);
@@ -130,7 +170,7 @@ fn attribute_test(text: &str) -> Result<Predicate, String> {
         return Err("write KEY, KEY=VALUE, KEY!=VALUE, or a comparison such as KEY>=500".into());
     }
     let Some((at, sign, operator)) = found else {
-        return Ok(Predicate::either_attribute(key, &Test::Exists));
+        return Ok((key, None));
     };
     let operand = &text[at + sign.len()..];
     let value = match operator {
@@ -140,8 +180,5 @@ fn attribute_test(text: &str) -> Result<Predicate, String> {
             Err(_) => return Err(format!("{sign} needs a number, not {operand:?}")),
         },
     };
-    Ok(Predicate::either_attribute(
-        key,
-        &Test::Compare(operator, value),
-    ))
+    Ok((key, Some((operator, value))))
 }

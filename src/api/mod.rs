@@ -14,6 +14,7 @@ mod health;
 mod jaeger;
 mod log_view;
 pub mod logs;
+pub mod matches;
 pub mod metrics;
 pub mod params;
 pub mod problem;

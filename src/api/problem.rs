@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::access::in_flight::{BodyError, BodyLimits, Overloaded};
-use crate::signals::spans;
+use crate::signals::spans::{self, NoScores};
 use crate::{clickhouse, journal};
 
 pub const PROBLEM_JSON: &str = "application/problem+json";
@@ -111,6 +111,9 @@ impl From<clickhouse::Error> for Problem {
     fn from(error: clickhouse::Error) -> Self {
         match error {
             clickhouse::Error::Unreadable(_) => Self::internal(error),
+            _ if error.is_bad_pattern() => {
+                Self::invalid("query", format!("expected a regular expression. {error}"))
+            }
             _ if error.is_too_large() => Self::new(
                 StatusCode::UNPROCESSABLE_ENTITY,
                 format!("this asks for more than the server's limits allow: narrow it. {error}"),
@@ -149,9 +152,15 @@ impl From<spans::query::ReadError> for Problem {
             ReadError::NotStored(error) => error.into(),
             ReadError::ClickHouse(error) => error.into(),
             ReadError::Internal(error) => Self::internal(error),
-            ReadError::TooManySpans | ReadError::TooLargeToSummarise(_) => {
-                Self::new(StatusCode::UNPROCESSABLE_ENTITY, error)
+            ReadError::Scores(NoScores::ClickHouse(error)) => error.into(),
+            ReadError::Scores(NoScores::Off) => {
+                Self::new(StatusCode::NOT_IMPLEMENTED, error).with_code("domain-off")
             }
+            ReadError::Scores(NoScores::Unavailable(_)) => Self::unavailable(error),
+            ReadError::TooManySpans
+            | ReadError::TooLargeToSummarise(_)
+            | ReadError::TooLargeToExamine(_)
+            | ReadError::TooMuchWork(..) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error),
         }
     }
 }

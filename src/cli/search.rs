@@ -6,17 +6,20 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use reqwest::{Method, RequestBuilder, StatusCode};
+use unicode_width::UnicodeWidthStr;
 
 use super::client::{self, Client, ServerArgs};
 use super::common::Common;
 use super::{output, terminal};
 use crate::api::filter::FilterParams;
+use crate::api::matches::MatchedSpan;
 use crate::api::search::{MAX_LIMIT, TraceList, TraceSummary};
 use crate::api::traces::NEXT_CURSOR_HEADER;
 use crate::support::progress;
 use crate::support::{clock, money};
 
 const EXPORT_PAGE: u32 = 250;
+const MATCH_WIDTH: usize = 28;
 
 /// The server reads these, so they mean the same as in the API.
 #[derive(Args)]
@@ -38,7 +41,18 @@ impl Filters {
         let request = client.request(Method::GET, &format!("{path}?{filters}"));
         Ok(request.query(&[("from", &self.from), ("to", &self.to)]))
     }
+}
 
+#[derive(Args)]
+struct Traces {
+    /// The greatest first [default: start]. The duration is that of the longest matching span
+    #[arg(long, value_name = "KEY", value_parser = ["start", "duration", "tokens", "cost"])]
+    order_by: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Traces {
     fn request(
         &self,
         client: &Client,
@@ -46,14 +60,14 @@ impl Filters {
         limit: u32,
         cursor: &Option<String>,
     ) -> Result<RequestBuilder> {
-        let request = self.get(client, path)?.query(&[("limit", limit)]);
-        Ok(request.query(&[("cursor", cursor)]))
+        let request = self.filters.get(client, path)?.query(&[("limit", limit)]);
+        Ok(request.query(&[("cursor", cursor), ("orderBy", &self.order_by)]))
     }
 }
 
 #[derive(Args)]
 pub struct SearchArgs {
-    /// How many traces, newest first
+    /// How many traces
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     limit: u32,
     /// Go on from the nextCursor of an earlier --json
@@ -65,7 +79,7 @@ pub struct SearchArgs {
     #[command(flatten)]
     server: ServerArgs,
     #[command(flatten)]
-    filters: Filters,
+    traces: Traces,
 }
 
 pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
@@ -77,7 +91,7 @@ pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
     loop {
         let wanted = MAX_LIMIT.min(args.limit - all.traces.len() as u32);
         let request = args
-            .filters
+            .traces
             .request(&client, "/traces", wanted, &all.next_cursor)?;
         let page: TraceList = client.send(request).await?.json().await?;
         all.traces.extend(page.traces);
@@ -102,12 +116,21 @@ pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
         if all.next_cursor.is_some() {
             out.flush()?;
             eprintln!(
-                "These are the newest {}. --limit shows more.",
+                "These are the {} {}. --limit shows more.",
+                match args.traces.order_by.as_deref() {
+                    None | Some("start") => "newest",
+                    Some(_) => "first",
+                },
                 all.traces.len()
             );
         }
     }
     Ok(out.flush()?)
+}
+
+fn describe_match(span: &MatchedSpan) -> String {
+    let duration = clock::duration(span.duration_ms);
+    terminal::cut(&format!("{duration} {}", span.name), MATCH_WIDTH)
 }
 
 fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> {
@@ -119,6 +142,7 @@ fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> 
         "ERRORS",
         "TOKENS",
         "COST",
+        "MATCHED",
         "ROOT",
     ]
     .map(String::from);
@@ -142,22 +166,39 @@ fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> 
                 trace.currency.as_deref().unwrap_or_default(),
                 trace.unpriced_call_count,
             )),
+            trace
+                .matched_span
+                .as_ref()
+                .map(describe_match)
+                .unwrap_or_default(),
             format!("{}: {}", trace.root_service, trace.root_name),
         ]
     });
     let has_calls = |it: &TraceSummary| it.cost.is_some() || it.unpriced_call_count > 0;
     let shows_cost = traces.iter().any(has_calls);
-    for [id, start, duration, spans, errors, tokens, cost, root] in
-        std::iter::once(header).chain(rows)
+    let shows_match = traces.iter().any(|trace| trace.matched_span.is_some());
+    for [
+        id,
+        start,
+        duration,
+        spans,
+        errors,
+        tokens,
+        cost,
+        matched,
+        root,
+    ] in std::iter::once(header).chain(rows)
     {
         let mut left =
             format!("{id:32}  {start:19}  {duration:>8}  {spans:>5}  {errors:>6}  {tokens:>6}  ");
         if shows_cost {
             left += &format!("{cost:>10}  ");
         }
-        let room = terminal::width()
-            .saturating_sub(left.chars().count())
-            .max(40);
+        if shows_match {
+            left += &matched;
+            left += &" ".repeat((MATCH_WIDTH + 2).saturating_sub(matched.width()));
+        }
+        let room = terminal::width().saturating_sub(left.width()).max(40);
         writeln!(out, "{left}{}", terminal::cut(&root, room))?;
     }
     Ok(())
@@ -168,34 +209,34 @@ pub struct ExportArgs {
     /// Write here, gzipped if the name ends in .gz [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Only this many traces, newest first [default: all]
+    /// Only the first so many traces [default: all]
     #[arg(long)]
     limit: Option<u32>,
     #[command(flatten)]
     server: ServerArgs,
     #[command(flatten)]
-    filters: Filters,
+    traces: Traces,
 }
 
 pub async fn export(common: &Common, args: ExportArgs) -> Result<()> {
     let client = Client::connect(common, args.server)?;
-    let (filters, limit) = (&args.filters, args.limit.unwrap_or(u32::MAX));
+    let (traces, limit) = (&args.traces, args.limit.unwrap_or(u32::MAX));
     output::write(args.output, async |out| {
-        write_traces(&client, filters, limit, out).await
+        write_traces(&client, traces, limit, out).await
     })
     .await
 }
 
 async fn write_traces(
     client: &Client,
-    filters: &Filters,
+    traces: &Traces,
     limit: u32,
     out: &mut dyn Write,
 ) -> Result<()> {
     let bar = progress::bytes("Exporting".into(), None);
     let (mut written, mut page, mut cursor) = (0, EXPORT_PAGE, None);
     while written < limit {
-        let request = filters.request(client, "/export", page.min(limit - written), &cursor)?;
+        let request = traces.request(client, "/export", page.min(limit - written), &cursor)?;
         let response = client.try_send(request).await?;
         // A page of this many traces is larger than one query may return.
         if response.status() == StatusCode::UNPROCESSABLE_ENTITY && page > 1 {

@@ -93,9 +93,15 @@ impl Error {
         self.has_code(&[241]) && self.to_string().contains("Query memory limit")
     }
 
-    /// TOO_MANY_ROWS, TOO_MANY_BYTES or TOO_MANY_ROWS_OR_BYTES: a query met one of its bounds.
+    /// CANNOT_COMPILE_REGEXP.
+    pub fn is_bad_pattern(&self) -> bool {
+        self.has_code(&[427])
+    }
+
+    /// A query met one of its bounds: TOO_MANY_ROWS, TOO_DEEP_AST, TOO_BIG_AST, TOO_MANY_BYTES or
+    /// TOO_MANY_ROWS_OR_BYTES.
     pub fn is_too_large(&self) -> bool {
-        self.is_over_query_memory() || self.has_code(&[158, 307, 396])
+        self.is_over_query_memory() || self.has_code(&[158, 167, 168, 307, 396])
     }
 }
 

@@ -97,15 +97,17 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         .clone()
         .maintain_usage(prices.clone(), recount.clone());
     let usage = AbortOnDropHandle::new(tokio::spawn(usage));
+    let older_keys = AbortOnDropHandle::new(tokio::spawn(spans.clone().note_older_keys()));
     if spans.clickhouse().has_schema() {
         recount.wait(RECOUNT_PATIENCE).await;
     }
     let reader = SpanReader::new(spans.clickhouse().clone(), spans.backlog().clone(), prices);
+    let domains = backends.open_domains(settings, (spans.clone(), reader.clone()));
     let app = api::App {
         pipelines: pipelines.all().into(),
         spans: spans.clone(),
-        domains: backends.open_domains(settings, (spans.clone(), reader.clone())),
-        reader,
+        reader: reader.with_scores(domains.clone()),
+        domains,
         logs: LogReader::new(
             logs.clickhouse().clone(),
             logs.backlog().clone(),
@@ -142,7 +144,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     };
 
     tracing::info!("stopping");
-    drop(usage);
+    drop((usage, older_keys));
     connections.close().await;
     if outcome.is_ok() {
         tokio::join!(pipelines.drain(), backends.drain(settings));

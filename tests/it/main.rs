@@ -23,5 +23,6 @@ mod pages;
 mod queries;
 mod start;
 mod state;
+mod traceql;
 mod transfer;
 mod versions;

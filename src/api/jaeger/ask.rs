@@ -1,10 +1,7 @@
 //! The queries that both of Jaeger's APIs share.
 
-use std::collections::BTreeMap;
-
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::IntoParams;
 
 use super::model;
@@ -13,7 +10,7 @@ use crate::api::search::MAX_LIMIT;
 use crate::api::{App, filter, params, traces};
 use crate::signals::spans::TraceId;
 use crate::signals::spans::query::{
-    Column, Filter, Found, MAX_WHOLE_SPANS, Page, Paging, Part, Predicate, Test, TimeRange,
+    Column, Filter, Found, MAX_WHOLE_SPANS, Page, Paging, Part, Predicate, TimeRange,
 };
 
 const DEFAULT_LIMIT: u32 = 100;
@@ -69,57 +66,6 @@ pub async fn operations(app: &App, asked: OperationParams) -> Result<Vec<Operati
         span_kind: model::kind_name(found.kind.into()),
     });
     Ok(view.collect())
-}
-
-/// Jaeger shows a span's kind and status as tags, so people search for them as tags. If several
-/// tags set the kind, or the status, the last one wins.
-#[derive(Default)]
-pub struct Tags {
-    kind: Option<Predicate>,
-    status: Option<Predicate>,
-    attributes: Vec<Predicate>,
-}
-
-impl Tags {
-    /// From a JSON object.
-    pub fn read(field: &str, json: &Option<String>) -> Result<Self, Problem> {
-        let members = params::read(field, json, |text| {
-            serde_json::from_str::<BTreeMap<String, Value>>(text)
-        })?;
-        let mut tags = Self::default();
-        for (key, value) in members.unwrap_or_default() {
-            let value = value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned);
-            tags.add(&key, &value)
-                .map_err(|why| Problem::invalid(field, why))?;
-        }
-        Ok(tags)
-    }
-
-    pub fn add(&mut self, key: &str, value: &str) -> Result<(), String> {
-        match (key, value) {
-            ("error", "true") => self.status = Some(filter::status("error")?),
-            ("otel.status_code", _) => self.status = Some(filter::status(value)?),
-            ("span.kind", _) => self.kind = Some(filter::kind(value)?),
-            _ if self.attributes.len() >= filter::MAX_ATTRIBUTE_TESTS => {
-                return Err("too many tags".into());
-            }
-            _ => self
-                .attributes
-                .push(Predicate::either_attribute(key, &Test::equals(value))),
-        }
-        Ok(())
-    }
-
-    pub fn predicate(self) -> Predicate {
-        Predicate::all(
-            self.kind
-                .into_iter()
-                .chain(self.status)
-                .chain(self.attributes),
-        )
-    }
 }
 
 /// Jaeger's UI lets people ask for more traces than we give, so a higher limit is lowered.

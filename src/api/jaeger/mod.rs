@@ -4,6 +4,7 @@
 
 mod ask;
 mod model;
+mod tags;
 mod v1;
 mod v3;
 

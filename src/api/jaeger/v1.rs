@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::IntoParams;
 
-use super::ask::{self, ALL, OperationParams, Tags};
+use super::ask::{self, ALL, OperationParams};
 use super::model;
+use super::tags::Tags;
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::routing::{Route, get};
 use crate::api::{App, filter, params, traces};
@@ -149,7 +150,7 @@ async fn jaeger_search(app: &App, Query(asked): Query<SearchParams>) -> Result<R
             .map_err(|why| Problem::invalid("tag", why))?;
     }
     let predicate = Predicate::all(fields.into_iter().flatten()).and(tags.predicate());
-    let filter = Filter { range, predicate };
+    let filter = Filter::during(range).and(predicate);
     if trace_ids.is_empty() {
         trace_ids = ask::search(app, &filter, asked.limit).await?.trace_ids();
     }

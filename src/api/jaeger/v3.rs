@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::IntoParams;
 
-use super::ask::{self, Operation, OperationParams, Tags};
+use super::ask::{self, Operation, OperationParams};
 use super::model;
+use super::tags::Tags;
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::routing::{Route, get};
 use crate::api::{App, filter, params, traces};
@@ -136,7 +137,12 @@ async fn search(app: &App, asked: SearchParams) -> Result<Found, Problem> {
         Some(Tags::read("query.attributes", &asked.attributes)?.predicate()),
     ];
     let predicate = Predicate::all(parts.into_iter().flatten());
-    ask::search(app, &Filter { range, predicate }, asked.search_depth).await
+    ask::search(
+        app,
+        &Filter::during(range).and(predicate),
+        asked.search_depth,
+    )
+    .await
 }
 
 async fn jaeger_v3_search(

@@ -22,6 +22,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0011_model_calls",
     "0012_logs",
     "0013_metrics",
+    "0014_nested_keys",
 ];
 
 /// The current views, each listed after those that it reads. All are recreated after any migration,

@@ -2,6 +2,7 @@
 
 mod averages;
 mod domain;
+mod of_traces;
 mod records;
 
 pub use averages::{Averages, ItemScore};

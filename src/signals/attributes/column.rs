@@ -63,6 +63,12 @@ impl<'a> AttributeColumns<'a> {
         repeated
     }
 
+    /// Whether the row that was just ended has an array.
+    #[inline]
+    pub fn has_array(&self) -> bool {
+        self.codes.contains(&b'[')
+    }
+
     /// About how much memory they take.
     #[inline]
     pub fn bytes(&self) -> usize {

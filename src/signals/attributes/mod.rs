@@ -3,10 +3,11 @@
 pub mod column;
 pub mod documents;
 mod key_pattern;
+pub mod key_table;
+pub mod nested_keys;
 pub mod origin;
 pub mod plain;
 pub mod redact;
-pub mod resource_keys;
 pub mod screen;
 pub mod shared;
 pub mod stored_size;

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
+use super::nested_keys::{Nest, NestedKeys};
 use super::{documents, values};
 use crate::clickhouse::native::{Block, Dictionary};
 use crate::wire::groups::Header;
@@ -23,6 +24,7 @@ pub struct Shared {
     /// The name of each scope.
     pub scope_names: Vec<Bytes>,
     pub resource_keys: HashSet<Vec<u8>>,
+    pub nested_keys: NestedKeys,
     resource_numbers: HashMap<Header, u32>,
     scope_numbers: HashMap<Header, u32>,
     /// Saves hashing a resource again for each of its scopes.
@@ -46,7 +48,7 @@ impl Shared {
 
     /// About how much memory this takes.
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes + self.nested_keys.bytes
     }
 
     /// Adds the columns `service`, `resource` and `scope`, for rows with the numbers of [`Self::add`].
@@ -76,6 +78,8 @@ impl Shared {
                 self.bytes += key.len() + ENTRY_BYTES;
             }
         }
+        self.nested_keys
+            .note(Nest::Array, attributes.iter().copied());
         let service = service_name(&attributes);
         self.bytes += document.len() + service.len() + ENTRY_BYTES;
         self.resources.push(document);
@@ -97,6 +101,8 @@ impl Shared {
         );
         self.bytes += document.len() + ENTRY_BYTES;
         self.scopes.push(document);
+        let attributes = values::attributes_of(&header.message, scope::ATTRIBUTES);
+        self.nested_keys.note(Nest::Scope, attributes);
         let name = Fields(&header.message).get(scope::NAME);
         self.scope_names.push(header.message.slice_ref(name));
         self.scope_numbers.insert(header.clone(), number);

@@ -4,21 +4,21 @@ use super::block::{self, Encoded};
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
 use crate::ingest::{Entry, Outgrown, Piece, Signal};
-use crate::signals::attributes::resource_keys::ResourceKeys;
+use crate::signals::attributes::key_table::KeyTable;
 use crate::signals::attributes::screen::Screen;
 use crate::wire::Request;
 use crate::wire::logs::Logs;
 
 pub struct LogSignal {
     screen: Screen,
-    resource_keys: ResourceKeys,
+    resource_keys: KeyTable,
 }
 
 impl LogSignal {
     pub fn new(settings: &Settings) -> Self {
         Self {
             screen: Screen::new(settings),
-            resource_keys: ResourceKeys::default(),
+            resource_keys: KeyTable::new("resource_keys"),
         }
     }
 }

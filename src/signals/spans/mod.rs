@@ -5,9 +5,11 @@ mod calls;
 pub mod diff;
 mod entry;
 mod ids;
+mod older_keys;
 mod position;
 pub mod query;
 mod reader;
+mod score_source;
 mod signal;
 mod stored;
 
@@ -18,5 +20,6 @@ pub use entry::SpanEntry;
 pub use ids::{SpanId, TraceId};
 pub use position::Position;
 pub use reader::SpanReader;
+pub use score_source::{Means, NoScores, ScoreSource};
 pub use signal::{ANY_DELETED_TRACE, SpanPipeline, SpanSignal};
 pub use stored::{StoredSpan, to_traces_data};

@@ -1,7 +1,10 @@
 //! The read side of spans. Its queries are in `query`.
 
+use std::sync::Arc;
+
 use clickhouse::{RowOwned, RowRead};
 
+use super::score_source::{NoScores, ScoreSource};
 use crate::clickhouse::{ClickHouse, Error, Sql};
 use crate::genai::Prices;
 use crate::ingest::Backlog;
@@ -12,6 +15,7 @@ pub struct SpanReader {
     pub(super) clickhouse: ClickHouse,
     pub(super) backlog: Backlog,
     pub(super) prices: Prices,
+    scores: Option<Arc<dyn ScoreSource>>,
 }
 
 impl SpanReader {
@@ -20,7 +24,17 @@ impl SpanReader {
             clickhouse,
             backlog,
             prices,
+            scores: None,
         }
+    }
+
+    pub fn with_scores(self, scores: Arc<dyn ScoreSource>) -> Self {
+        let scores = Some(scores);
+        Self { scores, ..self }
+    }
+
+    pub(super) fn scores(&self) -> Result<&dyn ScoreSource, NoScores> {
+        self.scores.as_deref().ok_or(NoScores::Off)
     }
 
     pub fn prices(&self) -> &Prices {

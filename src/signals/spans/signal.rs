@@ -6,11 +6,12 @@ use super::block::{self, Encoded};
 use super::calls::{self, Recount, Settler};
 use super::entry::SpanEntry;
 use super::ids::TraceId;
+use super::older_keys;
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
 use crate::genai::Prices;
 use crate::ingest::{Entry, Error, Outgrown, Piece, Pipeline, Signal};
-use crate::signals::attributes::resource_keys::ResourceKeys;
+use crate::signals::attributes::key_table::KeyTable;
 use crate::signals::attributes::screen::Screen;
 use crate::support::backoff::Backoff;
 use crate::support::clock;
@@ -23,7 +24,8 @@ pub type SpanPipeline = Pipeline<SpanSignal>;
 
 pub struct SpanSignal {
     screen: Screen,
-    resource_keys: ResourceKeys,
+    resource_keys: KeyTable,
+    nested_keys: KeyTable,
     settler: Settler,
 }
 
@@ -31,7 +33,8 @@ impl SpanSignal {
     pub fn new(settings: &Settings) -> Self {
         Self {
             screen: Screen::new(settings),
-            resource_keys: ResourceKeys::default(),
+            resource_keys: KeyTable::new("resource_keys"),
+            nested_keys: KeyTable::new("nested_keys"),
             settler: Settler::default(),
         }
     }
@@ -71,6 +74,7 @@ impl Signal for SpanSignal {
         self.resource_keys
             .store(clickhouse, rows.resource_keys)
             .await?;
+        self.nested_keys.store(clickhouse, rows.nested_keys).await?;
         for insert in &rows.inserts {
             clickhouse.insert(insert).await?;
         }
@@ -90,6 +94,16 @@ impl SpanPipeline {
         recount
             .run(clickhouse, &self.signal().settler, self.upkeep())
             .await;
+    }
+
+    /// Ends once `nested_keys` covers every stored span.
+    pub async fn note_older_keys(self: Arc<Self>) {
+        let mut backoff = Backoff::default();
+        while let Err(error) = older_keys::note(self.clickhouse(), &self.signal().nested_keys).await
+        {
+            tracing::debug!(%error, "the keys of older spans are not yet noted");
+            backoff.wait().await;
+        }
     }
 
     /// Writes a tombstone, which hides the trace for good, with its logs and whatever arrives later.

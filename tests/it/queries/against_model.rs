@@ -105,7 +105,7 @@ async fn compare(setup: Setup, rounds: &[(bool, usize)]) {
             assert_eq!(unmerged == "0", merged);
         }
         for (query, matches) in filters() {
-            let expected = model.search(&matches);
+            let expected = model.search(&matches, !query.is_empty() && !query.starts_with("from"));
             assert_eq!(
                 expected.is_empty(),
                 query == "service=nobody",

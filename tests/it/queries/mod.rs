@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::harness::Server;
 
 /// Every page of a search.
-async fn search_all(server: &Server, query: &str, limit: usize) -> Vec<Value> {
+pub async fn search_all(server: &Server, query: &str, limit: usize) -> Vec<Value> {
     let (mut traces, mut cursor) = (Vec::new(), String::new());
     loop {
         let page = server

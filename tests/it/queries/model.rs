@@ -1,5 +1,6 @@
 //! Random traces, and the plain calculation of what the API should say about them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
@@ -243,7 +244,8 @@ impl Model {
             .unwrap_or("")
     }
 
-    pub fn search(&self, matches: &Matches) -> Vec<Value> {
+    /// Only a search that `is_filtered` by more than time names the spans that matched.
+    pub fn search(&self, matches: &Matches, is_filtered: bool) -> Vec<Value> {
         let start = |trace| self.trace(trace).map(|span| span.start).min().unwrap();
         let found = self.0.values().filter(|span| matches(self, span));
         let found = std::collections::BTreeSet::from_iter(
@@ -252,7 +254,18 @@ impl Model {
         found
             .into_iter()
             .rev()
-            .map(|(start, trace)| self.summary(trace, start))
+            .map(|(start, trace)| {
+                let mut summary = self.summary(trace, start);
+                let matched = self.trace(trace).filter(|span| is_filtered && matches(self, span));
+                if let Some(span) = matched.clone().min_by_key(|it| Reverse(it.duration)) {
+                    summary["matchedSpanCount"] = matched.count().into();
+                    summary["matchedSpan"] = json!({
+                        "spanId": format!("{:016x}", span.id), "service": span.service, "name": span.name,
+                        "startTime": rfc3339(span.start), "durationMs": span.duration as f64 / 1e6,
+                    });
+                }
+                summary
+            })
             .collect()
     }
 

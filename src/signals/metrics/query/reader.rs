@@ -6,7 +6,7 @@ use crate::clickhouse::{ClickHouse, Sql, sql};
 use crate::ingest::{AnyPipeline, Backlog};
 use crate::journal::NotStored;
 use crate::signals::metrics::block::MAX_TIME_NANOS;
-use crate::signals::spans::query::{Owner, Predicate, TimeRange, passes, timestamp};
+use crate::signals::spans::query::{Owner, Predicate, Reading, TimeRange, timestamp};
 
 /// Every answer includes the writes that were acknowledged before the question.
 #[derive(Clone)]
@@ -74,21 +74,13 @@ fn condition(predicate: &Predicate) -> Sql {
         // A point has nothing else of a span.
         _ => return sql!("0"),
     };
-    let (exists, text) = attribute(column, key);
-    passes(test, exists, text)
+    Reading::in_document(&Sql::trusted(column), key).passes(test)
 }
 
 /// Whether the document in a column has an attribute, and its text.
 pub(super) fn attribute(column: &'static str, key: &str) -> (Sql, Sql) {
-    let column = Sql::trusted(column);
-    (
-        sql!("JSONHas({column}, 'attributes', {key})", column, key),
-        sql!(
-            "JSONExtractString({column}, 'attributes', {key})",
-            column,
-            key
-        ),
-    )
+    let Reading { exists, text, .. } = Reading::in_document(&Sql::trusted(column), key);
+    (exists, text)
 }
 
 pub(super) fn during(range: TimeRange) -> Sql {

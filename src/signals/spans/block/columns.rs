@@ -12,9 +12,10 @@ use crate::clickhouse::native::{Block, Dictionary, put_string, put_written};
 use crate::genai::{Alias, GenAi};
 use crate::signals::attributes::column::AttributeColumns;
 use crate::signals::attributes::documents::{self, Extra};
+use crate::signals::attributes::nested_keys::{Nest, NestedKeys};
 use crate::signals::attributes::shared::Shared;
-use crate::wire::Fields;
-use crate::wire::schema::{self, Message, SPAN_KINDS, STATUS_CODES, span, status};
+use crate::wire::schema::{self, Message, SPAN_KINDS, STATUS_CODES, event, link, span, status};
+use crate::wire::{Fields, attribute};
 
 /// The bytes of a span that are not its attributes' values.
 const TYPICAL_REST: usize = 200;
@@ -42,6 +43,7 @@ pub struct Columns<'a> {
     gatherer: Gatherer,
     received_day: Vec<u8>,
     version: Vec<u8>,
+    pub nested_keys: NestedKeys,
 
     /// By a key's number in `attributes`.
     aliases: Vec<Option<Alias>>,
@@ -105,6 +107,7 @@ impl<'a> Columns<'a> {
             + self.extra.len()
             + 2 * self.genai.text_bytes()
             + self.gatherer.bytes()
+            + self.nested_keys.bytes
     }
 
     fn push(&mut self, row: &Row, bytes: &'a [u8], shared: &Shared) {
@@ -154,6 +157,7 @@ impl<'a> Columns<'a> {
         let (events, links) = (within(span.has_events), within(span.has_links));
         put_documents(&mut self.events, events, span::EVENTS, &schema::EVENT);
         put_documents(&mut self.links, links, span::LINKS, &schema::LINK);
+        self.note_nested_keys(within(self.attributes.has_array()), events, links);
 
         let trace_state = Some(span.trace_state).filter(|state| !state.is_empty());
         let extra = Extra {
@@ -169,6 +173,22 @@ impl<'a> Columns<'a> {
                 serde_json::to_writer(out, &extra).ok();
             }
         });
+    }
+
+    /// Each argument is the span, or is empty if the span has none of that.
+    #[inline]
+    fn note_nested_keys(&mut self, arrays: &[u8], events: &[u8], links: &[u8]) {
+        let mut note = |nest, message, number| {
+            self.nested_keys
+                .note(nest, Fields(message).each(number).map(attribute));
+        };
+        note(Nest::Array, arrays, span::ATTRIBUTES);
+        for event in Fields(events).each(span::EVENTS) {
+            note(Nest::Event, event, event::ATTRIBUTES);
+        }
+        for link in Fields(links).each(span::LINKS) {
+            note(Nest::Link, link, link::ATTRIBUTES);
+        }
     }
 
     /// Leaves the attributes in `self.attributes`.

@@ -27,6 +27,7 @@ pub struct Encoded {
     /// In the order to send them: a span that the index does not list could not be found.
     pub inserts: Vec<Insert>,
     pub resource_keys: HashSet<Vec<u8>>,
+    pub nested_keys: HashSet<Vec<u8>>,
     pub seen: Seen,
 }
 
@@ -83,6 +84,7 @@ impl Encoder {
             columns.bytes() + self.run.shared.bytes(),
         );
         let seen = columns.take_seen(rows);
+        let mut nested_keys = std::mem::take(&mut columns.nested_keys.rows);
         if !rows.is_empty() {
             let token = format!("{}-{}", self.token, self.pieces);
             inserts.push(index(rows).into_insert("trace_index", token.clone()));
@@ -92,11 +94,13 @@ impl Encoder {
         let items = rows.len();
         self.encoded_rows += items;
         self.pieces += 1;
+        nested_keys.extend(self.run.shared.nested_keys.rows.drain());
         let has_more = self.encoded_rows < self.run.rows.len() || !self.unread.is_empty();
         Piece {
             rows: Encoded {
                 inserts,
                 resource_keys: std::mem::take(&mut self.run.shared.resource_keys),
+                nested_keys,
                 seen,
             },
             items: items as u64,

@@ -1,6 +1,7 @@
 //! Why a read of spans failed.
 
 use crate::signals::spans::ids::TraceId;
+use crate::signals::spans::score_source::NoScores;
 use crate::{clickhouse, journal};
 
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +16,14 @@ pub enum ReadError {
         "trace {0} is too large to summarise within query_memory: raise that, or delete the trace"
     )]
     TooLargeToSummarise(TraceId),
+    #[error(
+        "trace {0} has too many spans for a query about its tree: leave it out with trace:id != \"{0}\""
+    )]
+    TooLargeToExamine(TraceId),
+    #[error("this query has over {0} {1}: shorten the range, or add a test that fewer spans pass")]
+    TooMuchWork(usize, &'static str),
+    #[error(transparent)]
+    Scores(#[from] NoScores),
     #[error("{0:#}")]
     Internal(#[from] anyhow::Error),
 }

@@ -1,8 +1,14 @@
-//! What a search or a statistic is about: a range of time, and a predicate.
+//! What a search or a statistic is about: a range of time, a predicate, and perhaps TraceQL.
+
+use std::sync::Arc;
 
 use super::predicate::{Column, Predicate};
 use crate::signals::spans::block::MAX_START_NANOS;
 use crate::support::clock::NANOS_PER_SECOND;
+use crate::traceql::{self, Body, Pipeline, Query};
+
+/// How far beyond the range a query looks for the other spans of a trace.
+const MARGIN: u64 = 3600 * NANOS_PER_SECOND;
 
 /// Of spans' starts, in Unix nanoseconds: from `from`, and before `to`.
 #[derive(Clone, Copy, Default)]
@@ -27,6 +33,20 @@ impl TimeRange {
         (from / NANOS_PER_SECOND, to.div_ceil(NANOS_PER_SECOND))
     }
 
+    pub(super) fn horizon(self) -> Self {
+        Self {
+            from: self.from.map(|from| from.saturating_sub(MARGIN)),
+            to: self.to.map(|to| to.saturating_add(MARGIN)),
+        }
+    }
+
+    pub(super) fn within(self, other: Self) -> Self {
+        Self {
+            from: self.from.max(other.from),
+            to: self.to.into_iter().chain(other.to).min(),
+        }
+    }
+
     pub(super) fn predicate(self) -> Predicate {
         let (from, to) = self.bounds();
         // With <, an end on a bucket's boundary would have ClickHouse read the next bucket too.
@@ -35,26 +55,59 @@ impl TimeRange {
     }
 }
 
-/// The range is kept apart because a search scans it in windows.
+/// A span matches if it starts in the range, meets the predicate, and is a result of the query.
+/// `SpanReader::span_predicate` makes one predicate of the three.
 #[derive(Clone)]
 pub struct Filter {
     pub range: TimeRange,
-    pub predicate: Predicate,
+    pub(super) predicate: Predicate,
+    /// Never one for metrics.
+    pub(super) query: Option<Arc<Query>>,
+    /// It is what `SpanReader::resolved` gave.
+    pub(super) is_resolved: bool,
 }
 
 impl Filter {
     /// Every span of the range.
     pub fn during(range: TimeRange) -> Self {
-        let predicate = Predicate::TRUE;
-        Self { range, predicate }
+        Self {
+            range,
+            predicate: Predicate::TRUE,
+            query: None,
+            is_resolved: false,
+        }
     }
 
     pub fn and(self, other: Predicate) -> Self {
-        let predicate = self.predicate.and(other);
-        Self { predicate, ..self }
+        Self {
+            predicate: self.predicate.and(other),
+            is_resolved: false,
+            ..self
+        }
     }
 
-    pub(super) fn with_range(&self) -> Predicate {
-        self.range.predicate().and(self.predicate.clone())
+    /// A filter has one query, so this replaces any before it.
+    pub fn and_query(self, text: &str) -> Result<Self, traceql::Error> {
+        Ok(Self {
+            query: Some(Arc::new(traceql::parse(text)?.for_spans()?)),
+            is_resolved: false,
+            ..self
+        })
+    }
+
+    pub fn has_query(&self) -> bool {
+        self.query.is_some()
+    }
+
+    /// Whether it asks for more than a range.
+    pub fn is_selective(&self) -> bool {
+        self.has_query() || !self.predicate.is_true()
+    }
+
+    pub(super) fn pipeline(&self) -> Option<&Pipeline> {
+        match &self.query.as_deref()?.body {
+            Body::Spans(pipeline) => Some(pipeline),
+            Body::Metrics(_) => None,
+        }
     }
 }

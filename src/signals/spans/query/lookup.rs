@@ -21,6 +21,7 @@ use crate::support::work::blocking;
 
 /// The most stored copies that one answer holds.
 pub const MAX_WHOLE_SPANS: usize = 2_000_000;
+pub(super) const MAX_ROWS_PER_FETCH: u64 = 200_000;
 const FIRST_TRY_ROWS: usize = 10_000;
 const FIRST_TRY_PER_TRACE: usize = 200;
 
@@ -38,6 +39,22 @@ pub fn columns_of<Columns: Row>() -> Sql {
 /// As many rows as traces of an ordinary size have.
 pub(super) fn first_try(places: &Places) -> usize {
     MAX_WHOLE_SPANS.min(FIRST_TRY_ROWS + FIRST_TRY_PER_TRACE * places.trace_count())
+}
+
+/// Traces that together have no more copies than one fetch takes.
+pub(super) fn batches(sizes: &[Size]) -> Vec<Vec<TraceId>> {
+    let (mut batches, mut rows) = (Vec::<Vec<TraceId>>::new(), 0);
+    for size in sizes {
+        rows += size.copies;
+        match batches.last_mut() {
+            Some(batch) if rows <= MAX_ROWS_PER_FETCH => batch.push(size.trace_id),
+            _ => {
+                batches.push(vec![size.trace_id]);
+                rows = size.copies;
+            }
+        }
+    }
+    batches
 }
 
 /// The current copies, by trace and then in the order of their start.
@@ -114,7 +131,21 @@ impl SpanReader {
         predicate: &Predicate,
         lane: Lane,
     ) -> Result<Option<Vec<Columns>>> {
-        let (columns, mut rows) = (columns_of::<Columns>(), Vec::new());
+        let columns = columns_of::<Columns>();
+        self.select_up_to(&columns, most, places, predicate, lane)
+            .await
+    }
+
+    /// `None` if they are over `most`, or more bytes than a result may have.
+    pub(super) async fn select_up_to<Columns: RowOwned + RowRead>(
+        &self,
+        columns: &Sql,
+        most: usize,
+        places: &Places,
+        predicate: &Predicate,
+        lane: Lane,
+    ) -> Result<Option<Vec<Columns>>> {
+        let mut rows = Vec::new();
         for source in places.copies(predicate) {
             let limit = most + 1 - rows.len();
             let sql = sql!(

@@ -4,19 +4,21 @@
 //! no later than any of its spans, so once a trace starts after every span that is still unscanned,
 //! its place in the list is final. Only the traces up to that point are summarised, and only for
 //! those is it checked that the matching copy has not been replaced.
+//!
+//! Where the query is about trees, a scan finds only candidates, and those are examined first.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use tokio::time::timeout;
-
-use super::cursor::{Cursor, MAX_CARRIED};
+use super::cursor::{Cursor, MAX_CARRIED, TraceOrder};
 use super::error::Result;
-use super::filter::{Filter, TimeRange};
+use super::filter::TimeRange;
+use super::plan::Plan;
 use super::predicate::{Column, Predicate, Value};
 use super::source;
 use super::summarise::Candidates;
-use super::summary::{Match, Summary};
+use super::summary::{Found, Match, Summary};
+use super::trees::Examiner;
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::block::BUCKET_SECONDS;
 use crate::signals::spans::ids::TraceId;
@@ -35,21 +37,18 @@ const MAX_SUMMARIES_PER_ROUND: usize = 2000;
 const MIN_SPANS_TO_SKIP: u64 = 10_000;
 /// Keeps the scan's SQL short.
 const MAX_SKIPPED: usize = 2000;
-
-pub struct Found {
-    pub traces: Vec<Summary>,
-    pub next: Option<Cursor>,
-}
-
-impl Found {
-    pub fn trace_ids(&self) -> Vec<TraceId> {
-        self.traces.iter().map(|trace| trace.trace_id).collect()
-    }
-}
+/// After so many candidates that were no result, the thorough predicate is worth its subqueries.
+const MAX_QUICK_MISSES: usize = 100;
 
 struct Search<'a> {
     spans: &'a SpanReader,
+    plan: &'a Plan,
     predicate: &'a Predicate,
+    /// `None` if a span that meets the predicate is a result, and no more is asked of it.
+    examiner: Option<Examiner<'a>>,
+    misses: usize,
+    /// Where the scans began, if an earlier page had part of the range.
+    resumed_at: Option<u64>,
     /// What is left to scan.
     from: u64,
     before: u64,
@@ -58,7 +57,7 @@ struct Search<'a> {
     cut_at: Option<Match>,
     /// Their matches may prove to be copies that were replaced.
     candidates: Candidates,
-    /// Confirmed, also where an earlier page had them.
+    /// Confirmed, also where an earlier page had them, or examined.
     settled: HashSet<TraceId>,
     /// The large ones among the settled.
     skipped: Vec<TraceId>,
@@ -70,26 +69,27 @@ struct Search<'a> {
 }
 
 impl SpanReader {
-    pub async fn search(
+    pub(super) async fn newest(
         &self,
-        filter: &Filter,
-        limit: usize,
+        plan: &Plan,
+        range: TimeRange,
+        (limit, spans_per_set): (usize, usize),
         cursor: Option<Cursor>,
     ) -> Result<Found> {
-        self.backlog.wait_for_all().await?;
-        let (from, to) = filter.range.bounds();
+        let (from, to) = range.bounds();
+        let examiner = || Examiner::new(self, plan.program.clone(), spans_per_set);
         let search = Search {
             spans: self,
-            predicate: &filter.predicate,
+            plan,
+            predicate: &plan.quick,
+            examiner: plan.program.query.is_some().then(examiner),
+            misses: 0,
+            resumed_at: cursor.as_ref().map(|cursor| cursor.scan_before),
             from,
             before: cursor
                 .as_ref()
                 .map_or(to, |cursor| cursor.scan_before.min(to)),
-            // Every window would run the subquery again.
-            window: match filter.predicate.asks_about_other_spans() {
-                true => u64::MAX,
-                false => FIRST_WINDOW,
-            },
+            window: FIRST_WINDOW,
             cut_at: None,
             candidates: Candidates::new(),
             skipped: Vec::new(),
@@ -99,13 +99,7 @@ impl SpanReader {
             after: cursor.as_ref().map(|cursor| cursor.last),
         };
         let carried = cursor.map(|cursor| cursor.carried).unwrap_or_default();
-        let found = timeout(
-            self.clickhouse.limits().query_timeout,
-            search.run(limit, carried),
-        );
-        found
-            .await
-            .map_err(|_| crate::clickhouse::Error::TimedOut)?
+        search.run(limit, carried).await
     }
 }
 
@@ -158,6 +152,13 @@ impl Search<'_> {
 
     /// Takes the `size` newest matches of the next window.
     async fn scan(&mut self, size: usize) -> Result<()> {
+        if self.misses > MAX_QUICK_MISSES {
+            self.predicate = &self.plan.thorough;
+        }
+        // Every window would run the subquery again.
+        if self.predicate.asks_about_other_spans() {
+            self.window = u64::MAX;
+        }
         // Spans from the future are few, and join the first window.
         let end = self.before.min(clock::now_micros() * 1000);
         let start = end.saturating_sub(self.window);
@@ -223,12 +224,37 @@ impl Search<'_> {
         let newest: Candidates = newest
             .filter_map(|id| self.candidates.remove_entry(id))
             .collect();
+        if self.examiner.is_some() {
+            return self.examine(Vec::from_iter(newest.into_keys())).await;
+        }
         let summaries = self.spans.summaries(&newest).await?;
         self.has_met_deleted |= summaries.len() < newest.len();
-        for (trace, earliest_match) in summaries {
+        for (mut trace, earliest_match) in summaries {
+            let is_scanned = (self.from >= self.before || trace.start_nanos >= self.before)
+                && self.resumed_at.is_none_or(|it| trace.end_nanos < it);
+            trace.matches = trace.matches.filter(|_| is_scanned);
             if let Some(earliest_match) = earliest_match {
                 self.confirm(trace, earliest_match);
             }
+        }
+        Ok(())
+    }
+
+    async fn examine(&mut self, trace_ids: Vec<TraceId>) -> Result<()> {
+        let Some(examiner) = &mut self.examiner else {
+            return Ok(());
+        };
+        let outcomes = examiner.examine(&trace_ids).await?;
+        self.misses += trace_ids.len() - outcomes.len();
+        // Which of the misses were deleted is not known.
+        self.has_met_deleted |= self.misses > MAX_QUICK_MISSES;
+        self.settled.extend(trace_ids);
+        let earliest =
+            HashMap::<_, _>::from_iter(outcomes.iter().map(|(id, it)| (*id, it.earliest)));
+        let found = outcomes.into_iter().map(|(id, it)| (id, it.matches));
+        for trace in self.spans.summaries_with(found.collect()).await? {
+            let earliest_match = earliest[&trace.trace_id];
+            self.confirm(trace, earliest_match);
         }
         Ok(())
     }
@@ -253,6 +279,7 @@ impl Search<'_> {
             later.sort_by_key(|(_, matched)| Reverse(*matched));
             let left_behind = later.get(MAX_CARRIED).map(|(_, matched)| *matched);
             Cursor {
+                order: TraceOrder::Start,
                 last: place(last),
                 scan_before: left_behind.unwrap_or(last.start_nanos) + 1,
                 carried: later

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use super::error::Result;
 use super::filter::{Filter, TimeRange};
 use super::paging::{Page, Paging};
-use super::predicate::Predicate;
 use super::source;
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::reader::SpanReader;
@@ -77,12 +76,6 @@ pub struct Statistics {
 }
 
 impl SpanReader {
-    /// What a span must meet to count, once every acknowledged span is stored.
-    pub(super) async fn span_predicate(&self, filter: &Filter) -> Result<Predicate> {
-        self.backlog.wait_for_all().await?;
-        Ok(filter.with_range())
-    }
-
     pub async fn services(&self, range: TimeRange, paging: Paging) -> Result<Page<String>> {
         self.names(sql!("service"), &Filter::during(range), paging)
             .await
@@ -99,8 +92,10 @@ impl SpanReader {
         filter: &Filter,
         paging: Paging,
     ) -> Result<Page<Names>> {
-        self.backlog.wait_for_all().await?;
-        let (copies, page) = (source::copies(&filter.with_range()), paging.sql(&columns));
+        let (copies, page) = (
+            source::copies(&self.span_predicate(filter).await?),
+            paging.sql(&columns),
+        );
         let query = sql!(
             "SELECT {columns} FROM {copies} GROUP BY {columns} {page}",
             columns,
@@ -121,6 +116,7 @@ impl SpanReader {
         step_seconds: Option<u64>,
         paging: Paging,
     ) -> Result<Statistics> {
+        let filter = &self.resolved(filter).await?;
         let total = self
             .measures(filter, &[], 1, Paging::first(1))
             .await?

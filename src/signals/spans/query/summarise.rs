@@ -9,7 +9,8 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::error::{ReadError, Result};
-use super::lookup::{MAX_WHOLE_SPANS, Size, first_try};
+use super::lookup::{MAX_WHOLE_SPANS, batches, first_try};
+use super::matches::{MAX_SPANS_PER_SET, MatchedSpan, Matches, SpanSet, rank};
 use super::predicate::Predicate;
 use super::source::Places;
 use super::summary::{Counts, Match, Summary};
@@ -19,14 +20,13 @@ use crate::signals::spans::reader::SpanReader;
 
 /// A trace with more stored copies is aggregated by ClickHouse.
 const MAX_FETCHED_TRACE: u64 = 50_000;
-const MAX_ROWS_PER_FETCH: u64 = 200_000;
 const NO_PARENT: SpanId = [0; 8];
 const STATUS_ERROR: i8 = 2;
 
 /// Traces, each with those of its copies that met a filter, newest first.
 pub(super) type Candidates = HashMap<TraceId, Vec<Match>>;
 
-/// A summary, and the start of an early match that is a current copy, if any is.
+/// A summary whose matches are the current copies among its candidate's, and the start of an early match that is a current copy, if any is.
 pub(super) type Checked = (Summary, Option<u64>);
 
 /// The fields are the columns' names.
@@ -67,6 +67,21 @@ impl SpanReader {
                 .unwrap_or_default();
         }
         Ok(summaries)
+    }
+
+    /// Of those of the traces that still exist, in the same order.
+    pub(super) async fn summaries_with(
+        &self,
+        found: Vec<(TraceId, Matches)>,
+    ) -> Result<Vec<Summary>> {
+        let candidates = found.iter().map(|(id, _)| (*id, Vec::new())).collect();
+        let summaries = self.summaries(&candidates).await?.into_iter();
+        let mut summaries: HashMap<_, _> = summaries.map(|(it, _)| (it.trace_id, it)).collect();
+        let with = |(id, matches)| {
+            let (summary, matches) = (summaries.remove(&id)?, Some(matches));
+            Some(Summary { matches, ..summary })
+        };
+        Ok(found.into_iter().filter_map(with).collect())
     }
 
     async fn summarise_spans(
@@ -111,34 +126,49 @@ impl SpanReader {
     }
 }
 
-fn batches(sizes: &[Size]) -> Vec<Vec<TraceId>> {
-    let (mut batches, mut rows) = (Vec::<Vec<TraceId>>::new(), 0);
-    for size in sizes {
-        rows += size.copies;
-        match batches.last_mut() {
-            Some(batch) if rows <= MAX_ROWS_PER_FETCH => batch.push(size.trace_id),
-            _ => {
-                batches.push(vec![size.trace_id]);
-                rows = size.copies;
-            }
-        }
-    }
-    batches
-}
-
 fn summarise_all(mut rows: Vec<Row>, candidates: &Candidates) -> Vec<Checked> {
     rows.sort_unstable_by_key(|row| (row.trace_id, row.span_id, Reverse(row.version)));
     rows.dedup_by_key(|row| (row.trace_id, row.span_id));
     let traces = rows.chunk_by(|a, b| a.trace_id == b.trace_id);
     let check = |spans: &[Row]| {
-        let summary = summarise(spans)?;
-        let is_current = |copy: &&Match| {
-            find(spans, copy.span_id).is_some_and(|span| span.version == copy.version)
-        };
-        let earliest = candidates.get(&summary.trace_id)?.iter().rfind(is_current);
-        Some((summary, earliest.map(Match::start_nanos)))
+        let mut summary = summarise(spans)?;
+        let if_current =
+            |copy: &Match| find(spans, copy.span_id).filter(|span| span.version == copy.version);
+        let matched = Vec::from_iter(
+            candidates
+                .get(&summary.trace_id)?
+                .iter()
+                .filter_map(if_current),
+        );
+        let earliest = matched.last().map(|span| span.start_time.cast_unsigned());
+        summary.matches = earliest.map(|_| as_matches(matched));
+        Some((summary, earliest))
     };
     traces.filter_map(check).collect()
+}
+
+fn as_matches(mut spans: Vec<&Row>) -> Matches {
+    spans.sort_by_key(|span| rank(span.duration_ns, span.span_id));
+    spans.dedup_by_key(|span| span.span_id);
+    let count = spans.len() as u64;
+    let longest = spans
+        .iter()
+        .take(MAX_SPANS_PER_SET)
+        .map(|span| MatchedSpan {
+            span_id: span.span_id,
+            service: span.service.clone(),
+            name: span.name.clone(),
+            start_nanos: span.start_time.cast_unsigned(),
+            duration_nanos: span.duration_ns,
+            fields: Vec::new(),
+        });
+    let (spans, attributes) = (longest.collect(), Vec::new());
+    let sets = vec![SpanSet {
+        spans,
+        count,
+        attributes,
+    }];
+    Matches { count, sets }
 }
 
 /// `spans` is sorted by id.

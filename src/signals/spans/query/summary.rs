@@ -4,8 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::cursor::Cursor;
+use super::matches::Matches;
 use super::usage::TokenTotals;
 use crate::signals::spans::ids::{SpanId, TraceId};
+
+pub struct Found {
+    pub traces: Vec<Summary>,
+    pub next: Option<Cursor>,
+}
+
+impl Found {
+    pub fn trace_ids(&self) -> Vec<TraceId> {
+        self.traces.iter().map(|trace| trace.trace_id).collect()
+    }
+}
 
 pub struct Summary {
     pub trace_id: TraceId,
@@ -20,6 +33,8 @@ pub struct Summary {
     /// Spans whose parent is not in the trace.
     pub orphans: u64,
     pub usage: TokenTotals,
+    /// In a search that asks for them.
+    pub matches: Option<Matches>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -62,6 +77,7 @@ impl Summary {
             services: BTreeMap::new(),
             orphans: 0,
             usage: TokenTotals::default(),
+            matches: None,
         }
     }
 

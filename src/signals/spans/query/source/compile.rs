@@ -1,11 +1,20 @@
 //! A predicate as SQL, in the forms for which ClickHouse uses its indexes.
 
+use super::reading::{Reading, attribute, for_some, matches_whole};
+use super::{mentions, term};
 use crate::clickhouse::{Bind, Sql, sql};
 use crate::genai::MAX_NAME_BYTES;
 use crate::signals::spans::block::{ENDED, FROM_MASTRA, REMOTE_PARENT};
 use crate::signals::spans::query::predicate::{
-    Column, Flag, Operator, Owner, Predicate, Test, Value,
+    Column, Flag, Measure, Operator, Predicate, UsageTest, Value,
 };
+
+/// A short name for a span.
+pub const SPAN_KEY: &str = "cityHash64(trace_id, span_id)";
+/// An aggregate: the time from the first start to the last end.
+pub const TRACE_NANOS: &str =
+    "toUInt64(max(toUInt64(toUnixTimestamp64Nano(start_time)) + duration_ns)
+    - min(toUInt64(toUnixTimestamp64Nano(start_time))))";
 
 pub fn condition(predicate: &Predicate) -> Sql {
     match predicate {
@@ -19,15 +28,36 @@ pub fn condition(predicate: &Predicate) -> Sql {
                 spans = filtered_final(inner)
             )
         }
+        Predicate::SomeCopies(least, inner) => sql!(
+            "trace_id IN (SELECT trace_id FROM span_rows WHERE {inner} GROUP BY trace_id HAVING count() >= {least})",
+            inner = condition(inner),
+            least,
+        ),
+        Predicate::TraceLasts(visible, operator, value) => sql!(
+            "trace_id IN (SELECT trace_id FROM {spans} GROUP BY trace_id HAVING {nanos} {operator} {value})",
+            spans = filtered_final(visible),
+            nanos = Sql::trusted(TRACE_NANOS),
+            operator,
+            value,
+        ),
+        Predicate::Usage(test) => usage(test),
+        Predicate::Keys(keys) => sql!(
+            "{key} IN {keys}",
+            key = Sql::trusted(SPAN_KEY),
+            keys = Sql::number_set(keys.iter().copied()),
+        ),
         Predicate::Is(flag) => flag.to_sql(),
         Predicate::Compare(column, operator, value) => compare(*column, *operator, value),
         Predicate::OneOf(_, values) if values.is_empty() => sql!("0"),
         Predicate::OneOf(column, values) => sql!("{column} IN {values}", column, values),
         Predicate::Attribute(owner, key, test) => attribute(*owner, key, test),
-        Predicate::Mentions(text) => sql!(
-            "arrayExists(value -> positionCaseInsensitiveUTF8(value, {text}) > 0, mapValues(attributes))",
-            text
-        ),
+        Predicate::Member(member, test) => {
+            for_some(member.owner(), Reading::of_member(*member).passes(test))
+        }
+        Predicate::Matches(column, pattern) => matches_whole(&column.to_sql(), pattern),
+        Predicate::Relates(left, operator, right) => term::relates(left, *operator, right),
+        Predicate::Mentions(text) => mentions::in_attributes(text),
+        Predicate::MentionsAnywhere(text) => mentions::anywhere(text),
     }
 }
 
@@ -81,62 +111,43 @@ fn compare(column: Column, operator: Operator, value: &Value) -> Sql {
     comparison
 }
 
-fn attribute(owner: Owner, key: &str, test: &Test) -> Sql {
-    match owner {
-        Owner::Span => passes(
-            test,
-            sql!("mapContains(attributes, {key})", key),
-            sql!("attributes[{key}]", key),
+/// `GLOBAL`, because ClickHouse does not see that a view reads all shards.
+fn usage(test: &UsageTest) -> Sql {
+    let UsageTest { calls, measure, .. } = test;
+    let passes = |amount: Sql| {
+        // Rounding hides the noise of adding floats.
+        let amount = match measure {
+            Measure::Cost => sql!("round({amount}, 10)", amount),
+            _ => amount,
+        };
+        match &test.bound {
+            Some((operator, value)) => sql!("{amount} {operator} {value}", amount, operator, value),
+            None => sql!("isNotNull({amount})", amount),
+        }
+    };
+    match test.of_trace {
+        true => sql!(
+            "trace_id GLOBAL IN (SELECT trace_id FROM {calls} GROUP BY trace_id HAVING {passes})",
+            calls,
+            passes = passes(sql!("sum({measure})", measure)),
         ),
-        // ClickHouse evaluates the subquery first. For a key that no resource has, that removes this
-        // branch from an OR, which lets the other branch use the index.
-        Owner::Resource => Sql::all([
-            sql!(
-                "SELECT count() > 0 FROM resource_keys WHERE key = {key}",
-                key
-            ),
-            passes(
-                test,
-                sql!("JSONHas(resource, 'attributes', {key})", key),
-                sql!("JSONExtractString(resource, 'attributes', {key})", key),
-            ),
-        ]),
+        false => sql!(
+            "(trace_id, {id}) GLOBAL IN (SELECT trace_id, span_id FROM {calls} AND {passes})",
+            id = Column::SpanIdHex,
+            calls,
+            passes = passes(measure.to_sql()),
+        ),
     }
 }
 
-/// `text` is empty for an attribute that does not exist.
-pub fn passes(test: &Test, exists: Sql, text: Sql) -> Sql {
-    match test {
-        Test::Exists => exists,
-        Test::Contains(part) => sql!(
-            "position({text}, {part}) > 0 AND {exists}",
-            text,
-            part,
-            exists
-        ),
-        Test::Compare(Operator::Equal, Value::Text(wanted)) if !wanted.is_empty() => {
-            sql!("{text} = {wanted}", text, wanted)
-        }
-        // As an integer where it is one, since a float would round it.
-        Test::Compare(operator, Value::Number(number)) => sql!(
-            "coalesce(toInt64OrNull({text}) {operator} {number}, \
-             toFloat64OrNull({text}) {operator} {number}, 0)",
-            text,
-            operator,
-            number = match number.as_i64() {
-                Some(integer) => integer.to_sql(),
-                None => number.as_f64().unwrap_or_default().to_sql(),
-            },
-        ),
-        Test::Compare(operator, value) => {
-            sql!(
-                "{exists} AND {text} {operator} {value}",
-                exists,
-                text,
-                operator,
-                value
-            )
-        }
+impl Bind for Measure {
+    fn to_sql(&self) -> Sql {
+        Sql::trusted(match self {
+            Self::InputTokens => "input_tokens",
+            Self::OutputTokens => "output_tokens",
+            Self::Tokens => "(input_tokens + output_tokens)",
+            Self::Cost => "cost",
+        })
     }
 }
 
@@ -161,17 +172,26 @@ impl Bind for Column {
         Sql::trusted(match self {
             Self::TraceId => "trace_id",
             Self::SpanId => "span_id",
+            Self::SpanIdHex => "lower(hex(span_id))",
+            Self::ParentIdHex => "if(empty(parent_span_id), '', lower(hex(parent_span_id)))",
             Self::Service => "service",
             Self::Name => "name",
             Self::Kind => "kind",
             Self::Status => "status",
+            Self::StatusMessage => "status_message",
+            Self::ScopeName => "JSONExtractString(scope, 'name')",
+            Self::ScopeVersion => "JSONExtractString(scope, 'version')",
+            Self::TraceState => "JSONExtractString(extra, 'traceState')",
             Self::StartNanos => "start_time",
             Self::EndMillis => {
                 "toUnixTimestamp64Milli(start_time) + toInt64(intDiv(duration_ns, 1000000))"
             }
             Self::DurationNanos => "duration_ns",
             Self::Operation => "operation",
+            Self::Provider => "provider",
             Self::Model => "model",
+            Self::Agent => "agent",
+            Self::Tool => "tool",
             Self::ThreadId => "thread_id",
             Self::UserId => "user_id",
         })

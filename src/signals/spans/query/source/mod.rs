@@ -7,8 +7,12 @@
 mod attributes;
 mod clauses;
 mod compile;
+mod mentions;
 mod places;
+pub mod ranks;
+mod reading;
 mod stretch;
+mod term;
 
 pub use attributes::{
     AttributeScope, TRAIT_COLUMNS, attribute_keys, attribute_text, attribute_values, shortened,
@@ -18,6 +22,8 @@ pub use clauses::{
     buckets, copies, copies_among, current, current_among, deleted, matches, model_calls,
     tombstones, traces_with_calls,
 };
-pub use compile::{condition, passes, timestamp};
+pub use compile::{SPAN_KEY, condition, timestamp};
 pub use places::{Extent, Places, call_rows_during};
+pub use reading::{Reading, known_keys, outer_codes};
 pub use stretch::{SpanKey, Stretch};
+pub use term::{coded, decode};

@@ -86,6 +86,11 @@ impl Places {
         Self(ids.flat_map(|id| self.of(*id)).cloned().collect())
     }
 
+    pub fn trace_ids(&self) -> Vec<TraceId> {
+        let traces = self.0.chunk_by(|a, b| a.trace_id == b.trace_id);
+        traces.map(|places| places[0].trace_id).collect()
+    }
+
     pub fn trace_count(&self) -> usize {
         self.0.chunk_by(|a, b| a.trace_id == b.trace_id).count()
     }

@@ -1,5 +1,5 @@
-//! The keys that resources have, in a table of their own. A search for any other key can then leave
-//! the resources out, and use the index of the items' own attributes.
+//! A table of the keys that some kind of attribute has had, such as `resource_keys`. A search for any
+//! other key can then leave that kind out, and use the index of the items' own attributes.
 
 use std::time::{Duration, Instant};
 
@@ -15,18 +15,17 @@ const MAX_KEY_BYTES: usize = 256;
 /// Forgetting the keys mends a table that someone emptied.
 const REMEMBER_FOR: Duration = Duration::from_secs(60);
 
-pub struct ResourceKeys {
+pub struct KeyTable {
+    name: &'static str,
     stored: Mutex<(HashSet<Vec<u8>>, Instant)>,
 }
 
-impl Default for ResourceKeys {
-    fn default() -> Self {
+impl KeyTable {
+    pub fn new(name: &'static str) -> Self {
         let stored = Mutex::new((HashSet::default(), Instant::now()));
-        Self { stored }
+        Self { name, stored }
     }
-}
 
-impl ResourceKeys {
     /// Nearly every batch has only keys that the one before had, and then costs no insert.
     pub async fn store(
         &self,
@@ -45,7 +44,7 @@ impl ResourceKeys {
         block.plain("key", "String", column);
         let token = uuid::Uuid::new_v4().to_string();
         clickhouse
-            .insert(&block.into_insert("resource_keys", token))
+            .insert(&block.into_insert(self.name, token))
             .await?;
         let short = keys.into_iter().filter(|key| key.len() <= MAX_KEY_BYTES);
         stored.extend(short.take(MAX_KEYS - stored.len()));

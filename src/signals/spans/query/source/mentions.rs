@@ -1,0 +1,97 @@
+//! Finding text in either case, also where JSON has escaped some of its letters.
+
+use std::collections::BTreeSet;
+
+use crate::clickhouse::{Sql, sql};
+
+pub fn in_attributes(text: &str) -> Sql {
+    let found = within(&sql!("value"), text);
+    sql!(
+        "arrayExists(value -> {found}, mapValues(attributes))",
+        found
+    )
+}
+
+/// In a document, keys do not count. It is parsed only if the text is somewhere in it.
+pub fn anywhere(text: &str) -> Sql {
+    let is_in = |column: &'static str| within(&Sql::trusted(column), text);
+    let in_values = |document: Sql| {
+        sql!(
+            "arrayExists(pair -> {found}, JSONExtractKeysAndValues({document}, 'attributes', 'String'))",
+            found = is_in("pair.2"),
+            document,
+        )
+    };
+    let in_events = sql!(
+        "arrayExists(item -> {in_item}, JSONExtractArrayRaw(events))",
+        in_item = Sql::any([
+            is_in("JSONExtractString(item, 'name')"),
+            in_values(sql!("item"))
+        ]),
+    );
+    Sql::any([
+        is_in("name"),
+        is_in("status_message"),
+        in_attributes(text),
+        Sql::all([
+            is_in("resource"),
+            in_values(sql!("CAST(resource, 'String')")),
+        ]),
+        Sql::all([is_in("events"), in_events]),
+    ])
+}
+
+fn within(haystack: &Sql, text: &str) -> Sql {
+    let contains = |part: &str| {
+        sql!(
+            "positionCaseInsensitiveUTF8({haystack}, {part}) > 0",
+            haystack,
+            part
+        )
+    };
+    if text.chars().all(is_never_escaped) {
+        return contains(text);
+    }
+    let pattern = format!("(?i){}", String::from_iter(text.chars().map(spellings)));
+    let runs = text.split(|letter| !is_never_escaped(letter));
+    let longest = runs.max_by_key(|run| run.len()).filter(|run| run.len() > 2);
+    let matches = sql!("match({haystack}, {pattern})", haystack, pattern);
+    Sql::all(longest.map(contains).into_iter().chain([matches]))
+}
+
+/// Beside what JSON must escape, encoders escape all but ASCII, the slash, or what HTML would read.
+fn is_never_escaped(letter: char) -> bool {
+    matches!(letter, ' '..='~') && !r#""\/<>&'+=`"#.contains(letter)
+}
+
+/// A pattern for the letter. JSON within JSON has more backslashes.
+fn spellings(letter: char) -> String {
+    let mut all = vec![match letter.is_ascii_alphanumeric() {
+        true => letter.to_string(),
+        false => format!(r"\x{{{:x}}}", u32::from(letter)),
+    }];
+    if is_never_escaped(letter) {
+        return all.concat();
+    }
+    let mut short = "\"\\/\n\r\t\x08\x0c"
+        .chars()
+        .zip(["\"", r"\\", "/", "n", "r", "t", "b", "f"]);
+    all.extend(
+        short
+            .find(|(it, _)| *it == letter)
+            .map(|(_, name)| format!(r"\\+{name}")),
+    );
+    let cases = [
+        letter.to_lowercase().to_string(),
+        letter.to_uppercase().to_string(),
+    ];
+    let cases = cases.into_iter().filter(|case| case.chars().count() == 1);
+    for case in BTreeSet::from_iter(cases.chain([letter.to_string()])) {
+        all.push(
+            case.encode_utf16()
+                .map(|unit| format!(r"\\+u{unit:04x}"))
+                .collect(),
+        );
+    }
+    format!("(?:{})", all.join("|"))
+}
