@@ -4,13 +4,11 @@
 
 use clap::Args;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::IntoParams;
 
 use super::params::{RangeParams, duration, one_of, read};
 use super::problem::Problem;
 use crate::signals::spans::query::{Column, Filter, Operator, Owner, Predicate, Test, Value};
-use crate::traceql;
 use crate::wire::schema::{SPAN_KINDS, STATUS_CODES};
 
 pub const MAX_ATTRIBUTE_TESTS: usize = 32;
@@ -71,7 +69,12 @@ pub struct FilterParams {
 }
 
 impl FilterParams {
-    pub fn read(self, range: &RangeParams) -> Result<Filter, Problem> {
+    pub fn take_query(&mut self) -> Option<String> {
+        self.query.take().filter(|text| !text.trim().is_empty())
+    }
+
+    pub fn read(mut self, range: &RangeParams) -> Result<Filter, Problem> {
+        let query = self.take_query();
         let attributes = attribute_tests_with(self.attr, |key, test| match test {
             Some((operator, value)) => Predicate::some_attribute(key, operator, value),
             None => {
@@ -96,20 +99,12 @@ impl FilterParams {
             equal(Column::UserId, &self.user_id).map(Predicate::for_some_span),
         ];
         let filter = Filter::during(range).and(Predicate::all(parts.into_iter().flatten()));
-        match self.query.filter(|text| !text.trim().is_empty()) {
+        match query {
             Some(text) => filter
                 .and_query(&text)
-                .map_err(|error| bad_query("query", &error)),
+                .map_err(|error| Problem::bad_query("query", &error)),
             None => Ok(filter),
         }
-    }
-}
-
-pub fn bad_query(field: &str, error: &traceql::Error) -> Problem {
-    let details = json!({"line": error.line, "column": error.column});
-    Problem {
-        details: Some(Box::new(details)),
-        ..Problem::invalid(field, error).with_code("bad-traceql")
     }
 }
 

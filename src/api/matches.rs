@@ -61,7 +61,7 @@ impl From<&query::SpanSet> for SpanSet {
     }
 }
 
-fn object(members: &[(impl ToString, Value)]) -> Map<String, Json> {
+pub(super) fn object(members: &[(impl ToString, Value)]) -> Map<String, Json> {
     members
         .iter()
         .map(|(name, value)| (name.to_string(), plain(value)))

@@ -24,6 +24,7 @@ mod routing;
 mod scrape;
 pub mod search;
 mod security;
+mod series;
 mod services;
 pub mod span_view;
 pub mod statistics;

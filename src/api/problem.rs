@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use crate::access::in_flight::{BodyError, BodyLimits, Overloaded};
 use crate::signals::spans::{self, NoScores};
-use crate::{clickhouse, journal};
+use crate::{clickhouse, journal, traceql};
 
 pub const PROBLEM_JSON: &str = "application/problem+json";
 
@@ -55,6 +55,14 @@ impl Problem {
         let problem = Self::new(StatusCode::BAD_REQUEST, format!("{field}: {why}"));
         let field = Some(field);
         Self { field, ..problem }
+    }
+
+    pub fn bad_query(field: &str, error: &traceql::Error) -> Self {
+        let details = serde_json::json!({"line": error.line, "column": error.column});
+        Self {
+            details: Some(Box::new(details)),
+            ..Self::invalid(field, error).with_code("bad-traceql")
+        }
     }
 
     pub fn status_code(&self) -> StatusCode {
@@ -152,6 +160,7 @@ impl From<spans::query::ReadError> for Problem {
             ReadError::NotStored(error) => error.into(),
             ReadError::ClickHouse(error) => error.into(),
             ReadError::Internal(error) => Self::internal(error),
+            ReadError::BadQuery(error) => Self::bad_query("query", &error),
             ReadError::Scores(NoScores::ClickHouse(error)) => error.into(),
             ReadError::Scores(NoScores::Off) => {
                 Self::new(StatusCode::NOT_IMPLEMENTED, error).with_code("domain-off")

@@ -11,7 +11,7 @@ use super::problem::Problem;
 use super::routing::{self, Route};
 use super::{
     attributes, backup, compare, dead_letters, diff, domains, export, guard, health, jaeger, logs,
-    metrics, recount, search, security, services, statistics, traces, usage,
+    metrics, recount, search, security, series, services, statistics, traces, usage,
 };
 use crate::access::in_flight::BodyLimits;
 use crate::config::settings::Settings;
@@ -41,6 +41,7 @@ fn routes() -> Vec<Route> {
     add(V1, "traces", traces::routes(), of_spans);
     add(V1, "traces", search::routes(), of_spans);
     add(V1, "traces", export::routes(), of_spans);
+    add(V1, "traces", series::routes(), of_spans);
     add(V1, "traces", diff::routes(), of_spans);
     add(V1, "logs", logs::routes(), Route::needs_spans);
     add(V1, "metrics", metrics::routes(), Route::needs_spans);

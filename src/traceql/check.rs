@@ -3,7 +3,7 @@
 use regex_syntax::ast::{self, ErrorKind};
 
 use super::error::Error;
-use super::tree::{Body, Expr, Function, Kind, Metrics, Pipeline, Query, Sets, Stage};
+use super::tree::{Body, Compare, Expr, Function, Kind, Metrics, Pipeline, Query, Sets, Stage};
 use super::value::{Arithmetic, Comparison, Type, Value};
 
 /// Everything that walks the tree recurses, and so does ClickHouse.
@@ -70,7 +70,7 @@ impl Checker<'_> {
                 self.fields(std::slice::from_ref(of))?;
                 self.expect(Type::Number, of)
             }
-            Function::Compare { selection, .. } => {
+            Function::Compare(Compare { selection, .. }) => {
                 let why = "compare() must be the last of a query, without by()";
                 self.require(is_whole && by.is_empty(), selection, why)?;
                 self.expect(Type::Bool, selection)

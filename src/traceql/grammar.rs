@@ -6,8 +6,8 @@ use super::error::Error;
 use super::field::{Field, Scope, is_name_char};
 use super::literal;
 use super::tree::{
-    Aggregate, Body, Expr, Function, Keep, Kind, Metrics, Pipeline, Query, Relation, Returns, Sets,
-    Stage,
+    Aggregate, Body, Compare, Expr, Function, Keep, Kind, Metrics, Pipeline, Query, Relation,
+    Returns, Sets, Stage,
 };
 use super::value::{Arithmetic, Comparison, Value};
 
@@ -185,7 +185,7 @@ peg::parser! {
                 rest:("," _ top:count() during:("," _ from:whole() "," _ to:whole() { (from, to) })? { (top, during) })?
                 ")" _ {
                 let (top, during) = rest.unzip();
-                Function::Compare { selection, top, during: during.flatten() }
+                Function::Compare(Compare { selection, top, during: during.flatten() })
             }
         rule keep() -> Keep
             = pipe() keyword("topk") "(" _ count:count() ")" _ { Keep::Top(count) }

@@ -15,6 +15,7 @@ pub use error::Error;
 pub use field::{Field, Intrinsic, Scope};
 pub use grammar::parse;
 pub use tree::{
-    Aggregate, Body, Expr, Kind, Pipeline, Place, Query, Relation, Returns, Sets, Stage,
+    Aggregate, Body, Compare, Expr, Function, Keep, Kind, Metrics, Pipeline, Place, Query,
+    Relation, Returns, Sets, Stage,
 };
 pub use value::{Arithmetic, Comparison, Type, Value};

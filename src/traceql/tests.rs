@@ -1,4 +1,3 @@
-use super::tree::{Keep, Metrics};
 use super::*;
 
 /// With every operation in parentheses.

@@ -118,13 +118,16 @@ pub enum Function {
     OverTime(Aggregate, Option<Expr>),
     Quantiles(Expr, Vec<f64>),
     Histogram(Expr),
-    Compare {
-        selection: Expr,
-        /// Values for each attribute.
-        top: Option<u64>,
-        /// Unix nanoseconds in which the selection's spans must start.
-        during: Option<(u64, u64)>,
-    },
+    Compare(Compare),
+}
+
+#[derive(Clone, Debug)]
+pub struct Compare {
+    pub selection: Expr,
+    /// Values for each attribute.
+    pub top: Option<u64>,
+    /// Unix nanoseconds in which the selection's spans must start.
+    pub during: Option<(u64, u64)>,
 }
 
 /// Which points of each step remain.
@@ -152,8 +155,19 @@ impl Query {
         let why = "expected a query for spans, but this one computes metrics";
         match self.body {
             Body::Spans(_) => Ok(self),
-            Body::Metrics(_) => Err(Error::at(&self.text, 0, why)),
+            Body::Metrics(_) => Err(self.mistake(0, why)),
         }
+    }
+
+    /// `offset` is in bytes.
+    pub fn mistake(&self, offset: usize, why: &str) -> Error {
+        Error::at(&self.text, offset, why)
+    }
+
+    /// One of its pipelines, as a query of its own.
+    pub fn part(&self, pipeline: Pipeline) -> Self {
+        let (text, body) = (self.text.clone(), Body::Spans(pipeline));
+        Self { text, body }
     }
 
     pub fn source(&self, expr: &Expr) -> &str {

@@ -93,8 +93,8 @@ fn deployed(region: &str, version: &str, spans: Vec<Span>) -> ResourceSpans {
     group
 }
 
-pub async fn shop() -> Server {
-    let server = Setup::shared().await.config(PRICES).start().await;
+pub async fn shop(setup: Setup) -> Server {
+    let server = setup.config(PRICES).start().await;
     let stock = "SELECT count FROM stock WHERE id = ?";
     let cause = Span {
         status: Some(failure("")),
@@ -144,7 +144,7 @@ pub async fn shop() -> Server {
 
 #[tokio::test]
 async fn each_question_of_the_manual_is_one_query_in_the_api_and_on_the_command_line() {
-    let server = shop().await;
+    let server = shop(Setup::shared().await).await;
     let answers: [&[u128]; 9] = [
         &[2, 4, 5, 1, 6, 3, 7],
         &[3, 2],
@@ -194,7 +194,7 @@ async fn each_question_of_the_manual_is_one_query_in_the_api_and_on_the_command_
 
 #[tokio::test]
 async fn a_result_has_its_sets_with_their_aggregates_and_selected_fields() {
-    let server = shop().await;
+    let server = shop(Setup::shared().await).await;
     let first = async |text: &str| {
         server
             .json(&format!("/api/v1/traces?spansPerSet=1&{}", query(text)))
@@ -232,7 +232,7 @@ async fn a_result_has_its_sets_with_their_aggregates_and_selected_fields() {
 
 #[tokio::test]
 async fn without_a_filter_the_order_is_by_the_whole_trace() {
-    let server = shop().await;
+    let server = shop(Setup::shared().await).await;
     for (parameters, expected) in [
         ("orderBy=duration", [2, 4, 5, 1, 6, 3, 7].as_slice()),
         ("orderBy=duration&service=stock", &[4, 2, 1, 7, 6, 5, 3]),

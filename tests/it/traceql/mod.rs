@@ -7,6 +7,7 @@ mod naive;
 mod random_queries;
 mod random_traces;
 mod reach;
+mod series;
 
 use serde_json::Value;
 

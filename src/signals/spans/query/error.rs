@@ -2,7 +2,7 @@
 
 use crate::signals::spans::ids::TraceId;
 use crate::signals::spans::score_source::NoScores;
-use crate::{clickhouse, journal};
+use crate::{clickhouse, journal, traceql};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -22,6 +22,8 @@ pub enum ReadError {
     TooLargeToExamine(TraceId),
     #[error("this query has over {0} {1}: shorten the range, or add a test that fewer spans pass")]
     TooMuchWork(usize, &'static str),
+    #[error(transparent)]
+    BadQuery(traceql::Error),
     #[error(transparent)]
     Scores(#[from] NoScores),
     #[error("{0:#}")]

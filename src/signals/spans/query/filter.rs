@@ -88,11 +88,15 @@ impl Filter {
 
     /// A filter has one query, so this replaces any before it.
     pub fn and_query(self, text: &str) -> Result<Self, traceql::Error> {
-        Ok(Self {
-            query: Some(Arc::new(traceql::parse(text)?.for_spans()?)),
+        Ok(self.and_parsed(traceql::parse(text)?.for_spans()?))
+    }
+
+    pub(super) fn and_parsed(self, query: Query) -> Self {
+        Self {
+            query: Some(Arc::new(query)),
             is_resolved: false,
             ..self
-        })
+        }
     }
 
     pub fn has_query(&self) -> bool {

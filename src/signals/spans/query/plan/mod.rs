@@ -11,6 +11,6 @@ mod program;
 #[cfg(test)]
 mod tests;
 
-pub(super) use fields::{measure_of, scorer_of};
+pub(super) use fields::{measure_of, of_some_span, scorer_of, stored};
 pub(super) use planner::Plan;
 pub(super) use program::{Program, Slot};

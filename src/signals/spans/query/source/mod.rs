@@ -7,6 +7,7 @@
 mod attributes;
 mod clauses;
 mod compile;
+mod measured;
 mod mentions;
 mod places;
 pub mod ranks;
@@ -23,6 +24,7 @@ pub use clauses::{
     tombstones, traces_with_calls,
 };
 pub use compile::{SPAN_KEY, condition, timestamp};
+pub use measured::{FieldSource, amounts, field_pairs};
 pub use places::{Extent, Places, call_rows_during};
 pub use reading::{Reading, known_keys, outer_codes};
 pub use stretch::{SpanKey, Stretch};
