@@ -8,6 +8,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod traceql;
 mod usage;
 
 use std::time::{Duration, Instant};
@@ -118,6 +119,7 @@ async fn main() {
     });
     compare(&server, &theirs, "by id | all", pairs).await;
     usage::measure(&server, &ours, END_SECOND - PERIOD.as_secs()..END_SECOND).await;
+    traceql::measure(&server, &theirs).await;
 }
 
 async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {
