@@ -114,30 +114,29 @@ fn compare(column: Column, operator: Operator, value: &Value) -> Sql {
 /// `GLOBAL`, because ClickHouse does not see that a view reads all shards.
 fn usage(test: &UsageTest) -> Sql {
     let UsageTest { calls, measure, .. } = test;
-    let passes = |amount: Sql| {
+    let total = match measure {
         // Rounding hides the noise of adding floats.
-        let amount = match measure {
-            Measure::Cost => sql!("round({amount}, 10)", amount),
-            _ => amount,
-        };
-        match &test.bound {
-            Some((operator, value)) => sql!("{amount} {operator} {value}", amount, operator, value),
-            None => sql!("isNotNull({amount})", amount),
-        }
+        Measure::Cost => sql!("round(sum(cost), 10)"),
+        _ => sql!("sum({measure})", measure),
     };
-    match test.of_trace {
-        true => sql!(
-            "trace_id GLOBAL IN (SELECT trace_id FROM {calls} GROUP BY trace_id HAVING {passes})",
-            calls,
-            passes = passes(sql!("sum({measure})", measure)),
+    let passes = match &test.bound {
+        Some((operator, value)) => sql!("{total} {operator} {value}", total, operator, value),
+        None => sql!("isNotNull({total})", total),
+    };
+    let (own, keys) = match test.of_trace {
+        true => (sql!("trace_id"), sql!("trace_id")),
+        false => (
+            sql!("(trace_id, {id})", id = Column::SpanIdHex),
+            sql!("trace_id, span_id"),
         ),
-        false => sql!(
-            "(trace_id, {id}) GLOBAL IN (SELECT trace_id, span_id FROM {calls} AND {passes})",
-            id = Column::SpanIdHex,
-            calls,
-            passes = passes(measure.to_sql()),
-        ),
-    }
+    };
+    sql!(
+        "{own} GLOBAL IN (SELECT {keys} FROM {calls} GROUP BY {keys} HAVING {passes})",
+        own,
+        keys,
+        calls,
+        passes,
+    )
 }
 
 impl Bind for Measure {

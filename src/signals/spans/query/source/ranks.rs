@@ -21,19 +21,27 @@ pub fn by_trace_duration(range: &Predicate, visible: &Predicate) -> Sql {
     )
 }
 
-/// Only the traces whose total is above zero. It is added up in whole numbers, so that it is the
-/// same for every page.
-pub fn by_usage(measure: Measure, calls: &Sql, matching: &Predicate) -> Sql {
+/// The traces whose total is above zero. It is added up in whole numbers, so that it is the same for
+/// every page.
+fn totals(measure: Measure, calls: &Sql) -> Sql {
     let amount = match measure {
         Measure::Cost => sql!("round(greatest(ifNull(cost, 0), 0) * 1e10)"),
         _ => sql!("{measure}", measure),
     };
     sql!(
-        "SELECT sum(toUInt64({amount})) AS rank, trace_id
-         FROM {calls} AND trace_id GLOBAL IN (SELECT trace_id FROM {copies})
-         GROUP BY trace_id HAVING rank > 0",
+        "SELECT sum(toUInt64({amount})) AS rank, trace_id FROM {calls} GROUP BY trace_id HAVING rank > 0",
         amount,
         calls,
+    )
+}
+
+/// The limit keeps ClickHouse from passing the outer condition on to shards, which garbles any view
+/// with parameters in it.
+pub fn by_usage(measure: Measure, calls: &Sql, matching: &Predicate) -> Sql {
+    sql!(
+        "SELECT rank, trace_id FROM ({totals} LIMIT {all}) WHERE trace_id IN (SELECT trace_id FROM {copies})",
+        totals = totals(measure, calls),
+        all = i64::MAX,
         copies = copies(matching),
     )
 }
@@ -41,9 +49,8 @@ pub fn by_usage(measure: Measure, calls: &Sql, matching: &Predicate) -> Sql {
 /// A pair for every copy of the traces that [`by_usage`] leaves out.
 pub fn without_usage(measure: Measure, calls: &Sql, matching: &Predicate) -> Sql {
     sql!(
-        "SELECT toUInt64(0) AS rank, trace_id
-         FROM {copies} AND trace_id GLOBAL NOT IN (SELECT trace_id FROM ({ranked}))",
+        "SELECT toUInt64(0) AS rank, trace_id FROM {copies} AND trace_id GLOBAL NOT IN (SELECT trace_id FROM ({totals}))",
         copies = copies(matching),
-        ranked = by_usage(measure, calls, matching),
+        totals = totals(measure, calls),
     )
 }

@@ -156,7 +156,7 @@ impl<'a> Examiner<'a> {
             return Ok(beside);
         }
         if fields.iter().any(|field| measure_of(field).is_some()) {
-            let range = places.range().within(self.program.horizon);
+            let range = places.range().horizon().within(self.program.horizon);
             let query = sql!(
                 "SELECT trace_id, span_id, toUInt64(input_tokens) AS input, toUInt64(output_tokens) AS output, cost
                  FROM {calls} AND trace_id IN {ids}",
@@ -165,7 +165,7 @@ impl<'a> Examiner<'a> {
             );
             for call in self.reader.fetch::<Call>(query).await? {
                 let of_trace = beside.calls.entry(call.trace_id).or_default();
-                of_trace.insert(call.span_id.clone(), call);
+                of_trace.entry(call.span_id.clone()).or_default().push(call);
             }
         }
         for (number, field) in fields.into_iter().enumerate() {

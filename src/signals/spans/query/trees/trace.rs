@@ -44,7 +44,8 @@ pub struct Call {
 /// What a batch of traces has outside the table of spans, as far as the program asks for it.
 #[derive(Default)]
 pub struct Beside {
-    pub calls: HashMap<TraceId, HashMap<String, Call>>,
+    /// By trace, and then by span.
+    pub calls: HashMap<TraceId, HashMap<String, Vec<Call>>>,
     /// By the number of the program's field.
     pub scores: HashMap<(usize, TraceId), f64>,
 }
@@ -61,7 +62,7 @@ pub struct Span<'a> {
 
 pub struct Trace<'a> {
     program: &'a Program,
-    calls: Option<&'a HashMap<String, Call>>,
+    calls: Option<&'a HashMap<String, Vec<Call>>>,
     /// Depth first, and siblings by their start.
     pub spans: Vec<Span<'a>>,
     /// For each of the program's tests, whether any span passed it.
@@ -117,7 +118,7 @@ impl<'a> Trace<'a> {
         if let Some((measure, true)) = measure_of(field) {
             return Some(total(
                 measure,
-                self.calls.into_iter().flat_map(HashMap::values),
+                self.calls.into_iter().flat_map(HashMap::values).flatten(),
             ));
         }
         let read = |row: &Row| decode(&row.coded[number]);
@@ -155,10 +156,10 @@ impl<'a> Trace<'a> {
         }
         let span = &self.spans[at];
         if let Some((measure, _)) = measure_of(field) {
-            let call = self
+            let calls = self
                 .calls
                 .and_then(|calls| calls.get(&hex::encode(span.row.span_id)));
-            return total(measure, call.into_iter());
+            return total(measure, calls.into_iter().flatten());
         }
         Value::Int(match field {
             Field::Intrinsic(Intrinsic::ChildCount) => span.children,
