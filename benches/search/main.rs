@@ -8,6 +8,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod explore;
 mod traceql;
 mod usage;
 
@@ -118,6 +119,7 @@ async fn main() {
         )
     });
     compare(&server, &theirs, "by id | all", pairs).await;
+    explore::measure(&server, &theirs, END_SECOND).await;
     usage::measure(&server, &ours, END_SECOND - PERIOD.as_secs()..END_SECOND).await;
     traceql::measure(&server, &theirs).await;
 }
