@@ -96,8 +96,9 @@ pub fn attribute_keys(scope: AttributeScope, predicate: &Predicate) -> Sql {
 /// codes of one owner of the value, and `place` is the key's place among them, from 1.
 pub fn attribute_values(scope: AttributeScope, key: &str, predicate: &Predicate) -> Sql {
     let Some(documents) = scope.documents() else {
+        // By its two arrays, since naming the map too would have ClickHouse read the keys twice.
         return sql!(
-            "SELECT left(attributes[{key}], {bytes}) AS found_text, count() AS spans,
+            "SELECT left(attributes.values[indexOf(attributes.keys, {key})], {bytes}) AS found_text, count() AS spans,
                 CAST(any(attribute_types), 'String') AS types, any(indexOf(attributes.keys, {key})) AS place
              FROM {spans} GROUP BY found_text",
             key,
@@ -154,7 +155,7 @@ pub fn traits() -> Sql {
             [('intrinsic', 'name', CAST(name, 'String')), ('intrinsic', 'kind', CAST(kind, 'String'))],
             arrayMap(it -> ('span', it.1, it.2), CAST(attributes, 'Array(Tuple(String, String))')),
             arrayMap(it -> ('resource', it.1, it.2),
-                JSONExtractKeysAndValues(CAST(resource, 'String'), 'attributes', 'String'))))",
+                JSONExtractKeysAndValues(resource, 'attributes', 'String'))))",
         bytes = MAX_VALUE_BYTES,
     )
 }
