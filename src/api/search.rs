@@ -11,7 +11,7 @@ use super::params::{self, RangeParams};
 use super::problem::{Problem, Query};
 use super::routing::{Route, get};
 use crate::signals::spans::query::{
-    Cursor, Filter, Found, Listing, MAX_SPANS_PER_SET, Matches, Summary, TraceOrder,
+    Column, Cursor, Filter, Found, Listing, MAX_SPANS_PER_SET, Matches, Summary, TraceOrder,
 };
 use crate::support::clock::{millis, rfc3339};
 
@@ -169,11 +169,24 @@ pub async fn list(
     }))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct ArrivalParams {
+    /// Spans that the server received at or after this, whenever they began. Written like `from`.
+    received_from: Option<String>,
+}
+
 async fn search_traces(
     app: &App,
     Query(filter): Query<FilterParams>,
     Query(range): Query<RangeParams>,
+    Query(arrival): Query<ArrivalParams>,
     Query(page): Query<CursorParams>,
 ) -> Result<Json<TraceList>, Problem> {
-    list(app, &filter.read(&range)?, page).await
+    let mut filter = filter.read(&range)?;
+    if let Some(nanos) = params::read("receivedFrom", &arrival.received_from, params::time)? {
+        filter = filter.and(Column::ReceivedMicros.at_least(nanos.div_ceil(1000)));
+    }
+    list(app, &filter, page).await
 }

@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::client::{Client, ServerArgs};
 use super::common::Common;
-use super::search::Filters;
+use super::filters::Filters;
 use super::table;
 use crate::api::attributes::{AttributeList, AttributeValueList};
 use crate::api::compare::SpanComparison;

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -14,6 +13,7 @@ use serde_json::value::RawValue;
 
 use super::client::{Client, ServerArgs};
 use super::common::Common;
+use super::follow::{OVERLAP, POLL_INTERVAL};
 use super::log_line::{Log, Page};
 use super::output;
 use super::pages::{Pages, header_text};
@@ -23,9 +23,6 @@ use crate::api::traces::PROTOBUF;
 use crate::support::progress;
 use crate::wire::{self, logs::Logs};
 
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// A record is dated before it is acknowledged, so each poll looks back this far.
-const OVERLAP_MICROS: u64 = 3_000_000;
 /// Of one poll. A terminal could not keep up with more.
 const MAX_FOLLOWED: u32 = 100_000;
 
@@ -142,7 +139,10 @@ pub async fn run(common: &Common, args: LogsArgs) -> Result<()> {
             eprintln!("Over {MAX_FOLLOWED} records came at once, and the oldest are left out.");
         }
         shown = print(found.lines, &shown)?;
-        (from, is_failing) = (from.max(found.as_of.saturating_sub(OVERLAP_MICROS)), false);
+        (from, is_failing) = (
+            from.max(found.as_of.saturating_sub(OVERLAP.as_micros() as u64)),
+            false,
+        );
     }
 }
 

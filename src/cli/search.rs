@@ -5,65 +5,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use reqwest::{Method, RequestBuilder, StatusCode};
-use unicode_width::UnicodeWidthStr;
+use reqwest::StatusCode;
 
 use super::client::{self, Client, ServerArgs};
 use super::common::Common;
-use super::{output, terminal};
-use crate::api::filter::FilterParams;
-use crate::api::matches::MatchedSpan;
-use crate::api::search::{MAX_LIMIT, TraceList, TraceSummary};
+use super::filters::Traces;
+use super::trace_table::Table;
+use super::{follow, output};
 use crate::api::traces::NEXT_CURSOR_HEADER;
 use crate::support::progress;
-use crate::support::{clock, money};
 
 const EXPORT_PAGE: u32 = 250;
-const MATCH_WIDTH: usize = 28;
-
-/// The server reads these, so they mean the same as in the API.
-#[derive(Args)]
-#[command(next_help_heading = "Filters, all of which one span must meet")]
-pub struct Filters {
-    #[command(flatten)]
-    of_span: FilterParams,
-    /// RFC 3339, a date, Unix time, or an age such as 15m
-    #[arg(long, value_name = "TIME")]
-    from: Option<String>,
-    /// Written like --from
-    #[arg(long, value_name = "TIME")]
-    to: Option<String>,
-}
-
-impl Filters {
-    pub fn get(&self, client: &Client, path: &str) -> Result<RequestBuilder> {
-        let filters = serde_html_form::to_string(&self.of_span)?;
-        let request = client.request(Method::GET, &format!("{path}?{filters}"));
-        Ok(request.query(&[("from", &self.from), ("to", &self.to)]))
-    }
-}
-
-#[derive(Args)]
-struct Traces {
-    /// The greatest first [default: start]. The duration is that of the longest matching span
-    #[arg(long, value_name = "KEY", value_parser = ["start", "duration", "tokens", "cost"])]
-    order_by: Option<String>,
-    #[command(flatten)]
-    filters: Filters,
-}
-
-impl Traces {
-    fn request(
-        &self,
-        client: &Client,
-        path: &str,
-        limit: u32,
-        cursor: &Option<String>,
-    ) -> Result<RequestBuilder> {
-        let request = self.filters.get(client, path)?.query(&[("limit", limit)]);
-        Ok(request.query(&[("cursor", cursor), ("orderBy", &self.order_by)]))
-    }
-}
 
 #[derive(Args)]
 pub struct SearchArgs {
@@ -73,7 +25,10 @@ pub struct SearchArgs {
     /// Go on from the nextCursor of an earlier --json
     #[arg(long)]
     cursor: Option<String>,
-    /// Print the API's JSON
+    /// Go on printing traces as their spans arrive, oldest first
+    #[arg(long, short, conflicts_with_all = ["cursor", "order_by"])]
+    follow: bool,
+    /// Print the API's JSON, or with --follow a line of it for each trace
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -84,29 +39,24 @@ pub struct SearchArgs {
 
 pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
     let client = Client::connect(common, args.server)?;
-    let mut all = TraceList {
-        traces: Vec::new(),
-        next_cursor: args.cursor,
-    };
-    loop {
-        let wanted = MAX_LIMIT.min(args.limit - all.traces.len() as u32);
-        let request = args
-            .traces
-            .request(&client, "/traces", wanted, &all.next_cursor)?;
-        let page: TraceList = client.send(request).await?.json().await?;
-        all.traces.extend(page.traces);
-        all.next_cursor = page.next_cursor;
-        if all.next_cursor.is_none() || all.traces.len() as u32 >= args.limit {
-            break;
-        }
+    if args.follow {
+        return follow::run(&client, &args.traces, args.limit, args.json).await;
     }
+    let all = args
+        .traces
+        .search(&client, args.limit, args.cursor, None)
+        .await?;
     let mut out = BufWriter::new(io::stdout());
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&all)?)?;
     } else if all.traces.is_empty() {
         eprintln!("No trace matches. `spanhouse demo` sends some to look at.");
     } else {
-        print_table(&mut out, &all.traces)?;
+        let table = Table::of(&all.traces);
+        table.print_header(&mut out)?;
+        for trace in &all.traces {
+            table.print_row(&mut out, trace)?;
+        }
         if all.traces.iter().any(|trace| trace.unpriced_call_count > 0) {
             out.flush()?;
             eprintln!(
@@ -126,82 +76,6 @@ pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
         }
     }
     Ok(out.flush()?)
-}
-
-fn describe_match(span: &MatchedSpan) -> String {
-    let duration = clock::duration(span.duration_ms);
-    terminal::cut(&format!("{duration} {}", span.name), MATCH_WIDTH)
-}
-
-fn print_table(out: &mut impl Write, traces: &[TraceSummary]) -> io::Result<()> {
-    let header = [
-        "TRACE",
-        "START (UTC)",
-        "DURATION",
-        "SPANS",
-        "ERRORS",
-        "TOKENS",
-        "COST",
-        "MATCHED",
-        "ROOT",
-    ]
-    .map(String::from);
-    let rows = traces.iter().map(|trace| {
-        let unless_zero = |count: u64| {
-            if count == 0 {
-                String::new()
-            } else {
-                count.to_string()
-            }
-        };
-        [
-            terminal::cut(&trace.trace_id, 32),
-            terminal::printable(trace.start_time.get(..19).unwrap_or_default()).replace('T', " "),
-            clock::duration(trace.duration_ms),
-            trace.span_count.to_string(),
-            unless_zero(trace.error_count),
-            unless_zero(trace.input_tokens + trace.output_tokens),
-            terminal::printable(&money::total(
-                trace.cost,
-                trace.currency.as_deref().unwrap_or_default(),
-                trace.unpriced_call_count,
-            )),
-            trace
-                .matched_span
-                .as_ref()
-                .map(describe_match)
-                .unwrap_or_default(),
-            format!("{}: {}", trace.root_service, trace.root_name),
-        ]
-    });
-    let has_calls = |it: &TraceSummary| it.cost.is_some() || it.unpriced_call_count > 0;
-    let shows_cost = traces.iter().any(has_calls);
-    let shows_match = traces.iter().any(|trace| trace.matched_span.is_some());
-    for [
-        id,
-        start,
-        duration,
-        spans,
-        errors,
-        tokens,
-        cost,
-        matched,
-        root,
-    ] in std::iter::once(header).chain(rows)
-    {
-        let mut left =
-            format!("{id:32}  {start:19}  {duration:>8}  {spans:>5}  {errors:>6}  {tokens:>6}  ");
-        if shows_cost {
-            left += &format!("{cost:>10}  ");
-        }
-        if shows_match {
-            left += &matched;
-            left += &" ".repeat((MATCH_WIDTH + 2).saturating_sub(matched.width()));
-        }
-        let room = terminal::width().saturating_sub(left.width()).max(40);
-        writeln!(out, "{left}{}", terminal::cut(&root, room))?;
-    }
-    Ok(())
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 mod attributes;
 mod compare;
 mod diff;
+mod follow;
 mod scrape;
 
 use opentelemetry_proto::tonic::trace::v1::span::Event;

@@ -34,6 +34,7 @@ pub enum Column {
     TraceState,
     StartNanos,
     EndMillis,
+    ReceivedMicros,
     DurationNanos,
     Operation,
     Provider,

@@ -97,6 +97,18 @@ fn compare(column: Column, operator: Operator, value: &Value) -> Sql {
         _ => value.to_sql(),
     };
     let comparison = sql!("{column} {operator} {operand}", column, operator, operand);
+    // The table is partitioned by that day.
+    if let (Column::ReceivedMicros, Operator::AtLeast) = (column, operator) {
+        let day = sql!(
+            "toUInt16(least(intDiv({value}, 86400000000), 65535))",
+            value
+        );
+        return sql!(
+            "{comparison} AND received_day >= toDate({day})",
+            comparison,
+            day
+        );
+    }
     let is_derived = matches!(column, Column::Model | Column::ThreadId | Column::UserId);
     // A derived column equals some attribute unless it was cut short, so the attributes' index serves.
     let is_uncut =
@@ -185,6 +197,7 @@ impl Bind for Column {
             Self::EndMillis => {
                 "toUnixTimestamp64Milli(start_time) + toInt64(intDiv(duration_ns, 1000000))"
             }
+            Self::ReceivedMicros => "bitAnd(version, 0x1FFFFFFFFFFFFFFF)",
             Self::DurationNanos => "duration_ns",
             Self::Operation => "operation",
             Self::Provider => "provider",
