@@ -24,22 +24,10 @@ fn placeholders(template: &str) -> impl Iterator<Item = &str> {
 
 /// `document` is `/openapi.json`.
 pub fn schema(tool: &Tool, document: &Value) -> anyhow::Result<Object> {
-    let route = format!("{V1}{}", tool.route);
-    let mut paths = document["paths"].as_object().into_iter().flatten();
-    let found = paths.find(|(path, _)| pieces(path).step_by(2).eq(pieces(&route).step_by(2)));
-    let (_, item) = found.with_context(|| format!("the API has no route {route}"))?;
-    let (mut properties, mut in_path) = (Object::new(), placeholders(tool.route));
-    for parameter in item["get"]["parameters"].as_array().into_iter().flatten() {
-        let name = parameter["name"].as_str().unwrap_or_default();
-        let is_taken = name != "format" && (tool.only.is_empty() || tool.only.contains(&name));
-        let name = match parameter["in"] == "path" {
-            true => in_path.next().unwrap_or(name),
-            false if is_taken => name,
-            false => continue,
-        };
-        let default = tool.defaults.iter().find(|(other, _)| *other == name);
-        properties.insert(name.into(), property(parameter, default.map(|it| it.1)));
-    }
+    let mut properties = match tool.form {
+        Form::Manual(_) => Object::new(),
+        _ => parameters(tool, document)?,
+    };
     if tool.form == Form::Json {
         let about = "To read on in a value that was cut: the pointer in its [cut] mark";
         properties.insert(
@@ -58,6 +46,26 @@ pub fn schema(tool: &Tool, document: &Value) -> anyhow::Result<Object> {
         ("required".into(), placeholders(tool.route).collect()),
         ("additionalProperties".into(), false.into()),
     ]))
+}
+
+fn parameters(tool: &Tool, document: &Value) -> anyhow::Result<Object> {
+    let route = format!("{V1}{}", tool.route);
+    let mut paths = document["paths"].as_object().into_iter().flatten();
+    let found = paths.find(|(path, _)| pieces(path).step_by(2).eq(pieces(&route).step_by(2)));
+    let (_, item) = found.with_context(|| format!("the API has no route {route}"))?;
+    let (mut properties, mut in_path) = (Object::new(), placeholders(tool.route));
+    for parameter in item["get"]["parameters"].as_array().into_iter().flatten() {
+        let name = parameter["name"].as_str().unwrap_or_default();
+        let is_taken = name != "format" && (tool.only.is_empty() || tool.only.contains(&name));
+        let name = match parameter["in"] == "path" {
+            true => in_path.next().unwrap_or(name),
+            false if is_taken => name,
+            false => continue,
+        };
+        let default = tool.defaults.iter().find(|(other, _)| *other == name);
+        properties.insert(name.into(), property(parameter, default.map(|it| it.1)));
+    }
+    Ok(properties)
 }
 
 /// With one plain type, because some model providers refuse anything else.

@@ -26,6 +26,8 @@ pub struct Tool {
 pub enum Form {
     Json,
     Outline,
+    /// A text, in place of a route's answer.
+    Manual(&'static str),
 }
 
 const PLAIN: Tool = Tool {
@@ -43,7 +45,8 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "search_traces",
         about: "Finds the traces in which one span meets all the filters. Gives a summary of each: \
-            its id, root, duration, errors, tokens and cost.",
+            its id, root, duration, errors, tokens and cost. For alternatives, patterns, a \
+            trace's structure or counts within a trace, give TraceQL as query.",
         route: "/traces",
         ..PLAIN
     },
@@ -129,6 +132,16 @@ pub const TOOLS: &[Tool] = &[
         ..PLAIN
     },
     Tool {
+        name: "query_metrics",
+        about: "Runs a TraceQL query that ends in a function, such as { kind = server } | \
+            quantile_over_time(duration, 0.99) by (name). It covers the last hour by default, and \
+            with step gives a point for each step. Durations are in seconds.",
+        route: "/stats/series",
+        only: &["query", "from", "to", "step"],
+        hidden: &["exemplars"],
+        ..PLAIN
+    },
+    Tool {
         name: "get_usage",
         about: "Adds up model calls, their tokens and their cost, by model, agent, user, \
             conversation or time.",
@@ -172,6 +185,13 @@ pub const TOOLS: &[Tool] = &[
         about: "Gives a workflow run. Its snapshot.context has each step's status, input, output \
             and error.",
         route: "/workflow-runs/{runId}",
+        ..PLAIN
+    },
+    Tool {
+        name: "read_traceql_manual",
+        about: "Gives the manual of TraceQL, the language of the argument query, with examples. It \
+            has fields of its own for model calls, cost, users and scores.",
+        form: Form::Manual(include_str!("../../docs/traceql.md")),
         ..PLAIN
     },
 ];

@@ -54,6 +54,9 @@ async fn answer(
 ) -> Result<String, Problem> {
     let arguments = Arguments::new(tool, schema, given)?;
     let (target, excerpt) = (arguments.target(tool.route), arguments.excerpt()?);
+    if let Form::Manual(text) = tool.form {
+        return Ok(fit::text(text, excerpt.offset));
+    }
     let paths = Vec::from_iter(tool.beside.iter().map(|(_, path)| arguments.path(path)));
     let others = join_all(paths.iter().map(|path| api.get(path)));
     let (main, others) = tokio::join!(api.get(&target), others);
@@ -74,7 +77,7 @@ async fn answer(
     let reply = blocking(move || {
         Ok(match tool.form {
             Form::Outline => Ok(fit::text(&outline(&answer)?, excerpt.offset)),
-            Form::Json => {
+            _ => {
                 fit::tidy(&mut answer, tool.hidden, true);
                 fit::json(&answer, &excerpt)
             }

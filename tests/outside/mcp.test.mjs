@@ -100,6 +100,19 @@ test('an agent gets from a symptom to its cause', async () => {
   assert.deepEqual(await json('search_traces', { service: 'nobody' }), { traces: [] });
 });
 
+test('TraceQL goes to each tool that filters, and its manual is one call away', async () => {
+  const query = '{ name = "SELECT" } | count() > 10';
+  assert.equal((await json('search_traces', { query, orderBy: 'duration' })).traces.length, 6);
+  assert.equal((await json('get_statistics', { query })).total.spanCount, 72);
+  assert.deepEqual((await json('list_attribute_values', { key: 'service.version', query })).values.map(it => it.value), ['2']);
+  const { values } = await json('compare_spans', { name: 'SELECT', query: '{ status = error } > {}' });
+  assert.deepEqual(values.map(it => it.value), ['2']);
+  const { series } = await json('query_metrics', { query: '{ status = error } | count_over_time() by (resource.service.version)' });
+  assert.deepEqual(series.map(it => [it.labels['resource.service.version'], it.points[0].value]), [['2', 6]]);
+  assert.match(await call('search_traces', { query: '{ status = "error" }' }, { fails: true }), /line 1, column 12/);
+  assert.match(await call('read_traceql_manual'), /^# TraceQL[^]*trace:cost/);
+});
+
 test('logs, cost, scores, a conversation and a workflow run are there too', async () => {
   const record = { timeUnixNano: `${ORIGIN}000000`, traceId: traceId(20), severityText: 'ERROR', body: { stringValue: 'pool is empty' } };
   await write(server, 'POST', '/v1/logs', { resourceLogs: [{ scopeLogs: [{ logRecords: [record] }] }] });

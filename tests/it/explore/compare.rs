@@ -13,11 +13,20 @@ async fn telling(server: &Server, query: &str) -> Vec<String> {
 }
 
 pub async fn check_failed_and_slow(server: &Server) {
-    for failed in ["", "status=error&service=web&q="] {
+    for failed in [
+        "",
+        "status=error&service=web&q=",
+        "query={ event:name = \"exception\" }",
+    ] {
         assert_eq!(telling(server, failed).await, ["service.version 2.0 30 10"]);
     }
     // A tenth is more than are slow, and all others tie.
-    for slow in ["minDuration=500ms", "slowest=5", "slowest=10"] {
+    for slow in [
+        "minDuration=500ms",
+        "slowest=5",
+        "slowest=10",
+        "query={} | max(duration) > 500ms",
+    ] {
         assert_eq!(telling(server, slow).await, ["region ap 10 0"], "{slow}");
     }
     let found = server.json("/api/v1/compare?slowest=5&status=error").await;
