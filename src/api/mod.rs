@@ -28,6 +28,7 @@ mod series;
 mod services;
 pub mod span_view;
 pub mod statistics;
+mod tempo;
 pub mod traces;
 mod usage;
 

@@ -82,7 +82,7 @@ async fn unknown_page(State(site): State<Arc<Site>>, request: Request, next: Nex
     let section = request.uri().path().split('/').nth(1);
     if request.extensions().get::<MatchedPath>().is_some()
         || !accept.is_some_and(|accept| accept.contains("text/html"))
-        || matches!(section, Some("api" | "jaeger" | "v1"))
+        || matches!(section, Some("api" | "jaeger" | "tempo" | "v1"))
     {
         return next.run(request).await;
     }

@@ -23,6 +23,7 @@ mod pages;
 mod queries;
 mod start;
 mod state;
+mod tempo;
 mod traceql;
 mod transfer;
 mod versions;

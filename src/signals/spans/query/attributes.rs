@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::error::Result;
 use super::filter::Filter;
 use super::paging::{Page, Paging};
+use super::predicate::{Predicate, Test};
 use super::source::{self, AttributeScope};
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::reader::SpanReader;
@@ -104,10 +105,16 @@ impl SpanReader {
         wanted: &Completion,
     ) -> Result<Page<ValueCount>> {
         let (predicate, found) = (self.span_predicate(filter).await?, sql!("found_text"));
+        let has_key =
+            |scope: AttributeScope| Predicate::Attribute(scope.owner(), key.into(), Test::Exists);
+        let tests = Vec::from_iter(wanted.scopes.iter().copied().map(has_key));
+        let known = self.known_keys(&Vec::from_iter(&tests)).await?;
         let text = source::shortened(&found);
         let columns = sql!("{text} AS text, spans, types, place", text);
         let query = wanted.query(columns, found, |scope| {
-            source::attribute_values(scope, key, &predicate)
+            // Most keys are in one scope, and then the others need no scan.
+            let may_have_it = Predicate::constant(!known.prune(has_key(scope)).is_false());
+            source::attribute_values(scope, key, &may_have_it.and(predicate.clone()))
         });
         Ok(wanted.paging.cut(self.fetch(query).await?))
     }

@@ -26,12 +26,13 @@ mod search;
 mod series;
 mod source;
 mod statistics;
+mod suggestions;
 mod summarise;
 mod summary;
 mod trees;
 mod usage;
 
-pub use attributes::Completion;
+pub use attributes::{Completion, ValueCount};
 pub use compare::{Selection, Side};
 pub use cursor::{Cursor, TraceOrder};
 pub use dependencies::Dependency;

@@ -2,7 +2,7 @@
 
 use super::clauses::{current, current_among};
 use crate::clickhouse::{Sql, sql};
-use crate::signals::spans::query::predicate::Predicate;
+use crate::signals::spans::query::predicate::{Owner, Predicate};
 
 /// Longer values, such as prompts, are grouped by their start.
 const MAX_VALUE_BYTES: usize = 1024;
@@ -37,6 +37,16 @@ impl AttributeScope {
         }
     }
 
+    pub fn owner(self) -> Owner {
+        match self {
+            Self::Span => Owner::Span,
+            Self::Resource => Owner::Resource,
+            Self::Event => Owner::Event,
+            Self::Link => Owner::Link,
+            Self::Instrumentation => Owner::Scope,
+        }
+    }
+
     /// The column of JSON that holds them. A span's own are in a map.
     fn documents(self) -> Option<Documents> {
         Some(match self {
@@ -57,14 +67,13 @@ enum Documents {
 
 impl Documents {
     /// A whole query for lists of `items`, each with the number of spans that have it as `weight`.
-    fn rows(&self, predicate: &Predicate, precondition: &Sql) -> Sql {
+    fn rows(&self, predicate: &Predicate) -> Sql {
         match self {
             Self::Shared(column) => sql!(
                 "SELECT [CAST({column}, 'String')] AS items, count() AS weight
-                 FROM {spans} AND ({precondition}) GROUP BY {column}",
+                 FROM {spans} GROUP BY {column}",
                 column,
                 spans = current(predicate),
-                precondition,
             ),
             Self::List(column) => sql!(
                 "SELECT JSONExtractArrayRaw({column}) AS items, toUInt64(1) AS weight FROM {spans}",
@@ -88,7 +97,7 @@ pub fn attribute_keys(scope: AttributeScope, predicate: &Predicate) -> Sql {
                 arrayMap(item -> JSONExtractKeys(item, 'attributes'), items)))) AS found_key,
             sum(weight) AS spans
          FROM ({rows}) GROUP BY found_key",
-        rows = documents.rows(predicate, &sql!("1")),
+        rows = documents.rows(predicate),
     )
 }
 
@@ -106,15 +115,6 @@ pub fn attribute_values(scope: AttributeScope, key: &str, predicate: &Predicate)
             spans = current_among(&sql!("has(attributes.keys, {key})", key), predicate),
         );
     };
-    let may_exist = match scope {
-        AttributeScope::Resource => {
-            sql!(
-                "SELECT count() > 0 FROM resource_keys WHERE key = {key}",
-                key
-            )
-        }
-        _ => sql!("1"),
-    };
     sql!(
         "WITH arrayFilter(item -> JSONHas(item, 'attributes', {key}), items) AS owners,
             arrayMap(item -> left(JSONExtractString(item, 'attributes', {key}), {bytes}), owners) AS texts,
@@ -125,8 +125,13 @@ pub fn attribute_values(scope: AttributeScope, key: &str, predicate: &Predicate)
          FROM ({rows}) GROUP BY found_text",
         key,
         bytes = MAX_VALUE_BYTES + 1,
-        rows = documents.rows(predicate, &may_exist),
+        rows = documents.rows(predicate),
     )
+}
+
+/// A whole query for the number of stored copies and their last bucket, which the parts' indexes answer.
+pub fn size_and_last_bucket() -> Sql {
+    sql!("SELECT count(), max(toStartOfFiveMinutes(start_time)) FROM span_rows")
 }
 
 /// A text that is cut, and ends in an ellipsis, if it is too long to group by.

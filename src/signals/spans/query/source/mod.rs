@@ -17,7 +17,7 @@ mod term;
 
 pub use attributes::{
     AttributeScope, TRAIT_COLUMNS, attribute_keys, attribute_text, attribute_values, shortened,
-    traits,
+    size_and_last_bucket, traits,
 };
 pub use clauses::{
     buckets, copies, copies_among, current, current_among, deleted, matches, model_calls,
