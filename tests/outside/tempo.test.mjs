@@ -45,4 +45,6 @@ test('Perses searches, opens a trace and completes a query', async t => {
   assert.deepEqual((await client.searchTags({ scope: 'span', ...range }, options)).scopes, [{ name: 'span', tags: ['a/b'] }]);
   const { tagValues } = await client.searchTagValues({ tag: 'span.a/b', q: '{ resource.service.name = "bank" }', ...range }, options);
   assert.deepEqual(tagValues, [{ type: 'int', value: '402' }]);
+  // Grafana leaves the slash as it is.
+  assert.deepEqual(await server.json('/tempo/api/v2/search/tag/span.a/b/values'), { tagValues });
 });

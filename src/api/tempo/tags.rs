@@ -38,6 +38,12 @@ pub fn routes() -> Vec<Route> {
             typed_values,
         )
         .named("tempo_list_tag_values_v2"),
+        get(
+            "/v2/search/tag/{tag}/{rest}/values",
+            "The same, for a name with a slash",
+            values_by_parts,
+        )
+        .named("tempo_list_slashed_tag_values_v2"),
     ]
 }
 
@@ -218,4 +224,15 @@ async fn typed_values(
     let found = values_of(app, tag, &ask, &asked).await?.into_iter();
     let found = found.map(|(name, text)| json!({"type": name, "value": text}));
     Ok(Json(json!({"tagValues": Vec::from_iter(found)})).into_response())
+}
+
+/// Grafana does not escape the slash in a name such as `app.kubernetes.io/name`.
+async fn values_by_parts(
+    app: &App,
+    Path(tag): Path<String>,
+    Path(rest): Path<String>,
+    ask: Query<Ask>,
+    asked: Query<TagParams>,
+) -> Result<Response, Problem> {
+    typed_values(app, Path(format!("{tag}/{rest}")), ask, asked).await
 }

@@ -26,6 +26,7 @@ pub async fn check_failed_and_slow(server: &Server) {
         "slowest=5",
         "slowest=10",
         "query={} | max(duration) > 500ms",
+        "query={ trace:duration > 500ms } | { trace:cost = nil }",
     ] {
         assert_eq!(telling(server, slow).await, ["region ap 10 0"], "{slow}");
     }
