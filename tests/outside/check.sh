@@ -29,18 +29,30 @@ fi
 go build -buildvcs=false -o "$built/go/send-trace"
 go vet
 
+install_python() {
+    [ -x "$built/$1/bin/pip" ] || python3 -m venv "$built/$1"
+    "$built/$1/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$here/$2/requirements.txt"
+}
+
+install_node() {
+    cd "$1"
+    if grep -q '"resolved"' package-lock.json; then
+        echo "$1/package-lock.json must not name a registry: write it with that folder's .npmrc" >&2
+        exit 1
+    fi
+    npm ci --no-audit --no-fund --prefer-offline --ignore-scripts
+}
+
 echo "== The Python SDK"
-cd "$here/sdks/python"
-[ -x "$built/python/bin/pip" ] || python3 -m venv "$built/python"
-"$built/python/bin/pip" install --quiet --disable-pip-version-check --no-compile -r requirements.txt
+install_python python sdks/python
+
+# They are installed apart from the SDKs, since auto-instrumentation needs older versions of those.
+echo "== The instrumented apps"
+install_python python-app apps/python
+install_node "$here/apps/node"
 
 echo "== The Node SDK, and the tests"
-cd "$here"
-if grep -q '"resolved"' package-lock.json; then
-    echo "package-lock.json must not name a registry: write it with this folder's .npmrc" >&2
-    exit 1
-fi
-npm ci --no-audit --no-fund --prefer-offline --ignore-scripts
+install_node "$here"
 node_modules/.bin/eslint --max-warnings 0
 (cd ../.. && "$here/node_modules/.bin/eslint" --max-warnings 0 --config "$here/eslint.config.mjs" src/ui tests/recordings)
 [ $# -gt 0 ] || set -- *.test.mjs

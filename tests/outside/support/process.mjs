@@ -54,7 +54,7 @@ function isExecutable(file) {
 
 /** What a program that must succeed prints. */
 export function run(file, args, { env, cwd } = {}) {
-  return promisify(execFile)(file, args, { env: environment(env), cwd, timeout: PATIENCE_MS });
+  return promisify(execFile)(file, args, { env: environment(env), cwd, timeout: PATIENCE_MS, maxBuffer: 64 << 20 });
 }
 
 /** A program that runs until it is stopped. */
