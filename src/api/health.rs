@@ -18,17 +18,19 @@ use crate::ingest::AnyPipeline;
 
 /// Well under the second that a probe waits by default.
 const PING_TIMEOUT: Duration = Duration::from_millis(700);
+const UNWRITABLE: &str = "unwritable";
 
 pub fn routes() -> Vec<Route> {
     vec![
         get("/healthz", "Whether the process is alive", healthz)
             .named("healthz")
             .describe(Description::gives_text),
-        get("/readyz", "Whether spans would be accepted now", readyz)
+        get("/readyz", "Whether the server should get traffic", readyz)
             .named("readyz")
             .note(
-                "With `ack = \"journal\"` that holds while ClickHouse is away, until the \
-                 journal is full.",
+                "It should if spans would be accepted, and no signal's journal is unwritable. With \
+                 `ack = \"journal\"` that holds while ClickHouse is away, until the journal of \
+                 spans is full.",
             )
             .describe(describe_readiness),
         get(
@@ -50,8 +52,8 @@ struct Readiness {
     ready: bool,
     /// That of spans: `ok`, `full`, or `unwritable`.
     journal: &'static str,
-    /// The same for each signal. Only spans decide `ready`, so that a flood of another signal does
-    /// not take the server out of service.
+    /// The same for each signal. A full journal of logs or metrics leaves the server ready, so that
+    /// a flood of those does not take it out of service.
     journals: BTreeMap<&'static str, &'static str>,
     /// `ok`, or what is wrong. Callers without the right to read get `failing` instead of the
     /// reason.
@@ -71,7 +73,12 @@ async fn readyz(app: &App, request: Parts) -> Response {
         .map(|error| error.to_string())
         .or(clickhouse.insert_error());
     let journal = journal_state(&app.spans);
-    let ready = journal == "ok" && (fault.is_none() || app.spans.ack() == Ack::Journal);
+    let pipelines = app.pipelines.iter();
+    let journals = BTreeMap::from_iter(pipelines.map(|it| (it.name(), journal_state(it))));
+    // The journals share a disk, and only those that are written to find out that it fails.
+    let disk_works = journals.values().all(|state| *state != UNWRITABLE);
+    let ready =
+        journal == "ok" && disk_works && (fault.is_none() || app.spans.ack() == Ack::Journal);
     // ClickHouse's error messages can name hosts and quote data.
     let may_read = app.access.sites.check(&request).is_ok()
         && app.access.check(&request.headers, Right::Read).is_ok();
@@ -79,11 +86,7 @@ async fn readyz(app: &App, request: Parts) -> Response {
     let readiness = Readiness {
         ready,
         journal,
-        journals: app
-            .pipelines
-            .iter()
-            .map(|it| (it.name(), journal_state(it)))
-            .collect(),
+        journals,
         clickhouse: fault.unwrap_or_else(|| "ok".into()),
     };
     let status = if ready {
@@ -96,7 +99,7 @@ async fn readyz(app: &App, request: Parts) -> Response {
 
 fn journal_state(pipeline: &AnyPipeline) -> &'static str {
     match pipeline.journal().usage() {
-        usage if usage.unwritable => "unwritable",
+        usage if usage.unwritable => UNWRITABLE,
         usage if usage.full => "full",
         _ => "ok",
     }

@@ -160,13 +160,14 @@ async fn in_an_outage_a_flood_of_one_stops_no_other_and_all_catch_up() {
     engine.process.terminate().await;
     let mut server = setup.start().await;
     let mut accepted = Vec::new();
-    // Spans come last, since they alone decide whether the server is ready.
+    // Spans come last, since only their full journal makes the server unready.
     for signal in SIGNALS.iter().rev() {
         assert_eq!(server.json("/readyz").await["journals"][signal.name], "ok");
         let refused = signal.send_until_refused(&server, 1).await;
         assert!(refused > 5, "{}", signal.name);
         let readiness: serde_json::Value = server.get("/readyz").await.json().await.unwrap();
         assert_eq!(readiness["journals"][signal.name], "full");
+        assert_eq!(readiness["ready"], signal.name != "spans");
         accepted.push((signal, refused - 1));
     }
     server.crash_and_restart().await;
@@ -185,6 +186,14 @@ async fn a_full_disk_holds_senders_back_and_loses_nothing() {
         assert_eq!(signal.send(&server, 1).await, Some(200));
         disk.fill();
         let refused = signal.send_until_refused(&server, 2).await;
+        eventually("the server to be unready", async || {
+            // Trimming may have made room, and the mark of a failed write expires.
+            disk.fill();
+            signal.send(&server, refused).await;
+            let readiness: serde_json::Value = server.get("/readyz").await.json().await.unwrap();
+            readiness["ready"] == false && readiness["journals"][signal.name] == "unwritable"
+        })
+        .await;
         disk.clear();
         eventually("room", async || {
             signal.send(&server, refused).await == Some(200)
