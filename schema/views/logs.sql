@@ -53,11 +53,12 @@ AS SELECT
     service AS ServiceName,
     body AS Body,
     toLowCardinality(JSONExtractString(resource, 'schemaUrl')) AS ResourceSchemaUrl,
-    CAST(JSONExtract(CAST(resource, 'String'), 'attributes', 'Map(String, String)'), 'Map(LowCardinality(String), String)') AS ResourceAttributes,
+    CAST(mapSort(JSONExtract(CAST(resource, 'String'), 'attributes', 'Map(String, String)')), 'Map(LowCardinality(String), String)') AS ResourceAttributes,
     toLowCardinality(JSONExtractString(scope, 'schemaUrl')) AS ScopeSchemaUrl,
     CAST(JSONExtractString(scope, 'name'), 'String') AS ScopeName,
     toLowCardinality(JSONExtractString(scope, 'version')) AS ScopeVersion,
-    CAST(JSONExtract(CAST(scope, 'String'), 'attributes', 'Map(String, String)'), 'Map(LowCardinality(String), String)') AS ScopeAttributes,
+    CAST(mapSort(JSONExtract(CAST(scope, 'String'), 'attributes', 'Map(String, String)')), 'Map(LowCardinality(String), String)') AS ScopeAttributes,
+    -- The exporter sorts these too, which here would make a filter on one six times as slow.
     attributes AS LogAttributes,
     CAST(event_name, 'String') AS EventName
 FROM log_rows FINAL

@@ -56,7 +56,7 @@ async fn check_views(setup: Setup) {
     }
 
     let time = "1767225600500000000";
-    let attributes = json!([{"key": "n", "value": {"intValue": 7}}]);
+    let attributes = json!([{"key": "n", "value": {"intValue": 7}}, {"key": "a", "value": {}}]);
     let exemplars = json!([
         {"asInt": "3", "traceId": "ab".repeat(16), "spanId": "cd".repeat(8), "filteredAttributes": attributes},
         {"asDouble": 0.1},
@@ -95,6 +95,11 @@ async fn check_views(setup: Setup) {
             "TimeUnix, Value, AggregationTemporality, `Exemplars.SpanId`[2], \
              `Exemplars.FilteredAttributes`[1]['n'] FROM otel_metrics_sum",
             "2026-01-01 00:00:00\t9007199254740992\t1\t0000000000000000\t7",
+        ),
+        // The exporter sorts the keys, so that a series has one map in whatever order they came.
+        (
+            "Attributes, `Exemplars.FilteredAttributes`[1] FROM otel_metrics_sum",
+            "{'a':'','n':'7'}\t{'a':'','n':'7'}",
         ),
         (
             "`ValueAtQuantiles.Quantile` FROM otel_metrics_summary",
