@@ -37,7 +37,8 @@ def value(depth: int = 0) -> Fields:
         case 3:
             return {"bool_value": rng.random() < 0.5}
         case 4:
-            return {"bytes_value": rng.randbytes(rng.randrange(5))}
+            # Within an array or a map, the exporter writes empty bytes as null.
+            return {"bytes_value": rng.randbytes(rng.randrange(1 if depth else 0, 5))}
         case 5:
             return {}
         case 6:
