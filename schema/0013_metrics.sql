@@ -4,7 +4,7 @@ CREATE TABLE IF NOT EXISTS metric_rows
     series UInt64 CODEC(ZSTD(1)),
     time DateTime64(9, 'UTC') CODEC(Delta, ZSTD(1)),
     excess_nanos UInt64 CODEC(ZSTD(1)),
-    start_nanos UInt64 CODEC(Delta, ZSTD(1)),
+    start_nanos UInt64 CODEC(ZSTD(1)),
     int_value Int64 CODEC(Delta, ZSTD(1)),
     double_value Float64 CODEC(ZSTD(1)),
     observations UInt64 CODEC(Delta, ZSTD(1)),

@@ -195,8 +195,7 @@ impl Run {
             let mut key = Key::new(name, chain(seed, &[&hash.to_le_bytes()]), &point);
             let seen = twins.entry([key.series, key.time, key.start]).or_default();
             (key.twin, *seen) = (*seen, *seen + 1);
-            let has_lists = point.has_exemplars || !matches!(of.kind, metric::GAUGE | metric::SUM);
-            self.row_bytes += ROW_BYTES + usize::from(has_lists) * LIST_GROWTH * bytes.len();
+            self.row_bytes += ROW_BYTES + list_bytes(of.kind, &point, bytes);
             let place = (end - bytes.len()) as u32..end as u32;
             self.rows.push(Row {
                 key,
@@ -260,6 +259,16 @@ impl Run {
         self.rows.sort_unstable_by_key(order);
         self.rows.dedup_by_key(|row| row.key);
     }
+}
+
+/// The most that a point takes in the columns of lists and of exemplars. A loose bound would split
+/// ordinary batches, and smaller blocks cost more disk and more merges.
+fn list_bytes(kind: u32, point: &Point, bytes: &[u8]) -> usize {
+    if point.has_exemplars || kind == metric::SUMMARY {
+        return LIST_GROWTH * bytes.len();
+    }
+    let varints = point.positive.counts.len() + point.negative.counts.len();
+    point.bounds.len() + point.bucket_counts.len() + LIST_GROWTH * varints
 }
 
 impl Key {
