@@ -93,6 +93,15 @@ async fn schema(server: &Server) -> Vec<String> {
     lines
 }
 
+async fn assert_has_the_current_schema(server: &Server) {
+    let (migrated, new) = (schema(server).await, schema(&Server::start().await).await);
+    let missing = Vec::from_iter(new.iter().filter(|line| !migrated.contains(line)));
+    assert!(
+        migrated == new,
+        "a file of schema/ was changed, not added: {missing:?}"
+    );
+}
+
 #[tokio::test]
 async fn a_data_folder_and_journals_of_format_1_open_with_all_that_they_held() {
     let setup = Setup::embedded();
@@ -101,13 +110,7 @@ async fn a_data_folder_and_journals_of_format_1_open_with_all_that_they_held() {
     archive.unpack(setup.data_dir()).unwrap();
     let server = setup.start().await;
 
-    let (migrated, new) = (schema(&server).await, schema(&Server::start().await).await);
-    let missing = Vec::from_iter(new.iter().filter(|line| !migrated.contains(line)));
-    assert!(
-        migrated == new,
-        "a file of schema/ was changed, not added: {missing:?}"
-    );
-
+    assert_has_the_current_schema(&server).await;
     has_what_was_written(&server, "stored", 0xa, "agent-tool").await;
     has_what_was_written(&server, "journaled", 0xb, "workflow-suspend").await;
     for deleted in ["scorer", "half-emoji"] {
@@ -142,6 +145,7 @@ async fn a_backup_of_format_1_is_restored() {
         .arg(test_data("format-1/backup.tar.zst"));
     assert!(run(restore).await.status.success());
     let server = setup.start().await;
+    assert_has_the_current_schema(&server).await;
     has_what_was_written(&server, "stored", 0xa, "agent-tool").await;
     each_can_be_stored(&server).await;
 }
