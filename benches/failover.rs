@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 
 use common::harness::otlp::Export;
 use common::harness::{Process, Server, Setup, Shards, eventually, scratch_dir, spare_port};
-use common::send::{Sender, Transport};
+use common::send::{Sender, Signal, Transport};
 use common::workload::{Kind, Workload};
 use common::{measure, peers};
 
@@ -165,6 +165,7 @@ async fn main() {
             let workload = workload.inspect(|export| sent.extend(ids(export)));
             let bodies = Vec::from_iter(workload.map(|export| Transport::Protobuf.body(&export)));
             let sender = Sender {
+                signal: Signal::Spans,
                 transport: Transport::Protobuf,
                 address: format!("127.0.0.1:{port}"),
                 connections: 2,

@@ -20,7 +20,7 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use common::harness::{Server, Setup};
 use common::measure::{self, percentile};
-use common::send::{Sender, Transport};
+use common::send::{Sender, Signal, Transport};
 use common::workload::{Kind, Workload};
 
 const SAMPLES: u32 = 120;
@@ -110,6 +110,7 @@ async fn send_spans(server: &Server, rate: u64, length: Duration) -> u64 {
         transport.body(&export)
     });
     let sender = Sender {
+        signal: Signal::Spans,
         transport,
         address: server.endpoint("otlpGrpc").to_owned(),
         connections: 4,

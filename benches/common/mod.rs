@@ -1,10 +1,12 @@
-//! What the benchmarks of spans share.
+//! What the benchmarks share.
 
 #![allow(dead_code, reason = "each benchmark uses different parts")]
 
 #[path = "../../tests/it/harness/mod.rs"]
 pub mod harness;
+pub mod logs;
 pub mod measure;
+pub mod metrics;
 pub mod peers;
 pub mod send;
 pub mod workload;

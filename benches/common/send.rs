@@ -12,9 +12,29 @@ use tokio::task::JoinSet;
 
 use super::harness::otlp::{Export, JSON, PROTOBUF, gzip};
 
-const GRPC_PATH: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 const MOST_TRIES: usize = 3000;
+
+#[derive(Clone, Copy, PartialEq, Debug, clap::ValueEnum)]
+pub enum Signal {
+    Spans,
+    Logs,
+    Metrics,
+}
+
+impl Signal {
+    fn path(self, is_grpc: bool) -> String {
+        let (name, service) = match self {
+            Self::Spans => ("traces", "trace.v1.TraceService"),
+            Self::Logs => ("logs", "logs.v1.LogsService"),
+            Self::Metrics => ("metrics", "metrics.v1.MetricsService"),
+        };
+        if is_grpc {
+            return format!("/opentelemetry.proto.collector.{service}/Export");
+        }
+        format!("/v1/{name}")
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Debug, clap::ValueEnum)]
 pub enum Transport {
@@ -55,12 +75,13 @@ impl Transport {
         body.into()
     }
 
-    fn request(self, address: &str, body: Bytes) -> hyper::Request<Full<Bytes>> {
-        let (path, content_type, encoding) = match self {
-            _ if self.is_grpc() => (GRPC_PATH, "application/grpc", "grpc-encoding"),
-            _ if self.is_json() => ("/v1/traces", JSON, "content-encoding"),
-            _ => ("/v1/traces", PROTOBUF, "content-encoding"),
+    fn request(self, address: &str, signal: Signal, body: Bytes) -> hyper::Request<Full<Bytes>> {
+        let (content_type, encoding) = match self {
+            _ if self.is_grpc() => ("application/grpc", "grpc-encoding"),
+            _ if self.is_json() => (JSON, "content-encoding"),
+            _ => (PROTOBUF, "content-encoding"),
         };
+        let path = signal.path(self.is_grpc());
         let mut request = hyper::Request::post(format!("http://{address}{path}"));
         request = request
             .header("content-type", content_type)
@@ -73,6 +94,7 @@ impl Transport {
 }
 
 pub struct Sender {
+    pub signal: Signal,
     pub transport: Transport,
     /// Host and port.
     pub address: String,
@@ -115,7 +137,10 @@ impl Sender {
         let mut last = String::new();
         for _ in 0..MOST_TRIES {
             let sent = client
-                .request(self.transport.request(&self.address, body.clone()))
+                .request(
+                    self.transport
+                        .request(&self.address, self.signal, body.clone()),
+                )
                 .await;
             last = match sent.map(hyper::Response::into_parts) {
                 Ok((head, body)) => {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use opentelemetry_proto::tonic::common::v1::{InstrumentationScope, KeyValue};
+use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::Event;
 
 use super::harness::otlp::{Any, Export, Span, attribute, failure, of_service, text};
@@ -21,7 +22,7 @@ pub const SERVICES: [&str; 11] = [
     "recommendation",
     "assistant",
 ];
-const NOUNS: [&str; 8] = [
+pub const NOUNS: [&str; 8] = [
     "orders", "items", "users", "prices", "quotes", "reviews", "sessions", "stock",
 ];
 const WORDS: &str = "the of and to in is you that it for on are with as be at this have from or by \
@@ -263,28 +264,9 @@ impl Workload {
 
     fn export(&mut self, process: usize) -> Export {
         let spans = Vec::from_iter(self.unsent[process].drain(..self.kind.spans_per_request()));
-        let (service, pod) = (SERVICES[process / PODS], process % PODS);
+        let service = SERVICES[process / PODS];
         let mut of_process = of_service(service, spans);
-        let described = [
-            text("service.version", format!("1.{}.0", process / PODS)),
-            text("service.namespace", "shop"),
-            text(
-                "service.instance.id",
-                format!("{:032x}", Rng::with_seed(process as u64).u128(..)),
-            ),
-            text("deployment.environment.name", "production"),
-            text("host.name", format!("node-{pod}")),
-            text("k8s.pod.name", format!("{service}-7d9f8b6c5-{pod}")),
-            text("telemetry.sdk.name", "opentelemetry"),
-            text("telemetry.sdk.language", "go"),
-            text("telemetry.sdk.version", "1.38.0"),
-            text("k8s.namespace.name", "shop"),
-            text("cloud.region", "eu-west-1"),
-            text("os.type", "linux"),
-            int("process.pid", 1 + pod as i64),
-        ];
-        let attributes = &mut of_process.resource.as_mut().unwrap().attributes;
-        attributes.extend(described.into_iter().take(9 + process / PODS % 5));
+        of_process.resource = Some(resource_of(process / PODS, process % PODS, PODS));
         of_process.scope_spans[0].scope = Some(InstrumentationScope {
             name: format!("shop/{service}"),
             version: "0.63.0".into(),
@@ -311,6 +293,33 @@ impl Iterator for Workload {
     }
 }
 
-fn int(key: &str, value: i64) -> KeyValue {
+/// Of one of the `pods` of the service with this number.
+pub fn resource_of(number: usize, pod: usize, pods: usize) -> Resource {
+    let (service, process) = (SERVICES[number], number * pods + pod);
+    let described = [
+        text("service.version", format!("1.{}.0", number)),
+        text("service.namespace", "shop"),
+        text(
+            "service.instance.id",
+            format!("{:032x}", Rng::with_seed(process as u64).u128(..)),
+        ),
+        text("deployment.environment.name", "production"),
+        text("host.name", format!("node-{pod}")),
+        text("k8s.pod.name", format!("{service}-7d9f8b6c5-{pod}")),
+        text("telemetry.sdk.name", "opentelemetry"),
+        text("telemetry.sdk.language", "go"),
+        text("telemetry.sdk.version", "1.38.0"),
+        text("k8s.namespace.name", "shop"),
+        text("cloud.region", "eu-west-1"),
+        text("os.type", "linux"),
+        int("process.pid", 1 + pod as i64),
+    ];
+    let mut resource = of_service(service, Vec::new()).resource.unwrap();
+    let described = described.into_iter().take(9 + number % 5);
+    resource.attributes.extend(described);
+    resource
+}
+
+pub fn int(key: &str, value: i64) -> KeyValue {
     attribute(key, Any::IntValue(value))
 }

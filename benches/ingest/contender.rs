@@ -9,8 +9,9 @@ use tokio::net::TcpStream;
 use url::Url;
 
 use crate::common::harness::{self, Engine, Process, Server, Setup, scratch_dir};
-use crate::common::send::Transport;
+use crate::common::send::{Signal, Transport};
 use crate::common::{create_collector_tables, peers};
+use crate::rotel_tables;
 
 const LIBFAKETIME: &str = "/usr/$LIB/faketime/libfaketimeMT.so.1";
 
@@ -23,6 +24,7 @@ pub enum Name {
 
 pub struct Contender {
     pub database: Url,
+    pub signal: Signal,
     program: Program,
     http: reqwest::Client,
 }
@@ -38,7 +40,7 @@ enum Program {
 }
 
 impl Contender {
-    pub async fn start(name: Name, engine: &Engine) -> Self {
+    pub async fn start(name: Name, signal: Signal, engine: &Engine) -> Self {
         let database = engine.new_database();
         let program = match name {
             Name::Spanhouse => {
@@ -48,6 +50,7 @@ impl Contender {
         };
         Self {
             database,
+            signal,
             program,
             http: harness::http_client(),
         }
@@ -80,26 +83,34 @@ impl Contender {
         }
     }
 
-    /// The table with a row for each stored span, and a span's id there as eight bytes.
-    pub fn table_and_span_id(&self) -> (&'static str, &'static str) {
-        match self.program {
-            Program::Ours(_) => ("span_rows", "span_id"),
-            Program::Peer { .. } => ("otel_traces", "unhex(SpanId)"),
+    /// The table with a row for each stored item, and what a row adds to a load's checksum.
+    pub fn table_and_checksum(&self) -> (&'static str, &'static str) {
+        let is_ours = matches!(self.program, Program::Ours(_));
+        match (self.signal, is_ours) {
+            (Signal::Spans, true) => ("span_rows", "reinterpretAsUInt64(span_id)"),
+            (Signal::Spans, false) => ("otel_traces", "reinterpretAsUInt64(unhex(SpanId))"),
+            (Signal::Logs, true) => ("log_rows", "toUInt64(toUnixTimestamp64Nano(time))"),
+            (Signal::Logs, false) => ("otel_logs", "toUInt64(toUnixTimestamp64Nano(Timestamp))"),
+            (Signal::Metrics, true) => ("metric_rows", "toUInt32(time)"),
+            (Signal::Metrics, false) => ("merge('^otel_metrics_')", "toUInt32(TimeUnix)"),
         }
     }
 
-    /// Reads a whole trace: through our API, or with SQL on a peer's table.
+    /// Reads a trace's spans or logs: through our API, or with SQL on a peer's table.
     pub async fn look_up(&self, trace_id: &str) -> Duration {
         let request = match &self.program {
             Program::Ours(server) => {
-                let path = format!("/api/v1/traces/{trace_id}");
+                let path = match self.signal {
+                    Signal::Logs => format!("/api/v1/logs?traceId={trace_id}"),
+                    _ => format!("/api/v1/traces/{trace_id}"),
+                };
                 server.request(reqwest::Method::GET, &path)
             }
             Program::Peer { .. } => {
                 let mut root = self.database.clone();
                 root.set_path("");
-                let table = format!("{}.otel_traces", &self.database.path()[1..]);
-                let sql = format!("SELECT * FROM {table} WHERE TraceId = '{trace_id}'");
+                let (database, table) = (&self.database.path()[1..], self.table_and_checksum().0);
+                let sql = format!("SELECT * FROM {database}.{table} WHERE TraceId = '{trace_id}'");
                 self.http.post(root).body(sql + " FORMAT JSONEachRow")
             }
         };
@@ -124,6 +135,7 @@ async fn start_peer(name: Name, engine: &Engine, database: &Url) -> Program {
     let dir = scratch_dir();
     let command = if name == Name::Rotel {
         create_collector_tables(database).await;
+        rotel_tables::create(database).await;
         rotel(database, &grpc, &http)
     } else {
         let config = dir.path().join("collector.yaml");
@@ -190,6 +202,8 @@ service:
     metrics: {{level: none}}
   pipelines:
     traces: {{receivers: [otlp], exporters: [clickhouse]}}
+    logs: {{receivers: [otlp], exporters: [clickhouse]}}
+    metrics: {{receivers: [otlp], exporters: [clickhouse]}}
 "
     )
 }

@@ -1,4 +1,4 @@
-//! What it costs spanhouse and its peers to put spans in one ClickHouse. `docs/performance.md` has
+//! What it costs spanhouse and its peers to put telemetry in one ClickHouse. `docs/performance.md` has
 //! the method and the figures.
 
 #![allow(
@@ -9,22 +9,23 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod contender;
+mod load;
+mod rotel_tables;
 mod run;
 
 use clap::{Parser, ValueEnum};
 
 use common::harness::Engine;
 use common::measure;
-use common::send::Transport;
+use common::send::{Signal, Transport};
 use common::workload::Kind;
 use contender::Name;
-use run::{Cost, Load, Run};
+use load::{Load, period_of};
+use run::{Cost, Run};
 
 const MILLION: u64 = 1_000_000;
 const DAY_NANOS: u64 = 86_400 * 1_000_000_000;
 const DAYS: u64 = 30;
-/// One million spans take seconds, in which the machine's speed does not average out.
-const ROUNDS: usize = 3;
 const LOOKUPS: usize = 201;
 /// Each of the 1,000 connections sends twice a second.
 const TRICKLE_RATE: f64 = 8_000.0;
@@ -39,9 +40,15 @@ enum Part {
     Matrix,
     /// spanhouse's acknowledgements at half of its peak rate.
     Ack,
+    /// Logs by HTTP protobuf.
+    Logs,
+    /// Metrics by HTTP protobuf.
+    Metrics,
+    /// spanhouse alone: the lookup of a trace's logs beside that of its spans, at 10M of each.
+    TraceLogs,
 }
 
-/// Each list is everything unless it is given.
+/// Each list is everything unless it is given. `SPANHOUSE_BIN` names another binary to measure.
 #[derive(Parser)]
 struct Options {
     #[arg(long, value_enum, value_delimiter = ',')]
@@ -55,6 +62,13 @@ struct Options {
     /// The sizes of the stores of growth and days.
     #[arg(long, value_delimiter = ',', default_value = "1,10,50")]
     millions: Vec<u64>,
+    /// How many records and points the parts for logs and metrics send.
+    #[arg(long, default_value_t = MILLION)]
+    items: u64,
+    /// How often a run of a million spans is made, or one of logs or metrics. It takes seconds, in
+    /// which the machine's speed does not average out.
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
     /// Cargo passes it.
     #[arg(long, hide = true)]
     bench: bool,
@@ -87,8 +101,8 @@ async fn main() {
     let options = Options::parse();
     let (engine, parts) = (Engine::shared().await, or_all(&options.parts));
     println!(
-        "| Run | Collector | CPU-s per 1M | With ClickHouse | Peak MB | Disk, bytes a span \
-         | Spans a second | Ack p99, ms | Load average |"
+        "| Run | Collector | CPU-s per 1M | With ClickHouse | Peak MB | Disk, bytes each \
+         | Stored a second | Ack p99, ms | Load average |"
     );
     let mut stores = Vec::new();
     for &millions in &options.millions {
@@ -96,7 +110,7 @@ async fn main() {
             stores.push(days(engine, millions).await);
         }
         if parts.contains(&Part::Growth) {
-            stores.extend(growth(engine, millions, or_all(&options.contenders)).await);
+            stores.extend(growth(engine, millions, &options).await);
         }
     }
     lookups(stores).await;
@@ -106,6 +120,17 @@ async fn main() {
     if parts.contains(&Part::Ack) {
         ack(engine).await;
     }
+    if parts.contains(&Part::Logs) {
+        let load = services(Signal::Logs, 1, options.items, measure::now_nanos());
+        rounds(engine, Signal::Logs, load, &options).await;
+    }
+    if parts.contains(&Part::Metrics) {
+        let load = Load::metrics(1, options.items, measure::now_nanos());
+        rounds(engine, Signal::Metrics, load, &options).await;
+    }
+    if parts.contains(&Part::TraceLogs) {
+        trace_logs(engine).await;
+    }
 }
 
 fn report(what: &str, name: Name, cost: Cost) {
@@ -114,25 +139,22 @@ fn report(what: &str, name: Name, cost: Cost) {
         cost.collector,
         cost.total,
         cost.peak_megabytes,
-        cost.bytes_per_span,
-        cost.spans_a_second,
+        cost.bytes_per_item,
+        cost.items_a_second,
         cost.ack_p99,
         measure::load_average(),
     );
 }
 
 /// Made in two halves side by side, and never while spans are sent: that would slow the collector.
-fn services(seed: u64, spans: u64, end_nanos: u64) -> Load {
+fn services(signal: Signal, seed: u64, items: u64, end_nanos: u64) -> Load {
     let half = |number: u64| {
-        let end_nanos = end_nanos - run::period_of(spans / 2).as_nanos() as u64 * (1 - number);
-        let seed = seed * 2 + number;
-        Load::new(
-            Kind::Services,
-            Transport::Protobuf,
-            seed,
-            spans / 2,
-            end_nanos,
-        )
+        let (seed, items) = (seed * 2 + number, items / 2);
+        let end_nanos = end_nanos - period_of(items).as_nanos() as u64 * (1 - number);
+        match signal {
+            Signal::Logs => Load::logs(seed, items, end_nanos),
+            _ => Load::spans(Kind::Services, Transport::Protobuf, seed, items, end_nanos),
+        }
     };
     std::thread::scope(|threads| {
         let later = threads.spawn(|| half(1));
@@ -140,7 +162,8 @@ fn services(seed: u64, spans: u64, end_nanos: u64) -> Load {
     })
 }
 
-async fn growth(engine: &Engine, millions: u64, mut names: Vec<Name>) -> Vec<Store> {
+async fn growth(engine: &Engine, millions: u64, options: &Options) -> Vec<Store> {
+    let mut names = or_all(&options.contenders);
     // The other collectors are slow, so they run only at the smaller sizes.
     names.retain(|name| match name {
         Name::Spanhouse => true,
@@ -148,27 +171,56 @@ async fn growth(engine: &Engine, millions: u64, mut names: Vec<Name>) -> Vec<Sto
         Name::Collector => millions <= 1,
     });
     let mut stores: Vec<Store> = Vec::new();
-    for _ in 0..if millions == 1 { ROUNDS } else { 1 } {
+    for _ in 0..if millions == 1 { options.rounds } else { 1 } {
         for earlier in stores.drain(..) {
             earlier.run.finish().await;
         }
         for &name in &names {
-            let (mut run, now) = (Run::start(name, engine).await, measure::now_nanos());
-            for million in 1..=millions {
-                let end = now + run::period_of(million * MILLION).as_nanos() as u64;
-                run.send(services(million, MILLION, end), None).await;
-            }
+            let run = filled(name, Signal::Spans, engine, millions).await;
             stores.push(Store::measured(format!("{millions}M"), name, run).await);
         }
     }
     stores
 }
 
+/// With the services' spans or their logs, a million at a time.
+async fn filled(name: Name, signal: Signal, engine: &Engine, millions: u64) -> Run {
+    let (mut run, now) = (Run::start(name, signal, engine).await, measure::now_nanos());
+    for million in 1..=millions {
+        let end = now + period_of(million * MILLION).as_nanos() as u64;
+        run.send(services(signal, million, MILLION, end), None)
+            .await;
+    }
+    run
+}
+
+async fn trace_logs(engine: &Engine) {
+    let mut stores = Vec::new();
+    for signal in [Signal::Spans, Signal::Logs] {
+        let run = filled(Name::Spanhouse, signal, engine, 10).await;
+        stores.push(Store::measured(format!("10M {signal:?}"), Name::Spanhouse, run).await);
+    }
+    lookups(stores).await;
+}
+
+async fn rounds(engine: &Engine, signal: Signal, load: Load, options: &Options) {
+    let what = format!("{signal:?}, {:.0} B", load.bytes_per_item());
+    for _ in 0..options.rounds {
+        for name in or_all(&options.contenders) {
+            report(
+                &what,
+                name,
+                cost_of(name, signal, engine, &load, None).await,
+            );
+        }
+    }
+}
+
 async fn days(engine: &Engine, millions: u64) -> Store {
-    let mut run = Run::start(Name::Spanhouse, engine).await;
+    let mut run = Run::start(Name::Spanhouse, Signal::Spans, engine).await;
     for day in (0..DAYS).rev() {
         let end = measure::now_nanos() - day * DAY_NANOS;
-        let load = services(day, millions * MILLION / DAYS, end);
+        let load = services(Signal::Spans, day, millions * MILLION / DAYS, end);
         run.go_back(day).await;
         run.send(load, None).await;
     }
@@ -206,26 +258,36 @@ async fn matrix(engine: &Engine, options: &Options) {
             Kind::Trickle => (64_000, Some(TRICKLE_RATE)),
         };
         for transport in or_all(&options.transports) {
-            let load = Load::new(kind, transport, 1, spans, measure::now_nanos());
-            let what = format!("{kind:?}, {transport:?}, {:.0} B", load.bytes_per_span());
+            let load = Load::spans(kind, transport, 1, spans, measure::now_nanos());
+            let what = format!("{kind:?}, {transport:?}, {:.0} B", load.bytes_per_item());
             for name in or_all(&options.contenders) {
-                report(&what, name, cost_of(name, engine, &load, rate).await);
+                report(
+                    &what,
+                    name,
+                    cost_of(name, Signal::Spans, engine, &load, rate).await,
+                );
             }
         }
     }
 }
 
 async fn ack(engine: &Engine) {
-    let load = services(1, 2 * MILLION, measure::now_nanos());
-    let peak = cost_of(Name::Spanhouse, engine, &load, None).await;
+    let load = services(Signal::Spans, 1, 2 * MILLION, measure::now_nanos());
+    let peak = cost_of(Name::Spanhouse, Signal::Spans, engine, &load, None).await;
     report("peak rate", Name::Spanhouse, peak);
-    let rate = Some(peak.spans_a_second / 2.0);
-    let half = cost_of(Name::Spanhouse, engine, &load, rate).await;
+    let rate = Some(peak.items_a_second / 2.0);
+    let half = cost_of(Name::Spanhouse, Signal::Spans, engine, &load, rate).await;
     report("half of it", Name::Spanhouse, half);
 }
 
-async fn cost_of(name: Name, engine: &Engine, load: &Load, rate: Option<f64>) -> Cost {
-    let mut run = Run::start(name, engine).await;
+async fn cost_of(
+    name: Name,
+    signal: Signal,
+    engine: &Engine,
+    load: &Load,
+    rate: Option<f64>,
+) -> Cost {
+    let mut run = Run::start(name, signal, engine).await;
     run.send(load.clone(), rate).await;
     let cost = run.cost().await;
     run.finish().await;

@@ -3,69 +3,12 @@
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use bytes::Bytes;
-
 use crate::common::harness::{self, Engine};
 use crate::common::measure::{self, cpu_seconds, number, percentile};
-use crate::common::send::{Sender, Transport};
-use crate::common::workload::{Kind, Workload};
+use crate::common::send::{Sender, Signal};
+use crate::common::workload::Kind;
 use crate::contender::{Contender, Name};
-
-/// The spans' clock runs as if this many were made a second, so that batches overlap in time as
-/// they do in live traffic. That is the dearest case for merges.
-const SPANS_A_SECOND: u64 = 100_000;
-
-/// Requests that are ready to send.
-#[derive(Clone)]
-pub struct Load {
-    kind: Kind,
-    transport: Transport,
-    bodies: Vec<Bytes>,
-    pub spans: u64,
-    span_id_sum: u64,
-    /// The trace of each request's first span.
-    trace_ids: Vec<String>,
-}
-
-impl Load {
-    pub fn new(kind: Kind, transport: Transport, seed: u64, spans: u64, end_nanos: u64) -> Self {
-        let mut load = Self {
-            kind,
-            transport,
-            bodies: Vec::new(),
-            spans: 0,
-            span_id_sum: 0,
-            trace_ids: Vec::new(),
-        };
-        for export in Workload::new(kind, seed, spans, period_of(spans), end_nanos) {
-            let spans = &export.resource_spans[0].scope_spans[0].spans;
-            for span in spans {
-                let id = u64::from_le_bytes(span.span_id[..].try_into().unwrap());
-                load.span_id_sum = load.span_id_sum.wrapping_add(id);
-            }
-            load.spans += spans.len() as u64;
-            load.trace_ids.push(hex::encode(&spans[0].trace_id));
-            load.bodies.push(transport.body(&export));
-        }
-        load
-    }
-
-    pub fn then(mut self, later: Self) -> Self {
-        self.bodies.extend(later.bodies);
-        self.spans += later.spans;
-        self.span_id_sum = self.span_id_sum.wrapping_add(later.span_id_sum);
-        self.trace_ids.extend(later.trace_ids);
-        self
-    }
-
-    pub fn bytes_per_span(&self) -> f64 {
-        self.bodies.iter().map(Bytes::len).sum::<usize>() as f64 / self.spans as f64
-    }
-}
-
-pub fn period_of(spans: u64) -> Duration {
-    Duration::from_micros(spans * 1_000_000 / SPANS_A_SECOND)
-}
+use crate::load::Load;
 
 pub struct Run {
     contender: Contender,
@@ -76,36 +19,36 @@ pub struct Run {
     peak_megabytes: f64,
     sending: Duration,
     acks: Vec<Duration>,
-    spans: u64,
-    span_id_sum: u64,
+    items: u64,
+    checksum: u64,
     trace_ids: Vec<String>,
 }
 
 /// Of a whole run.
 #[derive(Clone, Copy)]
 pub struct Cost {
-    /// CPU-seconds for a million spans.
+    /// CPU-seconds for a million items.
     pub collector: f64,
     pub total: f64,
     pub peak_megabytes: f64,
-    pub bytes_per_span: f64,
-    /// From the first request until ClickHouse has every span.
-    pub spans_a_second: f64,
+    pub bytes_per_item: f64,
+    /// From the first request until ClickHouse has every item.
+    pub items_a_second: f64,
     pub ack_p99: f64,
 }
 
 impl Run {
-    pub async fn start(name: Name, engine: &Engine) -> Self {
+    pub async fn start(name: Name, signal: Signal, engine: &Engine) -> Self {
         let mut run = Self {
-            contender: Contender::start(name, engine).await,
+            contender: Contender::start(name, signal, engine).await,
             clickhouse_pid: engine.clickhouse_pid(),
             last_cpu: [0.0; 2],
             cpu: [0.0; 2],
             peak_megabytes: 0.0,
             sending: Duration::ZERO,
             acks: Vec::new(),
-            spans: 0,
-            span_id_sum: 0,
+            items: 0,
+            checksum: 0,
             trace_ids: Vec::new(),
         };
         run.take_cpu();
@@ -132,11 +75,12 @@ impl Run {
         self.take_cpu();
     }
 
-    /// Returns once ClickHouse has the spans. Without a `rate` of spans a second, each connection
+    /// Returns once ClickHouse has the items. Without a `rate` of items a second, each connection
     /// sends as fast as it is acknowledged.
     pub async fn send(&mut self, load: Load, rate: Option<f64>) {
-        let per_request = load.kind.spans_per_request() as f64;
+        let per_request = load.items as f64 / load.bodies.len() as f64;
         let sender = Sender {
+            signal: self.contender.signal,
             transport: load.transport,
             address: self.contender.address(load.transport),
             connections: if load.kind == Kind::Trickle { 1000 } else { 8 },
@@ -144,40 +88,40 @@ impl Run {
         };
         let started = Instant::now();
         self.acks.extend(sender.send(load.bodies.into_iter()).await);
-        self.spans += load.spans;
-        self.span_id_sum = self.span_id_sum.wrapping_add(load.span_id_sum);
+        self.items += load.items;
+        self.checksum = self.checksum.wrapping_add(load.checksum);
         self.trace_ids.extend(load.trace_ids);
 
         let count = format!(
             "SELECT count() FROM {}",
-            self.contender.table_and_span_id().0
+            self.contender.table_and_checksum().0
         );
-        harness::eventually("every span to arrive", async || {
+        harness::eventually("every item to arrive", async || {
             // Asking costs ClickHouse CPU too.
             tokio::time::sleep(Duration::from_millis(150)).await;
-            number(&self.contender.database, &count).await >= self.spans as f64
+            number(&self.contender.database, &count).await >= self.items as f64
         })
         .await;
         self.sending += started.elapsed();
     }
 
-    /// Waits for the merges to end, and checks that each span is there once.
+    /// Waits for the merges to end, and checks that each item is there once.
     pub async fn cost(&mut self) -> Cost {
         let database = self.contender.database.clone();
         measure::wait_for_merges(&database).await;
         self.count_usage();
-        let (table, span_id) = self.contender.table_and_span_id();
-        let stored = format!("SELECT count(), sum(reinterpretAsUInt64({span_id})) FROM {table}");
+        let (table, checksum) = self.contender.table_and_checksum();
+        let stored = format!("SELECT count(), sum({checksum}) FROM {table}");
         let stored = self.sql(&stored).await;
-        assert_eq!(stored, format!("{}\t{}", self.spans, self.span_id_sum));
+        assert_eq!(stored, format!("{}\t{}", self.items, self.checksum));
 
-        let spans = self.spans as f64;
+        let items = self.items as f64;
         Cost {
-            collector: self.cpu[0] * 1e6 / spans,
-            total: (self.cpu[0] + self.cpu[1]) * 1e6 / spans,
+            collector: self.cpu[0] * 1e6 / items,
+            total: (self.cpu[0] + self.cpu[1]) * 1e6 / items,
             peak_megabytes: self.peak_megabytes,
-            bytes_per_span: measure::disk_bytes(&database).await / spans,
-            spans_a_second: spans / self.sending.as_secs_f64(),
+            bytes_per_item: measure::disk_bytes(&database).await / items,
+            items_a_second: items / self.sending.as_secs_f64(),
             ack_p99: percentile(&mut self.acks, 0.99),
         }
     }

@@ -18,7 +18,7 @@ use url::Url;
 use common::harness::otlp::START;
 use common::harness::{Engine, Server, Setup};
 use common::measure::{self, number, percentile};
-use common::send::{Sender, Transport};
+use common::send::{Sender, Signal, Transport};
 use common::workload::{Kind, Workload};
 
 const PERIOD: Duration = Duration::from_secs(10 * 3600);
@@ -123,6 +123,7 @@ async fn main() {
 async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {
     let workload = Workload::new(Kind::Services, 1, spans, PERIOD, END_SECOND * 1_000_000_000);
     let sender = Sender {
+        signal: Signal::Spans,
         transport: Transport::Protobuf,
         address: server.endpoint("otlpGrpc").to_owned(),
         connections: 4,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use super::process::{BINARY, Process, child_of, command, scratch_dir};
+use super::process::{Process, binary, child_of, command, scratch_dir};
 use super::spare_port;
 
 pub struct Engine {
@@ -34,7 +34,8 @@ impl Engine {
     pub(super) async fn lasting(dir: TempDir, ports: [u16; 2]) -> Self {
         let mut shell = Command::new("sh");
         shell
-            .args(["-c", UNTIL_INPUT_ENDS, BINARY])
+            .args(["-c", UNTIL_INPUT_ENDS, &binary()])
+            .env_remove("SPANHOUSE_BIN")
             .arg(dir.path())
             .args(ports.map(|port| port.to_string()))
             .stdin(Stdio::piped());

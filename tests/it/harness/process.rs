@@ -11,7 +11,10 @@ use tempfile::TempDir;
 
 use super::until;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_spanhouse");
+/// The one that cargo built, unless `SPANHOUSE_BIN` names another.
+pub fn binary() -> String {
+    std::env::var("SPANHOUSE_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_spanhouse").into())
+}
 
 /// Under `target`, because the system's temporary folder may be memory, where fsync means nothing.
 pub fn scratch_dir() -> TempDir {
@@ -20,7 +23,7 @@ pub fn scratch_dir() -> TempDir {
 
 /// The binary, out of reach of the developer's own settings, but for where the library is.
 pub fn command(data_dir: &Path) -> Command {
-    let mut command = Command::new(BINARY);
+    let mut command = Command::new(binary());
     for (name, _) in std::env::vars() {
         let finds_library = ["SPANHOUSE_ENGINE_LIB", "SPANHOUSE_CACHE_DIR"].contains(&&*name);
         if name.starts_with("SPANHOUSE_") && !finds_library {
