@@ -6,6 +6,8 @@ CREATE TABLE IF NOT EXISTS model_call_rows
 (
     trace_id String CODEC(ZSTD(1)),
     span_id FixedString(8) CODEC(NONE),
+    event_hash UInt64 CODEC(ZSTD(1)),
+    event_name LowCardinality(String) CODEC(ZSTD(1)),
     start_time DateTime64(9, 'UTC') CODEC(Delta, ZSTD(1)),
     duration_ns UInt64 CODEC(T64, ZSTD(1)),
     counts Bool CODEC(ZSTD(1)),
@@ -31,11 +33,12 @@ CREATE TABLE IF NOT EXISTS model_call_rows
 ENGINE = ReplacingMergeTree(version)
 PARTITION BY received_day
 PRIMARY KEY (toStartOfFiveMinutes(start_time), trace_id)
-ORDER BY (toStartOfFiveMinutes(start_time), trace_id, span_id)
+-- A span has the hash 0. A log event has the ids of the span in which it was logged, if any.
+ORDER BY (toStartOfFiveMinutes(start_time), trace_id, span_id, event_hash)
 SHARD BY trace_id
 SETTINGS auto_statistics_types = '', index_granularity = 1024, string_serialization_version = 'single_stream',
     fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
-COMMENT 'Internal: every span that reports tokens or a cost, and whether it counts. Query the view model_usage instead';
+COMMENT 'Internal: every span and log event that reports tokens or a cost, and whether it counts. Query the view model_usage instead';
 
 CREATE TABLE IF NOT EXISTS trace_marks
 (

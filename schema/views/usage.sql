@@ -11,7 +11,7 @@ AS WITH
     JSONExtract(price_settings, 'rates', 'Array(Tuple(Float64, Float64, Float64, Float64))')[price] AS rate
 SELECT
     trace_id,
-    lower(hex(r.span_id)) AS span_id,
+    if(reinterpretAsUInt64(r.span_id) = 0, '', lower(hex(r.span_id))) AS span_id,
     start_time,
     duration_ns / 1e6 AS duration_ms,
     CAST(r.service, 'String') AS service,
@@ -47,8 +47,8 @@ COMMENT 'model_usage for the calls that start from since and before until, in Un
 
 CREATE OR REPLACE VIEW model_usage
 (
-    trace_id String COMMENT '32 lower-case hex digits',
-    span_id String COMMENT 'The span that reported these tokens',
+    trace_id String COMMENT '32 lower-case hex digits. Empty for a log event outside any trace',
+    span_id String COMMENT 'The span that reported these tokens, or in which a log event did',
     start_time DateTime64(9, 'UTC') COMMENT 'Of that span',
     duration_ms Float64 COMMENT 'Of that span',
     service String COMMENT 'Of that span',

@@ -151,6 +151,7 @@ pub const ALIASES: &[(Fact, &[&str])] = &[
         "llm.token_count.completion_details.reasoning",
         "ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens",
         "ai.response.providerMetadata#/openai/reasoningTokens",
+        "codex.usage.reasoning_output_tokens",
     ]),
     (Fact::RawReasoningTokens, &["gen_ai.usage.experimental.reasoning_tokens"]),
     (Fact::AiSdkOperation, &["ai.operationId"]),
@@ -171,22 +172,26 @@ pub enum On {
     Any,
     /// Those that have this fact under one of the `ALIASES`.
     Having(Fact),
-    /// Those whose name, or whose scope's name, starts so.
+    /// Those whose name, or whose scope's name, starts so. Here a log event is a span too.
     From(&'static str),
 }
 
 pub const CLAUDE_CODE: On = On::From("claude_code.");
+pub const CODEX: On = On::From("codex.");
+pub const GEMINI_CLI: On = On::From("gemini_cli.");
 const MODEL_CALL: On = On::Having(Fact::Model);
 const STEP: On = On::Having(Fact::Operation);
 
 /// Names so plain that other programs use them for other things. They rank below the `ALIASES`.
 #[rustfmt::skip]
 pub const PLAIN_ALIASES: &[(Fact, &[On], &[&str])] = &[
-    (Fact::Model, &[CLAUDE_CODE], &["model"]),
+    (Fact::Model, &[CLAUDE_CODE, CODEX, GEMINI_CLI], &["model"]),
     (Fact::Agent, &[On::From("pydantic-ai")], &["agent_name"]),
     (Fact::Agent, &[STEP], &["metadata#/lc_agent_name"]),
     (Fact::Tool, &[CLAUDE_CODE], &["tool_name"]),
     (Fact::User, &[STEP], &["metadata#/user_id"]),
+    (Fact::User, &[CODEX, GEMINI_CLI], &["user.email", "user.account_id", "installation.id"]),
+    (Fact::Thread, &[CODEX], &["conversation.id"]),
     (Fact::Outcome, &[CLAUDE_CODE], &["success"]),
     (Fact::ErrorType, &[STEP], &["error.type"]),
     (Fact::FailureMessage, &[CLAUDE_CODE], &["error"]),
@@ -203,6 +208,12 @@ pub const PLAIN_ALIASES: &[(Fact, &[On], &[&str])] = &[
         "cache_creation_tokens", "cache_creation_input_tokens", "cache_write_tokens",
     ]),
     (Fact::ReasoningTokens, &[MODEL_CALL], &["reasoning_tokens"]),
+    (Fact::InputTokens, &[CODEX, GEMINI_CLI], &["input_token_count"]),
+    (Fact::OutputTokens, &[CODEX, GEMINI_CLI], &["output_token_count"]),
+    (Fact::CacheReadTokens, &[CODEX, GEMINI_CLI], &["cached_token_count", "cached_content_token_count"]),
+    (Fact::CacheWriteTokens, &[CODEX], &["cache_write_token_count"]),
+    (Fact::ReasoningTokens, &[CODEX], &["reasoning_token_count"]),
+    (Fact::RawReasoningTokens, &[GEMINI_CLI], &["thoughts_token_count"]),
     (Fact::PrintedUsageObject, &[MODEL_CALL], &["metadata.usage_object"]),
     (Fact::Reply, &[MODEL_CALL], &[
         "output.value", "output.value#/generations/0/0/message/kwargs",

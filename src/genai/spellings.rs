@@ -1,12 +1,13 @@
 //! The libraries' words for operations, providers and failures, and OpenTelemetry's.
 
-use super::aliases::{CLAUDE_CODE, Fact, On};
+use super::aliases::{CLAUDE_CODE, CODEX, Fact, GEMINI_CLI, On};
 use super::facts::Facts;
 
 /// OpenTelemetry's name for an operation, and the other libraries' words for it, in any case.
 /// One that starts with a dot is the end of a Vercel operation id.
 #[rustfmt::skip]
 const OPERATIONS: &[(&str, &[&str])] = &[
+    ("generate_content", &["llm_call"]),
     ("chat", &[
         "llm", "generation", ".doGenerate", ".doStream", "acompletion", "responses", "aresponses",
         "anthropic_messages",
@@ -19,12 +20,15 @@ const OPERATIONS: &[(&str, &[&str])] = &[
     ("retrieval", &["retriever", "reranker", "rerank", "arerank"]),
 ];
 
-/// Spans that tell their operation only by their name.
+/// Spans and log events that tell their operation only by their name.
 const SPAN_NAMES: &[(&str, &str)] = &[
     ("call_llm", "generate_content"),
+    ("claude_code.api_request", "chat"),
     ("claude_code.interaction", "invoke_agent"),
     ("claude_code.llm_request", "chat"),
     ("claude_code.tool", "execute_tool"),
+    ("codex.sse_event", "chat"),
+    ("gemini_cli.api_response", "generate_content"),
 ];
 
 /// OpenTelemetry's name for a provider, and its other spellings, in lower case.
@@ -62,7 +66,7 @@ const FRAMEWORKS: &[&str] = &[
     "crewai", "gcp.vertex.agent", "langchain", "langgraph", "strands-agents",
 ];
 
-/// For their calls, and for Claude Code's that name none: a provider, and how the names of its models start.
+/// For their calls, and for coding agents' that name none: a provider, and how the names of its models start.
 #[rustfmt::skip]
 const MODEL_PREFIXES: &[(&str, &[&str])] = &[
     ("anthropic", &["claude-", "anthropic/"]),
@@ -96,7 +100,9 @@ pub fn operation(facts: &Facts) -> String {
 }
 
 pub fn provider(facts: &Facts, model: &str) -> String {
-    let mut is_framework = facts.is(CLAUDE_CODE);
+    let mut is_framework = [CLAUDE_CODE, CODEX, GEMINI_CLI]
+        .into_iter()
+        .any(|on| facts.is(on));
     for word in facts.texts(Fact::Provider) {
         let word = word.to_lowercase();
         let word = match word.rsplit_once('.') {

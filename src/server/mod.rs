@@ -100,7 +100,12 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     if spans.clickhouse().has_schema() {
         recount.wait(RECOUNT_PATIENCE).await;
     }
-    let reader = SpanReader::new(spans.clickhouse().clone(), spans.backlog().clone(), prices);
+    let reader = SpanReader::new(
+        spans.clickhouse().clone(),
+        spans.backlog().clone(),
+        logs.backlog().clone(),
+        prices,
+    );
     let app = api::App {
         pipelines: pipelines.all().into(),
         spans: spans.clone(),

@@ -3,10 +3,12 @@
 import json
 import struct
 import zlib
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import replies
 
+SIGNALS = ["traces", "logs", "metrics"]
 # A part of the path, the API, and what marks a tool's result in its requests.
 APIS = [
     ("/chat/completions", replies.openai_chat, '"tool_call_id"'),
@@ -36,8 +38,8 @@ def aws_frame(event: replies.Json) -> bytes:
 class Mock(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
-        # Protobuf messages laid end to end read as one.
-        self.traces = b""
+        # By the end of their file's name. Protobuf messages laid end to end read as one.
+        self.exports: defaultdict[str, bytes] = defaultdict(bytes)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -45,9 +47,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.read_body()
-        if self.path.endswith("/v1/traces"):
-            self.server.traces += body
-            return self.answer("application/x-protobuf", b"")
+        if (signal := self.path.rpartition("/v1/")[2]) in SIGNALS:
+            return self.keep(signal, body)
         api, mark = next((api, mark) for part, api, mark in APIS if part in self.path)
         turn = replies.Turn.after(body.decode().count(mark))
         # Claude Code offers an app's tools under longer names.
@@ -63,6 +64,13 @@ class Handler(BaseHTTPRequestHandler):
             self.answer("text/event-stream", b"".join(map(server_sent, events)) + done)
         else:
             self.answer("application/json", json.dumps(whole).encode())
+
+    def keep(self, signal: str, body: bytes) -> None:
+        if "json" in self.headers["content-type"]:
+            self.server.exports[f"{signal}.jsonl"] += body + b"\n"
+            return self.answer("application/json", b"{}")
+        self.server.exports[f"{signal}.pb"] += body
+        self.answer("application/x-protobuf", b"")
 
     def read_body(self) -> bytes:
         if length := self.headers["content-length"]:

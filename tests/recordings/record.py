@@ -1,6 +1,6 @@
-"""Records real libraries against the mock, into tests/data/senders. See docs/libraries.md.
+"""Records real libraries against the mock, into tests/data. See docs/libraries.md.
 
-Usage: python3 tests/recordings/record.py [NAME...]. It needs uv, and npm for the AI SDK.
+Usage: python3 tests/recordings/record.py [NAME...]. It needs uv, and npm.
 """
 
 import os
@@ -87,12 +87,24 @@ LIBRARIES = {
         "vercel-ai7-anthropic-stream",
     ),
     "claude-code": Library(
-        "with_claude_code.py", "claude-agent-sdk==0.2.205", "claude-code-stream"
+        "with_claude_code.py",
+        "claude-agent-sdk==0.2.205",
+        "claude-code-stream claude-code-signals claude-code-events",
     ),
     "claude-code-early": Library(
         "with_claude_code.py",
         "claude-agent-sdk==0.1.58 mcp==1.30.0",
-        "claude-code-early-stream",
+        "claude-code-early-stream claude-code-early-signals",
+    ),
+    "codex": Library("with_codex.mjs", "@openai/codex@0.177.3", "codex-signals"),
+    "gemini-cli": Library(
+        "with_gemini_cli.mjs", "@google/gemini-cli@0.72.0", "gemini-cli-signals"
+    ),
+    "openai-v2": Library(
+        "with_openai_v2.py",
+        "openai==3.76.1 httpx opentelemetry-instrumentation-openai-v2==2.4b0"
+        " opentelemetry-util-genai==0.4b0",
+        "openai-v2-event-only",
     ),
 }
 
@@ -145,12 +157,17 @@ def record(name: str, command: list[str | Path]) -> None:
         environment = settings(name, f"http://127.0.0.1:{mock.server_port}", home)
         subprocess.run(command, env=environment, cwd=home, check=True, timeout=300)
         mock.shutdown()
-    if not mock.traces:
-        sys.exit(f"{name} sent no spans")
-    if any(os.fsencode(path) in mock.traces for path in (ROOT, home)):
-        sys.exit(f"{name} sent a path of this machine")
-    (ROOT / f"tests/data/senders/{name}-traces.pb").write_bytes(mock.traces)
-    print(f"{name}: {len(mock.traces)} bytes")
+    if not mock.exports:
+        sys.exit(f"{name} sent nothing")
+    has_logs = any(ending.startswith("logs") for ending in mock.exports)
+    folder = ROOT / "tests/data" / ("logging-senders" if has_logs else "senders")
+    for ending, sent in mock.exports.items():
+        # Of the same length, so that the protobuf stays valid.
+        sent = sent.replace(os.fsencode(home), b"/home/".ljust(len(home), b"x"))
+        if os.fsencode(ROOT) in sent:
+            sys.exit(f"{name} sent a path of this machine in its {ending}")
+        (folder / f"{name}-{ending}").write_bytes(sent)
+        print(f"{name}-{ending}: {len(sent)} bytes")
 
 
 def main(wanted: list[str]) -> None:

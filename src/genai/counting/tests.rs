@@ -1,4 +1,5 @@
-use super::*;
+use super::spans::*;
+use crate::genai::{GenAi, Usage};
 
 /// A span: its parent's number, from 1, its operation, its input, and its response id.
 type Span = (u8, &'static str, Option<u32>, &'static str);

@@ -140,6 +140,7 @@ pub const EVENTS: &[(&str, Slot, Body)] = &[
     // Claude Code
     ("tool.output", Output, Body::Data),
     ("claude_code.user_prompt", Input, Body::Member("prompt")),
+    ("claude_code.assistant_response", Output, Body::Member("response")),
     ("claude_code.api_request_body", Input, Body::Member("body")),
     ("claude_code.api_response_body", Output, Body::Member("body")),
 ];

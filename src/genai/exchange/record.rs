@@ -24,10 +24,19 @@ pub struct Event<'a> {
 }
 
 impl Event<'_> {
+    /// Whether it is, by its name, what a model or an agent replied.
+    pub fn is_reply(&self) -> bool {
+        self.meaning().is_some_and(|(slot, _)| is_answer(slot))
+    }
+
     pub(super) fn meaning(&self) -> Option<(Slot, Body)> {
         let known = EVENTS.iter().find(|(name, ..)| *name == self.name);
         known.map(|(_, slot, body)| (*slot, *body))
     }
+}
+
+fn is_answer(slot: Slot) -> bool {
+    matches!(slot, Slot::Output | Slot::Calls | Slot::Conclusion)
 }
 
 fn fits(key: &str, form: Form, name: &str) -> bool {
@@ -66,12 +75,10 @@ impl Record<'_> {
         if !self.is_spoken() {
             return false;
         }
-        let is_answer = |slot| matches!(slot, Slot::Output | Slot::Calls | Slot::Conclusion);
         let sources = self.dialects().flat_map(|dialect| dialect.sources);
         let mut answers = sources.filter(|(slot, ..)| is_answer(*slot));
-        let mut meanings = self.events.iter().filter_map(Event::meaning);
         answers.any(|(_, form, name)| !self.found(*form, name).into_iter().all(is_placeholder))
-            || meanings.any(|(slot, _)| is_answer(slot))
+            || self.events.iter().any(Event::is_reply)
     }
 
     pub(super) fn is_tool(&self) -> bool {

@@ -31,7 +31,7 @@ impl<'a> AttributeColumns<'a> {
     /// Ends the row. `each` gets every attribute's key, the key's number, and the place of its text
     /// in `texts`. The empty key has number 0, and others are numbered from 1 as they first appear.
     #[inline]
-    pub fn end_row(&mut self, mut each: impl FnMut(&[u8], usize, Range<usize>)) {
+    pub fn end_row(&mut self, mut each: impl FnMut(&'a [u8], usize, Range<usize>)) {
         if self.number_keys() {
             values::keep_last_of_each_key(&mut self.gathered);
             self.number_keys();

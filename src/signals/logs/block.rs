@@ -11,13 +11,14 @@ use super::rows::{Row, Run, Unread};
 use crate::clickhouse::Insert;
 use crate::clickhouse::native::Block;
 use crate::ingest::{Entry, Piece};
-use crate::signals::spans::put_trace_id;
+use crate::signals::spans::{LoggedCall, put_trace_id};
 use crate::support::clock::NANOS_PER_SECOND;
 
 pub struct Encoded {
     /// In the order to send them: a record that the index does not list could not be found.
     pub inserts: Vec<Insert>,
     pub resource_keys: HashSet<Vec<u8>>,
+    pub calls: Vec<LoggedCall>,
 }
 
 /// `token` names the entries. The same entries always give the same inserts.
@@ -64,9 +65,10 @@ impl Encoder {
             self.run = Run::read(&mut self.unread, self.piece_bytes.div_ceil(4));
         }
         let rows = &self.run.rows[self.encoded_rows..];
-        let columns = Columns::fill(&self.run, rows, self.piece_bytes);
+        let mut columns = Columns::fill(&self.run, rows, self.piece_bytes);
         let rows = &rows[..columns.traces.len()];
         let bytes = columns.bytes() + self.run.shared.bytes();
+        let calls = std::mem::take(&mut columns.calls.found);
         let mut inserts = Vec::new();
         if !rows.is_empty() {
             let token = format!("{}-{}", self.token, self.pieces);
@@ -82,6 +84,7 @@ impl Encoder {
         Piece {
             rows: Encoded {
                 inserts,
+                calls,
                 resource_keys: std::mem::take(&mut self.run.shared.resource_keys),
             },
             items: items as u64,

@@ -1,7 +1,10 @@
 //! Decodes log records straight into the columns of `log_rows`, with no allocation for a plain one.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
+use super::calls::{Calls, Encoded};
 use super::rows::{Row, Run};
 use super::severity;
 use crate::clickhouse::native::{Block, Dictionary, put_string, put_written};
@@ -34,6 +37,7 @@ pub struct Extra {
 pub struct Columns<'a> {
     /// Of each row, and 0 for none.
     pub traces: Vec<u128>,
+    pub calls: Calls,
     has_time: Vec<u8>,
     has_observed_time: Vec<u8>,
     observed_after_ns: Vec<u8>,
@@ -48,8 +52,9 @@ pub struct Columns<'a> {
     attributes: AttributeColumns<'a>,
     flags: Vec<u8>,
     extra: Vec<u8>,
-    /// Of the body at hand, and kept to spare allocations.
+    // Of the record at hand, and kept to spare allocations.
     codes: Vec<u8>,
+    places: Vec<(&'a [u8], Range<usize>)>,
 }
 
 /// A record's fields, but for its attributes.
@@ -72,7 +77,7 @@ impl<'a> Columns<'a> {
     pub fn fill(run: &'a Run, rows: &[Row], max_bytes: usize) -> Self {
         let mut columns = Self::default();
         for row in rows {
-            columns.push(row, run.record(row));
+            columns.push(run, row);
             if columns.bytes() >= max_bytes {
                 break;
             }
@@ -90,11 +95,14 @@ impl<'a> Columns<'a> {
             + self.body_type.bytes()
             + self.attributes.bytes()
             + self.extra.len()
+            + self.calls.bytes()
     }
 
-    fn push(&mut self, row: &Row, bytes: &'a [u8]) {
-        let record = self.read(bytes);
-        self.attributes.end_row(|_, _, _| {});
+    fn push(&mut self, run: &'a Run, row: &Row) {
+        let record = self.read(run.record(row));
+        self.places.clear();
+        self.attributes
+            .end_row(|key, _, place| self.places.push((key, place)));
 
         self.has_time.push(u8::from(record.time != 0));
         self.has_observed_time
@@ -123,11 +131,22 @@ impl<'a> Columns<'a> {
         self.flags.extend(record.flags.to_le_bytes());
 
         self.codes.clear();
+        let mut body_len = 0;
         match record.body {
-            Some(body) => _ = put_value(&mut self.body, body, &mut self.codes),
+            Some(body) => body_len = put_value(&mut self.body, body, &mut self.codes),
             None => put_string(&mut self.body, b""),
         }
         self.body_type.push(&self.codes);
+        let encoded = Encoded {
+            row,
+            event_name: record.event_name,
+            body: &self.body[self.body.len() - body_len..],
+            trace_id,
+            span_id,
+            attributes: &self.places,
+            texts: &self.attributes.texts,
+        };
+        self.calls.note(run, &encoded);
 
         let invalid =
             |id: &[u8], is_void: bool| (is_void && !id.is_empty()).then(|| hex::encode(id));

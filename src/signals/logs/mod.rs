@@ -5,6 +5,7 @@
 //! resend, a retry or a replay leaves is the same in all but its time of receipt.
 
 mod block;
+mod calls;
 mod columns;
 mod key;
 mod rows;

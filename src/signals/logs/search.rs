@@ -159,7 +159,7 @@ impl LogFilter {
         }
         if let Some(name) = &self.event {
             all.push(sql!(
-                "event_name = {name} OR (event_name = '' AND attributes[{key}] = {name})",
+                "event_name = {name} OR attributes[{key}] = {name}",
                 name,
                 key = EVENT_NAME_KEY,
             ));

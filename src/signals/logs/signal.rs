@@ -6,12 +6,14 @@ use crate::config::settings::Settings;
 use crate::ingest::{Entry, Outgrown, Piece, Signal};
 use crate::signals::attributes::resource_keys::ResourceKeys;
 use crate::signals::attributes::screen::Screen;
+use crate::signals::spans::Settler;
 use crate::wire::Request;
 use crate::wire::logs::Logs;
 
 pub struct LogSignal {
     screen: Screen,
     resource_keys: ResourceKeys,
+    settler: Settler,
 }
 
 impl LogSignal {
@@ -19,6 +21,7 @@ impl LogSignal {
         Self {
             screen: Screen::new(settings),
             resource_keys: ResourceKeys::default(),
+            settler: Settler::default(),
         }
     }
 }
@@ -59,6 +62,7 @@ impl Signal for LogSignal {
         for insert in &rows.inserts {
             clickhouse.insert(insert).await?;
         }
-        Ok(())
+        drop(rows.inserts);
+        self.settler.settle_logged(clickhouse, rows.calls).await
     }
 }

@@ -1,13 +1,14 @@
 //! A stored row, turned back into the log record that was sent.
 
 use anyhow::{Context, Result};
+use opentelemetry_proto::tonic::common::v1::AnyValue;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, LogsData, ResourceLogs, ScopeLogs};
 use serde::Deserialize;
 
 use super::columns::Extra;
 use super::key::LogKey;
-use crate::genai::exchange::Event;
+use crate::genai::{self, exchange::Event};
 use crate::signals::attributes::origin::{self, Origins, SharedResource, SharedScope};
 use crate::signals::attributes::{documents, values};
 use crate::signals::spans::{SpanId, TraceId};
@@ -32,25 +33,35 @@ pub struct StoredLog {
 impl StoredLog {
     /// Empty for a record that is no event.
     pub fn event_name(&self) -> &str {
-        let LogRecord {
-            event_name,
-            attributes,
-            ..
-        } = &self.record;
-        let named = attributes.iter().find(|pair| pair.key == EVENT_NAME_KEY);
-        match named.and_then(|pair| pair.value.as_ref()?.value.as_ref()) {
-            Some(Value::StringValue(name)) if event_name.is_empty() => name,
-            _ => event_name,
+        match self.record.event_name.as_str() {
+            "" => self.name_attribute(),
+            name => name,
         }
+    }
+
+    fn name_attribute(&self) -> &str {
+        let mut attributes = self.record.attributes.iter();
+        let named = attributes.find(|pair| pair.key == EVENT_NAME_KEY);
+        text_of(named.and_then(|pair| pair.value.as_ref()))
     }
 
     /// As a part of its span's exchange.
     pub fn event(&self) -> Event<'_> {
+        let (field, body) = (&self.record.event_name, self.record.body.as_ref());
+        let [field, attribute, text] = [field, self.name_attribute(), text_of(body)];
+        let name = genai::event_name(field.as_bytes(), attribute.as_bytes(), text.as_bytes());
         Event {
-            name: self.event_name(),
+            name: str::from_utf8(name).unwrap_or_default(),
             attributes: &self.record.attributes,
-            body: self.record.body.as_ref(),
+            body,
         }
+    }
+}
+
+fn text_of(value: Option<&AnyValue>) -> &str {
+    match value.and_then(|any| any.value.as_ref()) {
+        Some(Value::StringValue(text)) => text,
+        _ => "",
     }
 }
 

@@ -12,7 +12,7 @@ mod stored;
 
 pub use crate::ingest::Error;
 pub use block::{ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT, encode, put_trace_id};
-pub use calls::{Progress, Recount};
+pub use calls::{LoggedCall, Progress, Recount, Settler};
 pub use entry::SpanEntry;
 pub use ids::{SpanId, TraceId};
 pub use position::Position;

@@ -11,14 +11,22 @@ use crate::ingest::Backlog;
 pub struct SpanReader {
     pub(super) clickhouse: ClickHouse,
     pub(super) backlog: Backlog,
+    /// Log events report model calls too.
+    pub(super) log_backlog: Backlog,
     pub(super) prices: Prices,
 }
 
 impl SpanReader {
-    pub fn new(clickhouse: ClickHouse, backlog: Backlog, prices: Prices) -> Self {
+    pub fn new(
+        clickhouse: ClickHouse,
+        backlog: Backlog,
+        log_backlog: Backlog,
+        prices: Prices,
+    ) -> Self {
         Self {
             clickhouse,
             backlog,
+            log_backlog,
             prices,
         }
     }

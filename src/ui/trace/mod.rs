@@ -14,6 +14,7 @@ use super::scores::{self, Score};
 use crate::api::params;
 use crate::api::problem::Problem;
 use crate::api::traces::{not_found, parse_id};
+use crate::signals::logs::{LogFilter, LogReader};
 use crate::signals::spans::query::{PART_SPANS, Part, Summary, TimeRange};
 use crate::signals::spans::{Position, SpanId, SpanReader, StoredSpan, TraceId};
 use heading::Heading;
@@ -23,6 +24,7 @@ use waterfall::Waterfall;
 
 /// A trace with more spans is shown in parts.
 const MAX_SHOWN_WHOLE: usize = 50_000;
+const LOGS_SEARCHED_FOR_A_REPLY: usize = 100;
 
 #[derive(Template)]
 #[template(path = "trace.html")]
@@ -120,6 +122,10 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         ..
     }) = &loaded;
     let calls = visit.spans()?.usage_of_spans(spans).await?;
+    let logged_reply = match calls.is_empty() || spans.iter().any(|it| it.record().has_reply()) {
+        true => None,
+        false => logged_reply(visit.logs(), id).await,
+    };
     draw(move || {
         let mut address = visit.address.without("earlier");
         let earlier = params::read(
@@ -129,7 +135,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         )?;
         let mut json = Address::new(&["api", "v1", "traces", &id.to_string()]);
         let mut panel_source = Address::new(&["parts", "traces", &id.to_string()]);
-        let (heading, outline, part) = match &loaded {
+        let (heading, mut outline, part) = match &loaded {
             Loaded::Whole(spans) => {
                 let outline = Outline::whole(spans, &calls);
                 (Heading::of_whole(spans, &outline), outline, None)
@@ -161,6 +167,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
                 )
             }
         };
+        outline.logged_reply = logged_reply;
         let waterfall = Waterfall::new(&outline, &address, visit.page_number()?);
         let trace = Trace {
             id,
@@ -180,6 +187,21 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         Page::new(&trace.heading.name, &trace)
     })
     .await
+}
+
+/// The id of the span in which the last reply was logged. The panel reports a failure to read logs.
+async fn logged_reply(logs: &LogReader, trace_id: TraceId) -> Option<String> {
+    let filter = LogFilter {
+        trace_id: Some(trace_id),
+        ..LogFilter::default()
+    };
+    let newest = logs.search(&filter, LOGS_SEARCHED_FOR_A_REPLY, None).await;
+    let reply = newest
+        .ok()?
+        .logs
+        .into_iter()
+        .find(|log| log.event().is_reply())?;
+    Some(hex::encode(reply.record.span_id))
 }
 
 /// The page of a large trace passes, in nanoseconds, the trace's start as `origin` and the range of its

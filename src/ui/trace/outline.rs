@@ -25,6 +25,8 @@ pub struct Outline<'a> {
     pub is_whole: bool,
     /// The trace's start, where that is known.
     pub origin: Option<u64>,
+    /// The span in which the model's last word was logged, where no span has it.
+    pub logged_reply: Option<String>,
     pub nodes: Vec<Node>,
     /// The place after each span's last descendant.
     ends: Vec<usize>,
@@ -63,6 +65,7 @@ impl<'a> Outline<'a> {
             calls,
             is_whole: false,
             origin,
+            logged_reply: None,
             nodes,
             ends,
         }
@@ -120,16 +123,22 @@ impl<'a> Outline<'a> {
             self.innermost(places.clone(), |span| span.record().has_reply())
                 .pop()
         };
+        let logged = || {
+            self.find(self.logged_reply.as_ref()?)
+                .filter(|it| places.contains(it))
+        };
         let call = || self.model_calls(places.clone()).pop();
-        error.or_else(answer).or_else(call).unwrap_or(places.start)
+        let telling = error.or_else(answer).or_else(logged).or_else(call);
+        telling.unwrap_or(places.start)
     }
 
     /// The tokens of these spans and their cost, each with a label, as far as there are any.
     pub fn usage(&self, places: Range<usize>) -> Vec<(&'static str, String)> {
-        let reports = places
-            .map(|place| self.span(place))
-            .filter(|span| span.genai.is_report());
-        let calls = reports.filter_map(|span| self.calls.get(&hex::encode(&span.span.span_id)));
+        if self.calls.is_empty() {
+            return Vec::new();
+        }
+        let spans = places.map(|place| self.span(place));
+        let calls = spans.filter_map(|span| self.calls.get(&hex::encode(&span.span.span_id)));
         format::usage(&TokenTotals::sum(calls))
     }
 

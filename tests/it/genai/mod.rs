@@ -3,5 +3,6 @@
 mod costs;
 mod counting;
 mod exchanges;
+mod logged;
 mod recount;
 mod senders;

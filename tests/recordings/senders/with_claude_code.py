@@ -1,4 +1,4 @@
-"""Claude Code, as its Agent SDK runs it, with its own tracing."""
+"""Claude Code, as its Agent SDK runs it, with its own telemetry."""
 
 import asyncio
 import json
@@ -19,6 +19,18 @@ SETTINGS = {
     "OTEL_LOG_TOOL_DETAILS": "1",
     "NO_PROXY": "127.0.0.1",
 }
+if "stream" not in s.WORDS:
+    SETTINGS |= {
+        "OTEL_LOGS_EXPORTER": "otlp",
+        "OTEL_LOGS_EXPORT_INTERVAL": "200",
+        "OTEL_LOG_ASSISTANT_RESPONSES": "1",
+        "OTEL_METRICS_EXPORTER": "otlp",
+    }
+if "events" in s.WORDS:
+    del (
+        SETTINGS["CLAUDE_CODE_ENHANCED_TELEMETRY_BETA"],
+        SETTINGS["OTEL_TRACES_EXPORTER"],
+    )
 
 
 def as_tool(name: str) -> sdk.SdkMcpTool:

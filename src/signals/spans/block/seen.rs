@@ -1,11 +1,12 @@
 //! What a piece holds of each trace, as far as the counting of model calls needs it.
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
 use super::rows::{BUCKET_SECONDS, MAX_START_NANOS};
-use crate::genai::GenAi;
+use crate::genai::{GenAi, Member};
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::support::clock::NANOS_PER_SECOND;
 use crate::support::tree;
@@ -22,6 +23,19 @@ pub struct Outline {
     pub duration_nanos: u64,
     pub version: u64,
     pub facts: Option<Box<Facts>>,
+}
+
+impl Outline {
+    pub fn member(&self) -> Member<'_> {
+        static NO_FACTS: LazyLock<GenAi> = LazyLock::new(GenAi::default);
+        Member {
+            id: self.span_id,
+            parent: self.parent_span_id,
+            start: self.start_nanos,
+            end: self.start_nanos.saturating_add(self.duration_nanos),
+            genai: self.facts.as_ref().map_or(&*NO_FACTS, |facts| &facts.genai),
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -8,11 +8,16 @@
 //! 3. A trace that no other piece can have affected is counted from memory. Any other is read back.
 //! 4. The rows are inserted, under a version from ClickHouse's clock that was taken before that read.
 //!    So the rows that win come from a read that saw every piece.
-//! 5. A call that another trace reports too is found by its response id, and stops counting.
+//! 5. A log event that repeats a span's call, or another event's, stops counting and completes it.
+//! 6. A call that another trace reports too is found by its response id, and stops counting.
+//!
+//! A piece of log records inserts its events' rows and takes step 5. Then it settles their traces, from
+//! which they learn whom they are charged to.
 //!
 //! A batch leaves the journal only when it is settled, so a crash repeats these steps.
 
 mod echoes;
+mod logged;
 mod marks;
 mod notes;
 mod read_back;
@@ -20,7 +25,9 @@ mod recount;
 mod rederive;
 mod row;
 mod settle;
+mod twins;
 
+pub use logged::LoggedCall;
 pub use notes::publish_prices;
 pub use recount::{Progress, Recount};
 pub use settle::Settler;

@@ -21,6 +21,8 @@ pub struct Stored {
     /// Every copy.
     pub spans: Vec<Outline>,
     pub calls: Vec<CallRow>,
+    /// The calls that log events report in the trace.
+    pub events: Vec<CallRow>,
 }
 
 pub type ByTrace = HashMap<TraceId, Stored>;
@@ -132,7 +134,13 @@ fn by_trace((spans, calls): (Vec<SpanRow>, Vec<CallRow>)) -> ByTrace {
             .push(row.into());
     }
     for row in calls {
-        traces.entry(row.trace_id).or_default().calls.push(row);
+        let Some(trace) = row.trace_id.map(|id| traces.entry(id).or_default()) else {
+            continue;
+        };
+        match row.is_event() {
+            true => trace.events.push(row),
+            false => trace.calls.push(row),
+        }
     }
     traces
 }

@@ -1,12 +1,10 @@
-//! The rows of `model_call_rows`: made from a trace's spans, and encoded.
+//! The rows of `model_call_rows`: made from a trace's spans or a log event, and encoded.
 
-use std::sync::LazyLock;
-
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::clickhouse::Insert;
 use crate::clickhouse::native::{Block, Dictionary, Nullable, put_string};
-use crate::genai::{self, GenAi, Member};
+use crate::genai::{self, GenAi, Sighting, Usage};
 use crate::signals::spans::block::{BUCKET_SECONDS, Outline, put_trace_id, received_day};
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::support::clock::NANOS_PER_SECOND;
@@ -14,14 +12,19 @@ use crate::support::clock::NANOS_PER_SECOND;
 pub const TABLE: &str = "model_call_rows";
 
 /// The fields are the columns' names.
-#[derive(clickhouse::Row, Deserialize, Clone, PartialEq)]
+#[derive(clickhouse::Row, Deserialize, Clone, PartialEq, Default)]
 pub struct CallRow {
-    pub trace_id: TraceId,
+    /// A log event may have none.
+    #[serde(deserialize_with = "trace_id_or_empty")]
+    pub trace_id: Option<TraceId>,
     pub span_id: SpanId,
+    /// Zero and empty for a span.
+    pub event_hash: u64,
+    pub event_name: String,
     pub start_time: i64,
     pub duration_ns: u64,
     pub counts: bool,
-    service: String,
+    pub service: String,
     operation: String,
     provider: String,
     model: String,
@@ -36,43 +39,45 @@ pub struct CallRow {
     reasoning_tokens: u32,
     pub reported_cost: Option<f64>,
     list_cost: Option<f64>,
-    /// Of the copy of the span that this row was made from.
+    /// Of the copy of the span that this row was made from. For an event, when it was received.
     pub span_version: u64,
     pub version: u64,
 }
 
+fn trace_id_or_empty<'de, D: Deserializer<'de>>(column: D) -> Result<Option<TraceId>, D::Error> {
+    Ok(String::deserialize(column)?.parse().ok())
+}
+
 impl CallRow {
-    /// A row replaces the one that has the same key.
-    pub fn key(&self) -> (u64, TraceId, SpanId) {
+    pub fn of_no_call(trace_id: Option<TraceId>, span_id: SpanId, start_nanos: u64) -> Self {
+        Self {
+            trace_id,
+            span_id,
+            start_time: start_nanos as i64,
+            ..Self::default()
+        }
+    }
+
+    /// A span's row replaces the one that has the same key.
+    pub fn key(&self) -> (u64, Option<TraceId>, SpanId) {
         let bucket = self.start_time as u64 / NANOS_PER_SECOND / u64::from(BUCKET_SECONDS);
         (bucket, self.trace_id, self.span_id)
     }
-}
 
-/// One row for each report among `spans`, which have distinct ids. Their version is the lowest.
-pub fn count(trace_id: TraceId, spans: &[Outline]) -> Vec<CallRow> {
-    static NO_FACTS: LazyLock<GenAi> = LazyLock::new(GenAi::default);
-    let members = Vec::from_iter(spans.iter().map(|span| Member {
-        id: span.span_id,
-        parent: span.parent_span_id,
-        start: span.start_nanos,
-        end: span.start_nanos.saturating_add(span.duration_nanos),
-        genai: span.facts.as_ref().map_or(&*NO_FACTS, |facts| &facts.genai),
-    }));
-    let mut rows = Vec::new();
-    for report in genai::reports(&members) {
-        let (span, call) = (&spans[report.member], report.call);
+    pub fn is_event(&self) -> bool {
+        self.event_hash != 0
+    }
+
+    pub fn end(&self) -> u64 {
+        (self.start_time as u64).saturating_add(self.duration_ns)
+    }
+
+    /// Also prices the call, if the row counts.
+    pub fn with_call(self, call: GenAi) -> Self {
         let usage = call.usage.unwrap_or_default();
-        let price = || genai::list_cost(&call, span.start_nanos);
-        let service = span.facts.as_ref().map(|facts| facts.service.clone());
-        rows.push(CallRow {
-            trace_id,
-            span_id: span.span_id,
-            start_time: span.start_nanos as i64,
-            duration_ns: span.duration_nanos,
-            counts: report.counts,
-            list_cost: report.counts.then(price).flatten(),
-            service: service.unwrap_or_default(),
+        let price = || genai::list_cost(&call, self.start_time as u64);
+        Self {
+            list_cost: self.counts.then(price).flatten(),
             operation: call.operation,
             provider: call.provider,
             model: call.model,
@@ -86,9 +91,59 @@ pub fn count(trace_id: TraceId, spans: &[Outline]) -> Vec<CallRow> {
             cache_write_tokens: usage.cache_write,
             reasoning_tokens: usage.reasoning,
             reported_cost: call.reported_cost,
+            ..self
+        }
+    }
+
+    pub fn call(&self) -> GenAi {
+        GenAi {
+            operation: self.operation.clone(),
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            agent: self.agent.clone(),
+            thread_id: self.thread_id.clone(),
+            user_id: self.user_id.clone(),
+            response_id: self.response_id.clone(),
+            usage: Some(Usage {
+                input: self.input_tokens,
+                output: self.output_tokens,
+                cache_read: self.cache_read_tokens,
+                cache_write: self.cache_write_tokens,
+                reasoning: self.reasoning_tokens,
+            }),
+            reported_cost: self.reported_cost,
+            ..GenAi::default()
+        }
+    }
+
+    pub fn sighting(&self) -> Sighting {
+        Sighting {
+            event_name: self.event_name.clone(),
+            trace_id: self.trace_id.map(|id| id.0),
+            span_id: self.span_id,
+            start: self.start_time as u64,
+            end: self.end(),
+            service: self.service.clone(),
+            counts: self.counts,
+            call: self.call(),
+        }
+    }
+}
+
+/// One row for each report among `spans`, which have distinct ids. Their version is the lowest.
+pub fn count(trace_id: TraceId, spans: &[Outline]) -> Vec<CallRow> {
+    let mut rows = Vec::new();
+    for report in genai::reports(&Vec::from_iter(spans.iter().map(Outline::member))) {
+        let span = &spans[report.member];
+        let service = span.facts.as_ref().map(|facts| facts.service.clone());
+        let row = CallRow {
+            duration_ns: span.duration_nanos,
+            counts: report.counts,
+            service: service.unwrap_or_default(),
             span_version: span.version,
-            version: 0,
-        });
+            ..CallRow::of_no_call(Some(trace_id), span.span_id, span.start_nanos)
+        };
+        rows.push(row.with_call(report.call));
     }
     rows
 }
@@ -100,8 +155,9 @@ pub fn encode(rows: &[CallRow]) -> Insert {
         rows.iter().for_each(|row| put(&mut column, row));
         block.plain(name, data_type, column);
     };
-    plain("trace_id", "String", &|out, row| {
-        put_trace_id(out, u128::from_be_bytes(row.trace_id.0))
+    plain("trace_id", "String", &|out, row| match row.trace_id {
+        Some(id) => put_trace_id(out, u128::from_be_bytes(id.0)),
+        None => put_string(out, b""),
     });
     plain("span_id", "FixedString(8)", &|out, row| {
         out.extend(row.span_id)
@@ -144,7 +200,8 @@ pub fn encode(rows: &[CallRow]) -> Insert {
 type Column<Value> = (&'static str, fn(&CallRow) -> Value);
 type TextColumn = (&'static str, fn(&CallRow) -> &str);
 
-const LONG_NUMBERS: [Column<u64>; 3] = [
+const LONG_NUMBERS: [Column<u64>; 4] = [
+    ("event_hash", |row| row.event_hash),
     ("duration_ns", |row| row.duration_ns),
     ("span_version", |row| row.span_version),
     ("version", |row| row.version),
@@ -161,7 +218,8 @@ const IDS: [TextColumn; 3] = [
     ("user_id", |row| &row.user_id),
     ("response_id", |row| &row.response_id),
 ];
-const NAMES: [TextColumn; 5] = [
+const NAMES: [TextColumn; 6] = [
+    ("event_name", |row| &row.event_name),
     ("service", |row| &row.service),
     ("operation", |row| &row.operation),
     ("provider", |row| &row.provider),

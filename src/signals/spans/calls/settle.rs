@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use quick_cache::sync::Cache;
 
 use super::echoes::{self, ECHO};
-use super::marks;
+use super::logged::{self, LoggedCall};
 use super::read_back::{self, Stored};
 use super::row::{self, CallRow, TABLE};
+use super::{marks, twins};
 use crate::clickhouse::{ClickHouse, Error, sql};
 use crate::signals::spans::block::{ENDED, Outline, Role, Seen, SeenTrace};
 use crate::signals::spans::ids::TraceId;
@@ -44,6 +45,20 @@ impl Settler {
     /// For a new piece. Retries until it is done.
     pub async fn settle(&self, clickhouse: &ClickHouse, seen: Seen) -> Result<(), Error> {
         self.settle_where(clickhouse, seen, stands_alone).await
+    }
+
+    /// For the calls of a piece of log records. Retries until it is done.
+    pub async fn settle_logged(
+        &self,
+        clickhouse: &ClickHouse,
+        calls: Vec<LoggedCall>,
+    ) -> Result<(), Error> {
+        let rows = sized_work(calls.len() * WORK_PER_SPAN, || {
+            Vec::from_iter(calls.into_iter().map(CallRow::from))
+        });
+        let seen = logged::traces_of(&rows);
+        insert(clickhouse, rows).await?;
+        self.settle_again(clickhouse, seen).await
     }
 
     /// For spans that were stored long ago, when no marks may have been left for their traces.
@@ -167,17 +182,19 @@ fn differences(trace: &SeenTrace, stored: Stored, sight: Sight, now: u64) -> Vec
     restore_response_ids(&mut copies, &stored.calls);
     // The piece's own come first, because a recount knows more of them than their columns say.
     let spans = current(trace.spans.iter().cloned().chain(copies).collect());
-    let versions = stored.calls.iter().map(|row| row.version % ECHO + 1);
-    let version = versions.fold(now, u64::max);
+    let rows = stored.calls.iter().chain(&stored.events);
+    let version = rows.map(|row| row.version % ECHO + 1).fold(now, u64::max);
+    // Stored again even if unchanged, since a crash may have come before their twins were looked for.
+    let own = HashSet::from_iter(trace.spans.iter().map(|span| span.span_id));
     let mut old = HashMap::from_iter(stored.calls.into_iter().map(|row| (row.key(), row)));
-    let mut changed = Vec::new();
+    let mut changed = logged::charge(stored.events, &spans);
     for mut row in row::count(trace.trace_id, &spans) {
         if let Some(old) = old.remove(&row.key()) {
             if sight == Sight::Part && old.span_version == row.span_version {
                 keep_what_was_known(&mut row, &old);
             }
             row.version = old.version;
-            if row == old || old.version == ECHO {
+            if old.version == ECHO || (row == old && !own.contains(&row.span_id)) {
                 continue;
             }
         }
@@ -227,6 +244,7 @@ async fn insert(clickhouse: &ClickHouse, rows: Vec<CallRow>) -> Result<(), Error
         return Ok(());
     }
     clickhouse.insert(&row::encode(&rows)).await?;
+    twins::merge(clickhouse, &rows).await?;
     let echoes = echoes::find(clickhouse, &rows).await?;
     if echoes.is_empty() {
         return Ok(());

@@ -27,6 +27,16 @@ impl TimeRange {
         (from / NANOS_PER_SECOND, to.div_ceil(NANOS_PER_SECOND))
     }
 
+    /// Widens the range in which some spans start to the calls that were logged in them, which start
+    /// when they are logged unless the event has a duration.
+    pub(super) fn with_logged_calls(self) -> Self {
+        const MARGIN: u64 = 15 * 60 * NANOS_PER_SECOND;
+        Self {
+            from: self.from.map(|from| from.saturating_sub(MARGIN)),
+            to: self.to.map(|to| to.saturating_add(MARGIN)),
+        }
+    }
+
     pub(super) fn predicate(self) -> Predicate {
         let (from, to) = self.bounds();
         // With <, an end on a bucket's boundary would have ClickHouse read the next bucket too.

@@ -59,7 +59,7 @@ impl SpanReader {
         }
         let (mut summaries, mut usage) = tokio::try_join!(
             self.summarise_spans(&places, candidates),
-            self.usage_of_traces(trace_ids, places.range()),
+            self.usage_of_traces(trace_ids, places.range_of_calls()),
         )?;
         for (summary, _) in &mut summaries {
             summary.usage = usage

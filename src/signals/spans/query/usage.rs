@@ -11,7 +11,7 @@ use super::source;
 use super::statistics::time_key;
 use crate::clickhouse::{Lane, Sql, sql};
 use crate::signals::spans::block::MAX_SERVICE_CHARS;
-use crate::signals::spans::ids::TraceId;
+use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::signals::spans::reader::SpanReader;
 use crate::signals::spans::stored::StoredSpan;
 
@@ -48,6 +48,7 @@ pub struct UsageFilter {
     pub user_id: Option<String>,
     pub service: Option<String>,
     pub trace_ids: Option<Vec<TraceId>>,
+    pub span_ids: Option<Vec<SpanId>>,
 }
 
 /// Keys that are not grouped by are zero or empty.
@@ -112,7 +113,7 @@ impl SpanReader {
         step_seconds: u64,
         paging: Paging,
     ) -> Result<(TokenTotals, Page<TokenTotals>)> {
-        self.backlog.wait_for_all().await?;
+        tokio::try_join!(self.backlog.wait_for_all(), self.log_backlog.wait_for_all())?;
         let filter = &self.narrowed(filter.clone()).await?;
         let groups = self
             .add_up(filter, keys, step_seconds, paging, Lane::Search)
@@ -129,11 +130,13 @@ impl SpanReader {
 
     /// A filter for some traces needs to read only the time in which they lie.
     async fn narrowed(&self, mut filter: UsageFilter) -> Result<UsageFilter> {
-        if let Some(trace_ids) = &filter.trace_ids {
-            let (theirs, asked) = (
-                self.locate(trace_ids, Lane::Lookup).await?.range(),
-                filter.range,
-            );
+        let Some(trace_ids) = &filter.trace_ids else {
+            return Ok(filter);
+        };
+        let places = self.locate(trace_ids, Lane::Lookup).await?;
+        // A trace may be known only from its logs.
+        if places.trace_count() > 0 {
+            let (theirs, asked) = (places.range_of_calls(), filter.range);
             filter.range.from = theirs.from.max(asked.from);
             filter.range.to = theirs.to.into_iter().chain(asked.to).min();
         }
@@ -145,21 +148,31 @@ impl SpanReader {
         &self,
         spans: &[StoredSpan],
     ) -> Result<HashMap<String, TokenTotals>> {
-        let reports = Vec::from_iter(spans.iter().filter(|span| span.genai.is_report()));
-        let starts = reports.iter().map(|span| span.position.start_nanos());
-        let Some(last) = starts.clone().max() else {
+        let Some(trace_id) = spans.first().map(|span| span.trace_id) else {
             return Ok(HashMap::new());
         };
+        let starts = spans.iter().map(|span| span.position.start_nanos());
+        let (from, to) = (starts.clone().min(), starts.max());
+        let range = TimeRange { from, to }.with_logged_calls();
+        let has_reports = spans.iter().any(|span| span.genai.is_report());
+        if !has_reports
+            && self
+                .with_calls(&[trace_id], range, Lane::Lookup)
+                .await?
+                .is_empty()
+        {
+            return Ok(HashMap::new());
+        }
+        let ids = spans
+            .iter()
+            .map(|span| SpanId::try_from(&*span.span.span_id));
         let filter = UsageFilter {
-            range: TimeRange {
-                from: starts.min(),
-                to: Some(last + 1),
-            },
-            trace_ids: Some(vec![reports[0].trace_id]),
+            range,
+            trace_ids: Some(vec![trace_id]),
+            span_ids: Some(ids.flatten().collect()),
             ..UsageFilter::default()
         };
-        // Calls outside a part of a trace may start at the same time as its first or last.
-        let paging = Paging::first(2 * spans.len() as u32);
+        let paging = Paging::first(spans.len() as u32);
         let calls = self
             .add_up(&filter, &[UsageKey::Span], 1, paging, Lane::Lookup)
             .await?;
@@ -176,13 +189,10 @@ impl SpanReader {
         trace_ids: Vec<TraceId>,
         range: TimeRange,
     ) -> Result<HashMap<String, TokenTotals>> {
-        // Most pages have no calls, and to plan the priced view takes five times as long as this.
-        let with_calls = source::traces_with_calls(&trace_ids, range);
-        let with_calls: Vec<WithCalls> = self.fetch(with_calls).await?;
-        if with_calls.is_empty() {
+        let trace_ids = self.with_calls(&trace_ids, range, Lane::Search).await?;
+        if trace_ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let trace_ids = Vec::from_iter(with_calls.into_iter().map(|row| row.trace_id));
         let paging = Paging::first(trace_ids.len() as u32);
         let filter = UsageFilter {
             range,
@@ -197,6 +207,19 @@ impl SpanReader {
             .into_iter()
             .map(|trace| (trace.trace_id.clone(), trace))
             .collect())
+    }
+
+    /// Most traces have no calls, and to plan the priced view takes five times as long as this.
+    async fn with_calls(
+        &self,
+        trace_ids: &[TraceId],
+        range: TimeRange,
+        lane: Lane,
+    ) -> Result<Vec<TraceId>> {
+        let query = source::traces_with_calls(trace_ids, range);
+        let query = self.clickhouse.select(query).in_lane(lane);
+        let found: Vec<WithCalls> = self.clickhouse.fetch(query).await?;
+        Ok(found.into_iter().map(|row| row.trace_id).collect())
     }
 
     async fn add_up(
@@ -254,6 +277,11 @@ impl UsageFilter {
             .trace_ids
             .as_ref()
             .map(|ids| sql!("trace_id IN {ids}", ids));
-        Sql::all(equalities.into_iter().filter_map(equal).chain(traces))
+        let spans = self.span_ids.as_ref().map(|ids| {
+            let ids = Sql::number_set(ids.iter().copied().map(u64::from_le_bytes));
+            sql!("reinterpretAsUInt64(unhex(span_id)) IN {ids}", ids)
+        });
+        let equalities = equalities.into_iter().filter_map(equal);
+        Sql::all(equalities.chain(traces).chain(spans))
     }
 }

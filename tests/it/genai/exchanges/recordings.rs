@@ -127,6 +127,31 @@ async fn every_recording_opens_on_its_last_call_with_the_whole_exchange() {
 }
 
 #[tokio::test]
+async fn a_trace_opens_on_the_exchange_that_its_log_events_have_whichever_came_first() {
+    let asked_and_answered = [SCENARIO[1], SCENARIO[6]];
+    let senders: [(&str, &[&str]); 3] = [
+        ("senders/openai-v2-default", &SCENARIO),
+        ("logging-senders/openai-v2-event-only", &SCENARIO),
+        ("logging-senders/claude-code-signals", &asked_and_answered),
+    ];
+    for logs_come_first in [true, false] {
+        let server = Server::start().await;
+        for (sender, expected) in senders {
+            let import_logs = ["import", &format!("{DATA}/{sender}-logs.pb")];
+            if logs_come_first {
+                server.cli(&import_logs).await;
+            }
+            let trace = send(&server, &format!("{sender}-traces.pb")).await;
+            if !logs_come_first {
+                server.cli(&import_logs).await;
+            }
+            let shown = words(&html(&server, &format!("/traces/{trace}")).await);
+            assert_eq!(shown, expected, "{sender}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn mastras_trace_opens_on_the_answer_which_its_model_call_lacks() {
     let server = Server::start().await;
     let trace = send(&server, "mastra-otlp/agent-tool-traces.pb").await;

@@ -110,37 +110,58 @@ impl Places {
         }
     }
 
+    /// A range in which the traces' model calls start, also those that only a log event reports.
+    pub fn range_of_calls(&self) -> TimeRange {
+        self.range().with_logged_calls()
+    }
+
     /// The copies that meet the predicate, as sources for as many queries as it takes.
     pub fn copies(&self, predicate: &Predicate) -> Vec<Sql> {
-        let source = |place: Sql| {
+        let source = |places: Self| {
+            let place = within(&places.0);
             let narrowing = predicate.conjuncts().into_iter().map(compile::condition);
             let conditions = Sql::all(std::iter::once(place).chain(narrowing));
             sql!("span_rows PREWHERE {conditions}", conditions)
         };
-        self.conditions().into_iter().map(source).collect()
+        self.chunks().into_iter().map(source).collect()
     }
 
     /// The traces' current rows in the table of model calls, in the same manner.
     pub fn call_rows(&self) -> Vec<Sql> {
-        self.conditions().into_iter().map(call_rows).collect()
+        let rows = |places: Self| {
+            // An event lies where its own time and day of receipt put it.
+            let (since, until) = places.range_of_calls().seconds();
+            call_rows(sql!(
+                "(event_hash = 0 AND {of_spans}) OR (event_hash != 0 AND trace_id IN {ids}
+                    AND toStartOfFiveMinutes(start_time) BETWEEN {since} AND {until})",
+                of_spans = within(&places.0),
+                ids = BTreeSet::from_iter(places.0.iter().map(|place| place.trace_id)),
+                since,
+                until,
+            ))
+        };
+        self.chunks().into_iter().map(rows).collect()
     }
 
-    fn conditions(&self) -> Vec<Sql> {
+    /// As many as it takes queries.
+    fn chunks(&self) -> Vec<Self> {
         // A bucket's days stay together, or two queries could both read its rows.
         let same_bucket = |a: &Place, b: &Place| (a.trace_id, a.bucket) == (b.trace_id, b.bucket);
         let buckets = Vec::from_iter(self.0.chunk_by(same_bucket));
         let queries = buckets.chunks(KEYS_PER_QUERY);
-        queries.map(|buckets| within(&buckets.concat())).collect()
+        queries.map(|buckets| Self(buckets.concat())).collect()
     }
 }
 
-/// The current rows of model calls, of any trace, in the buckets of these times.
-pub fn call_rows_during(nanos: impl Iterator<Item = u64>) -> Sql {
-    let seconds = nanos.map(|nanos| (nanos / NANOS_PER_SECOND) as u32);
+/// The current rows of model calls, of any trace, in the buckets of these times. `of_key` must test
+/// only the table's key.
+pub fn call_rows_during(nanos: impl Iterator<Item = u64>, of_key: &Sql) -> Sql {
+    let seconds = nanos.map(|nanos| u32::try_from(nanos / NANOS_PER_SECOND).unwrap_or(u32::MAX));
     let buckets = BTreeSet::from_iter(seconds.map(|second| second - second % BUCKET_SECONDS));
     call_rows(sql!(
-        "toStartOfFiveMinutes(start_time) IN {buckets} AND {visible}",
+        "toStartOfFiveMinutes(start_time) IN {buckets} AND {of_key} AND {visible}",
         buckets,
+        of_key,
         visible = clauses::not_deleted(),
     ))
 }
