@@ -1,3 +1,4 @@
+use super::call::{EMBEDDINGS, TOOL};
 use super::spans::*;
 use crate::genai::{GenAi, Usage};
 

@@ -29,6 +29,11 @@ impl Event<'_> {
         self.meaning().is_some_and(|(slot, _)| is_answer(slot))
     }
 
+    /// For a log record. Others may be about a tool or a step that has no span of its own.
+    pub fn is_of_its_span(&self) -> bool {
+        self.meaning().is_some() || self.name.starts_with("gen_ai.")
+    }
+
     pub(super) fn meaning(&self) -> Option<(Slot, Body)> {
         let known = EVENTS.iter().find(|(name, ..)| *name == self.name);
         known.map(|(_, slot, body)| (*slot, *body))

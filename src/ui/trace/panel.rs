@@ -210,12 +210,11 @@ fn logs_of(span: &StoredSpan, reader: &LogReader, warnings: &mut Vec<String>) ->
 /// A sender may write a message both ways, so a kind of event that the span has is not added.
 fn with_logged_events<'a>(span: &'a StoredSpan, logs: &'a [StoredLog]) -> Record<'a> {
     let mut record = span.record();
-    let mut known = HashSet::from([""]);
-    known.extend(record.events.iter().map(|event| event.name));
+    let known: HashSet<_> = record.events.iter().map(|event| event.name).collect();
     let events = logs.iter().map(StoredLog::event);
     record
         .events
-        .extend(events.filter(|event| !known.contains(event.name)));
+        .extend(events.filter(|event| event.is_of_its_span() && !known.contains(event.name)));
     record
 }
 

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::echoes::ECHO;
 use super::row::{CallRow, TABLE};
 use crate::clickhouse::{ClickHouse, Error, Sql, sql};
-use crate::genai::{self, Sighting, TwinKey};
+use crate::genai::{self, TwinKey};
 use crate::signals::spans::block::BUCKET_SECONDS;
 use crate::signals::spans::ids::TraceId;
 use crate::signals::spans::query::{call_rows_during, columns_of};
