@@ -34,9 +34,19 @@ impl TimeRange {
     }
 
     pub(super) fn horizon(self) -> Self {
+        self.widened(MARGIN)
+    }
+
+    /// Widens the range in which some spans start to the calls that were logged in them, which start
+    /// when they are logged unless the event has a duration.
+    pub(super) fn with_logged_calls(self) -> Self {
+        self.widened(15 * 60 * NANOS_PER_SECOND)
+    }
+
+    fn widened(self, nanos: u64) -> Self {
         Self {
-            from: self.from.map(|from| from.saturating_sub(MARGIN)),
-            to: self.to.map(|to| to.saturating_add(MARGIN)),
+            from: self.from.map(|from| from.saturating_sub(nanos)),
+            to: self.to.map(|to| to.saturating_add(nanos)),
         }
     }
 
