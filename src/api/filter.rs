@@ -69,6 +69,10 @@ pub struct FilterParams {
 }
 
 impl FilterParams {
+    pub fn has_query(&self) -> bool {
+        self.query.is_some()
+    }
+
     pub fn take_query(&mut self) -> Option<String> {
         self.query.take().filter(|text| !text.trim().is_empty())
     }

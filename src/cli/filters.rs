@@ -47,6 +47,11 @@ pub struct Traces {
 }
 
 impl Traces {
+    /// A plain search keeps its columns, which scripts may read by position.
+    pub fn wants_match(&self) -> bool {
+        self.order_by.is_some() || self.filters.of_span.has_query()
+    }
+
     pub fn request(
         &self,
         client: &Client,

@@ -52,7 +52,7 @@ pub async fn search(common: &Common, args: SearchArgs) -> Result<()> {
     } else if all.traces.is_empty() {
         eprintln!("No trace matches. `spanhouse demo` sends some to look at.");
     } else {
-        let table = Table::of(&all.traces);
+        let table = Table::of(&all.traces, args.traces.wants_match());
         table.print_header(&mut out)?;
         for trace in &all.traces {
             table.print_row(&mut out, trace)?;

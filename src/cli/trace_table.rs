@@ -28,11 +28,11 @@ pub struct Table {
 
 impl Table {
     /// With only the columns that these traces fill.
-    pub fn of(traces: &[TraceSummary]) -> Self {
+    pub fn of(traces: &[TraceSummary], wants_match: bool) -> Self {
         let has_calls = |it: &TraceSummary| it.cost.is_some() || it.unpriced_call_count > 0;
         Self {
             shows_cost: traces.iter().any(has_calls),
-            shows_match: traces.iter().any(|trace| trace.matched_span.is_some()),
+            shows_match: wants_match && traces.iter().any(|trace| trace.matched_span.is_some()),
         }
     }
 

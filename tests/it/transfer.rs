@@ -186,8 +186,8 @@ async fn search_prints_a_table_or_json() {
         ])
         .await;
     let expected = "\
-        TRACE                             START (UTC)          DURATION  SPANS  ERRORS  TOKENS  MATCHED                       ROOT\n\
-        0000000000000000000000000000044c  2026-01-01 00:00:00   1.00 ms      1                  1.00 ms pay\\u{1b}[0m          shop: pay\\u{1b}[0m\n";
+        TRACE                             START (UTC)          DURATION  SPANS  ERRORS  TOKENS  ROOT\n\
+        0000000000000000000000000000044c  2026-01-01 00:00:00   1.00 ms      1                  shop: pay\\u{1b}[0m\n";
     assert_eq!(table, expected);
 
     let by_url = [
