@@ -137,7 +137,9 @@ async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {
         .await;
     server.spans_stored().await;
     common::create_collector_tables(theirs).await;
-    for from in (END_SECOND - PERIOD.as_secs()..=END_SECOND).step_by(900) {
+    // A small workload runs on past its end, until its last request is full.
+    let last = number(ours, "SELECT toUInt32(max(start_time)) FROM span_rows").await as u64;
+    for from in (END_SECOND - PERIOD.as_secs()..=last).step_by(900) {
         let (source, to) = (&ours.path()[1..], from + 900);
         let copy = format!(
             "INSERT INTO otel_traces SELECT * FROM {source}.otel_traces WHERE Timestamp >= {from} AND Timestamp < {to}"

@@ -57,8 +57,8 @@ fn parameter(query: &str) -> String {
 }
 
 /// Each round has its own range, so that no cache has the answer.
-fn ranges(seconds: u64) -> impl Iterator<Item = (u64, u64)> {
-    let ends = (0..ROUNDS as u64).map(|round| END_SECOND - 7 - round * 61);
+fn ranges(seconds: u64, end: u64) -> impl Iterator<Item = (u64, u64)> {
+    let ends = (0..ROUNDS as u64).map(move |round| end - 7 - round * 61);
     ends.map(move |to| (to - seconds, to))
 }
 
@@ -67,7 +67,8 @@ pub async fn measure(server: &Server, theirs: &Url) {
         "\n| Query | Range | Traces | TraceQL | Collector's schema | Ratio |\n|---|---|---|---|---|---|"
     );
     for (name, query, condition) in OF_TREES {
-        let pairs = ranges(3600).map(|(from, to)| {
+        // The last traces lack the spans of requests that never filled, so their trees are broken.
+        let pairs = ranges(3600, END_SECOND - PERIOD.as_secs() / 2).map(|(from, to)| {
             let near = format!("Timestamp >= {from} - 60 AND Timestamp < {to} + 60");
             let matching = format!(
                 "{} AND Timestamp >= {from} AND Timestamp < {to}",
@@ -88,7 +89,7 @@ pub async fn measure(server: &Server, theirs: &Url) {
                 [parameter(query), filter.to_owned()],
                 [Vec::new(), Vec::new()],
             );
-            for (round, (from, to)) in ranges(seconds).enumerate() {
+            for (round, (from, to)) in ranges(seconds, END_SECOND).enumerate() {
                 let mut counts = [0, 0];
                 // They share ClickHouse's cache of conditions, so each goes first in turn.
                 for side in [round % 2, 1 - round % 2] {
