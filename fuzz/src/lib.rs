@@ -11,8 +11,6 @@
 pub mod damaged_journal;
 pub mod requests;
 
-#[path = "../../src/genai/mod.rs"]
-mod genai;
 #[path = "../../src/journal/mod.rs"]
 mod journal;
 #[path = "../../src/wire/mod.rs"]
@@ -21,6 +19,9 @@ mod wire;
 #[path = "../../src/clickhouse"]
 mod clickhouse {
     pub mod native;
+    mod sql;
+
+    pub(crate) use sql::{Bind, Sql, sql};
 
     pub struct Insert {
         pub table: &'static str,
@@ -30,17 +31,25 @@ mod clickhouse {
     }
 }
 
-mod config {
-    pub mod settings {
-        #[derive(Clone)]
-        pub struct Price {
-            pub model: String,
-            pub input: f64,
-            pub output: f64,
-            pub cache_read: Option<f64>,
-            pub cache_write: Option<f64>,
-        }
-    }
+/// Without exchanges and prices, which only reads need.
+#[path = "../../src/genai"]
+mod genai {
+    mod aliases;
+    mod bill;
+    mod counting;
+    mod counts;
+    mod derive;
+    mod facts;
+    mod json_member;
+    mod logged;
+    mod shapes;
+    mod spellings;
+
+    pub use counting::*;
+    pub use counts::*;
+    pub use derive::*;
+    pub use facts::*;
+    pub use logged::*;
 }
 
 #[path = "../../src/ingest"]
@@ -63,10 +72,15 @@ mod signals {
 
     pub mod logs {
         pub mod block;
+        mod calls;
         mod columns;
         mod key;
         mod rows;
         mod severity;
+
+        mod stored {
+            pub const EVENT_NAME_KEY: &str = "event.name";
+        }
     }
 
     pub mod metrics {
@@ -81,6 +95,17 @@ mod signals {
 
         pub use block::*;
         pub use ids::*;
+
+        pub struct LoggedCall {
+            pub logged: crate::genai::Logged,
+            pub event_name: String,
+            pub event_hash: u64,
+            pub trace_id: Option<TraceId>,
+            pub span_id: SpanId,
+            pub time: u64,
+            pub service: String,
+            pub received_micros: u64,
+        }
     }
 }
 
@@ -89,4 +114,5 @@ mod support {
     pub mod clock;
     pub mod files;
     pub mod partial;
+    pub mod tree;
 }

@@ -72,7 +72,11 @@ fn json_of<P: Stored>(bytes: &[u8]) {
 /// By now the request is acknowledged, so nothing may fail on it.
 fn accepted<P: Stored>(request: Request) {
     let again = Request::check::<P>(request.bytes.clone()).expect("a checked request is sound");
-    assert_eq!(again.findings.message::<P>(), "", "nothing is left to repair");
+    assert_eq!(
+        again.findings.message::<P>(),
+        "",
+        "nothing is left to repair"
+    );
     assert_eq!(again.bytes, request.bytes);
     assert_eq!(
         (again.items, &again.trace_ids),
@@ -87,7 +91,11 @@ fn accepted<P: Stored>(request: Request) {
     };
     let (rows, stored) = columns(&request.bytes, 1 << 30);
     assert!(rows <= request.items && (rows == 0) == (request.items == 0));
-    assert_eq!(columns(&request.bytes, 1).0, request.items, "a piece for each item");
+    assert_eq!(
+        columns(&request.bytes, 1).0,
+        request.items,
+        "a piece for each item"
+    );
 
     let json = protobuf_to_json::<P>(&request.bytes);
     let mut other_reader = serde_json::Deserializer::from_slice(&json);
@@ -110,7 +118,9 @@ fn all_pieces<Rows>(
     let (mut next, mut rows, mut bytes) = (first.ok(), 0, Vec::new());
     while let Some(piece) = next {
         rows += piece.items;
-        let data = inserts(piece.rows).into_iter().flat_map(|insert| insert.data);
+        let data = inserts(piece.rows)
+            .into_iter()
+            .flat_map(|insert| insert.data);
         bytes.extend(data.flatten());
         next = piece.next.map(|encode| encode());
     }
