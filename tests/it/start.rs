@@ -14,12 +14,11 @@ async fn refusal(setup: Setup) -> String {
 #[tokio::test]
 async fn the_embedded_clickhouse_is_locked_lasts_and_ends_with_its_parent() {
     let mut server = Setup::embedded().start().await;
+    let has_announced = async || server.process.log().contains(server.endpoint("otlpHttp"));
+    eventually("the server to announce itself", has_announced).await;
     let (login, log) = (server.endpoints["clickhouse"].clone(), server.process.log());
     let password = login["password"].as_str().unwrap();
-    assert!(
-        log.contains(server.endpoint("otlpHttp")) && !log.contains(password),
-        "{log}"
-    );
+    assert!(!log.contains(password), "{log}");
     let endpoints = fs::metadata(server.setup.data_dir().join("endpoints.json")).unwrap();
     assert_eq!(endpoints.permissions().mode() & 0o777, 0o600);
 
