@@ -59,7 +59,8 @@ fn a_simple_query_is_the_same_sql_as_the_search_parameters() {
             plan_of(query),
             plan(&Filter::during(TimeRange::default()).and(parameters)),
         );
-        assert_eq!(condition(&ours.quick), condition(&theirs.quick), "{query}");
+        let sql = |plan: &Plan| Vec::from_iter(plan.quick.conjuncts().into_iter().map(condition));
+        assert_eq!(sql(&ours), sql(&theirs), "{query}");
         assert!(ours.is_exact && ours.program.query.is_none(), "{query}");
     }
 }
