@@ -28,6 +28,11 @@ impl Prices {
         }
     }
 
+    /// Whether a call costs what its sender or the list says, with nothing to look up.
+    pub fn are_the_defaults(&self) -> bool {
+        self.models.is_empty() && self.currency == "USD"
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }

@@ -6,10 +6,11 @@ use foldhash::HashMap;
 use twox_hash::XxHash3_64;
 
 use super::rows::{Row, Run};
-use super::stored::EVENT_NAME_KEY;
 use crate::genai::{self, Logged, MAX_NAME_BYTES};
 use crate::signals::spans::{LoggedCall, SpanId, TraceId};
 
+/// Where an event had its name before OTLP gave it a field.
+pub const EVENT_NAME_KEY: &str = "event.name";
 /// What a call takes at most, until it is stored.
 const CALL_BYTES: usize = 10 * MAX_NAME_BYTES;
 

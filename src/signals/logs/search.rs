@@ -4,8 +4,9 @@
 use clickhouse::Row;
 use serde::Deserialize;
 
+use super::calls::EVENT_NAME_KEY;
 use super::key::LogKey;
-use super::stored::{self, EVENT_NAME_KEY, LogRow, StoredLog};
+use super::stored::{self, LogRow, StoredLog};
 use crate::clickhouse::{ClickHouse, Lane, Query, Sql, sql};
 use crate::ingest::{Backlog, Error};
 use crate::signals::spans::query::{

@@ -6,15 +6,13 @@ use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, LogsData, ResourceLogs, ScopeLogs};
 use serde::Deserialize;
 
+use super::calls::EVENT_NAME_KEY;
 use super::columns::Extra;
 use super::key::LogKey;
 use crate::genai::{self, exchange::Event};
 use crate::signals::attributes::origin::{self, Origins, SharedResource, SharedScope};
 use crate::signals::attributes::{documents, values};
 use crate::signals::spans::{SpanId, TraceId};
-
-/// Where an event had its name before OTLP gave it a field.
-pub const EVENT_NAME_KEY: &str = "event.name";
 
 pub struct StoredLog {
     pub key: LogKey,

@@ -39,6 +39,12 @@ const NAMED_KEYS: [(UsageKey, &str); 8] = [
     (UsageKey::Span, "span_id"),
 ];
 
+/// Over calls that are named `u`.
+const SUMS: &str = "count() AS calls, sum(input_tokens) AS input, sum(output_tokens) AS output,
+    sum(cache_read_tokens) AS cache_read, sum(cache_write_tokens) AS cache_write,
+    sum(reasoning_tokens) AS reasoning,
+    sum(ifNull(u.cost, 0)) AS cost, countIf(u.cost IS NULL) AS unpriced_calls";
+
 #[derive(Default, Clone)]
 pub struct UsageFilter {
     pub range: TimeRange,
@@ -77,8 +83,16 @@ pub struct TokenTotals {
 }
 
 #[derive(clickhouse::Row, Deserialize)]
-struct WithCalls {
+struct OfTrace {
     trace_id: TraceId,
+    calls: u64,
+    input: u64,
+    output: u64,
+    cache_read: u64,
+    cache_write: u64,
+    reasoning: u64,
+    cost: f64,
+    unpriced_calls: u64,
 }
 
 impl TokenTotals {
@@ -155,7 +169,7 @@ impl SpanReader {
         let has_reports = spans.iter().any(|span| span.genai.is_report());
         if !has_reports
             && self
-                .with_calls(&[trace_id], range, Lane::Lookup)
+                .at_default_prices(&[trace_id], range, Lane::Lookup)
                 .await?
                 .is_empty()
         {
@@ -187,9 +201,10 @@ impl SpanReader {
         trace_ids: Vec<TraceId>,
         range: TimeRange,
     ) -> Result<HashMap<String, TokenTotals>> {
-        let trace_ids = self.with_calls(&trace_ids, range, Lane::Search).await?;
-        if trace_ids.is_empty() {
-            return Ok(HashMap::new());
+        let found = self.at_default_prices(&trace_ids, range, Lane::Search);
+        let found = found.await?;
+        if found.is_empty() || self.prices.are_the_defaults() {
+            return Ok(found);
         }
         let paging = Paging::first(trace_ids.len() as u32);
         let filter = UsageFilter {
@@ -207,17 +222,37 @@ impl SpanReader {
             .collect())
     }
 
-    /// Most traces have no calls, and to plan the priced view takes five times as long as this.
-    async fn with_calls(
+    /// Spares planning the priced view, which takes five times as long as this query.
+    async fn at_default_prices(
         &self,
         trace_ids: &[TraceId],
         range: TimeRange,
         lane: Lane,
-    ) -> Result<Vec<TraceId>> {
-        let query = source::traces_with_calls(trace_ids, range);
+    ) -> Result<HashMap<String, TokenTotals>> {
+        let query = sql!(
+            "SELECT trace_id, {sums} FROM (
+                SELECT trace_id, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+                    reasoning_tokens, coalesce(reported_cost, list_cost) AS cost FROM {calls}
+             ) AS u GROUP BY trace_id",
+            sums = Sql::trusted(SUMS),
+            calls = source::unpriced_calls(trace_ids, range),
+        );
         let query = self.clickhouse.select(query).in_lane(lane);
-        let found: Vec<WithCalls> = self.clickhouse.fetch(query).await?;
-        Ok(found.into_iter().map(|row| row.trace_id).collect())
+        let totals = |row: OfTrace| TokenTotals {
+            trace_id: row.trace_id.to_string(),
+            calls: row.calls,
+            input: row.input,
+            output: row.output,
+            cache_read: row.cache_read,
+            cache_write: row.cache_write,
+            reasoning: row.reasoning,
+            cost: row.cost,
+            unpriced_calls: row.unpriced_calls,
+            currency: self.prices.currency.clone(),
+            ..TokenTotals::default()
+        };
+        let found = self.clickhouse.fetch(query).await?.into_iter().map(totals);
+        Ok(found.map(|it| (it.trace_id.clone(), it)).collect())
     }
 
     async fn add_up(
@@ -234,16 +269,12 @@ impl SpanReader {
         });
         let named = Sql::join(", ", NAMED_KEYS.map(|(_, column)| Sql::trusted(column)));
         let query = sql!(
-            "SELECT {time} AS time_seconds, {selected}, count() AS calls,
-                sum(input_tokens) AS input, sum(output_tokens) AS output,
-                sum(cache_read_tokens) AS cache_read, sum(cache_write_tokens) AS cache_write,
-                sum(reasoning_tokens) AS reasoning,
-                sum(ifNull(u.cost, 0)) AS cost, countIf(u.cost IS NULL) AS unpriced_calls,
-                {currency} AS currency
+            "SELECT {time} AS time_seconds, {selected}, {sums}, {currency} AS currency
              FROM (SELECT * FROM {calls} AND {conditions}) AS u
              GROUP BY time_seconds, {named} HAVING calls > 0 {page}",
             time = time_key(keys.contains(&UsageKey::Time).then_some(step)),
             selected = Sql::join(", ", selected),
+            sums = Sql::trusted(SUMS),
             currency = self.prices.currency,
             calls = source::model_calls(filter.range, &self.prices),
             conditions = filter.conditions(),

@@ -79,12 +79,13 @@ pub fn model_calls(range: TimeRange, prices: &Prices) -> Sql {
     )
 }
 
-/// A whole query for those of the traces that may have model calls in the range.
-pub fn traces_with_calls(trace_ids: &[TraceId], range: TimeRange) -> Sql {
+/// The calls of traces that are known not to be deleted, from the table itself. It has no `cost`.
+pub fn unpriced_calls(trace_ids: &[TraceId], range: TimeRange) -> Sql {
     let (since, until) = range.seconds();
     sql!(
-        "SELECT DISTINCT trace_id FROM model_call_rows
-         PREWHERE toStartOfFiveMinutes(start_time) BETWEEN {since} AND {until} AND trace_id IN {trace_ids}",
+        "model_call_rows FINAL
+         PREWHERE toStartOfFiveMinutes(start_time) BETWEEN {since} AND {until} AND trace_id IN {trace_ids}
+         WHERE counts",
         since = since - since % u64::from(BUCKET_SECONDS),
         until,
         trace_ids,

@@ -21,7 +21,7 @@ pub use attributes::{
 };
 pub use clauses::{
     buckets, copies, copies_among, current, current_among, deleted, matches, model_calls,
-    tombstones, traces_with_calls,
+    tombstones, unpriced_calls,
 };
 pub use compile::{SPAN_KEY, condition, timestamp};
 pub use measured::{FieldSource, amounts, field_pairs};
