@@ -39,7 +39,7 @@ impl Engine {
             .arg(dir.path())
             .args(ports.map(|port| port.to_string()))
             .stdin(Stdio::piped());
-        shell.env("SPANHOUSE_ENGINE_MEMORY", "6 GiB");
+        shell.env("SPANHOUSE_ENGINE_MEMORY", "12 GiB");
         Self::launch(shell, dir).await
     }
 

@@ -7,6 +7,7 @@
 )]
 
 mod engine;
+mod leftovers;
 pub mod logs;
 pub mod metrics;
 pub mod otlp;

@@ -45,7 +45,9 @@ impl Setup {
 
     /// On a new database of the shared ClickHouse.
     pub async fn shared() -> Self {
-        Self::external(Engine::shared().await.new_database())
+        Self::external(super::leftovers::detach_afterwards(
+            Engine::shared().await.new_database(),
+        ))
     }
 
     /// What `--clickhouse-url` says, where that is not the one URL that SQL goes to.
