@@ -114,7 +114,7 @@ impl SpanReader {
 }
 
 fn is_true(predicate: &Predicate) -> Sql {
-    let condition = source::condition(predicate);
+    let condition = source::truth(predicate);
     sql!("toBool(ifNull({condition}, 0))", condition)
 }
 

@@ -16,6 +16,24 @@ pub const TRACE_NANOS: &str =
     "toUInt64(max(toUInt64(toUnixTimestamp64Nano(start_time)) + duration_ns)
     - min(toUInt64(toUnixTimestamp64Nano(start_time))))";
 
+/// The condition as a column of a result. It has no index hints, since a shard names a column that
+/// has one differently from the server that asks for it.
+pub fn truth(predicate: &Predicate) -> Sql {
+    match predicate {
+        Predicate::All(_) => Sql::all(predicate.conjuncts().into_iter().map(truth)),
+        Predicate::Any(parts) => Sql::any(parts.iter().map(truth)),
+        Predicate::Not(inner) => sql!("NOT ({inner})", inner = truth(inner)),
+        Predicate::Compare(column, Operator::Equal, value) if is_derived(*column) => {
+            sql!("{column} = {value}", column, value)
+        }
+        other => condition(other),
+    }
+}
+
+fn is_derived(column: Column) -> bool {
+    matches!(column, Column::Model | Column::ThreadId | Column::UserId)
+}
+
 pub fn condition(predicate: &Predicate) -> Sql {
     match predicate {
         Predicate::All(_) => Sql::all(predicate.conjuncts().into_iter().map(condition)),
@@ -109,11 +127,10 @@ fn compare(column: Column, operator: Operator, value: &Value) -> Sql {
             day
         );
     }
-    let is_derived = matches!(column, Column::Model | Column::ThreadId | Column::UserId);
     // A derived column equals some attribute unless it was cut short, so the attributes' index serves.
     let is_uncut =
         matches!(value, Value::Text(text) if !text.is_empty() && text.len() + 4 <= MAX_NAME_BYTES);
-    if is_derived && is_uncut && operator == Operator::Equal {
+    if is_derived(column) && is_uncut && operator == Operator::Equal {
         return sql!(
             "{comparison} AND indexHint(has(mapValues(attributes), {value}))",
             comparison,

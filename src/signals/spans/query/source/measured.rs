@@ -1,7 +1,7 @@
 //! Spans as rows of coded values, for TraceQL's metrics to aggregate.
 
 use super::clauses::current;
-use super::compile::{TRACE_NANOS, condition};
+use super::compile::{TRACE_NANOS, truth};
 use super::reading::outer_codes;
 use super::term::coded;
 use crate::clickhouse::{Sql, sql};
@@ -149,7 +149,7 @@ pub fn field_pairs(matching: &Predicate, selected: &Predicate, step: &Sql) -> Sq
         "SELECT toBool(ifNull({selected}, 0)) AS is_selected, {step} AS step,
             arrayJoin(arrayConcat({intrinsics}, {own}, {inherited})) AS pair
          FROM {spans}",
-        selected = condition(selected),
+        selected = truth(selected),
         step,
         intrinsics =
             Vec::from(intrinsics.map(|(name, column)| (name, coded(&Stored::Column(column))))),

@@ -23,7 +23,7 @@ pub use clauses::{
     buckets, copies, copies_among, current, current_among, deleted, matches, model_calls,
     tombstones, unpriced_calls,
 };
-pub use compile::{SPAN_KEY, condition, timestamp};
+pub use compile::{SPAN_KEY, condition, timestamp, truth};
 pub use measured::{FieldSource, amounts, field_pairs};
 pub use places::{Extent, Places, call_rows_during};
 pub use reading::{Reading, known_keys, outer_codes};

@@ -105,7 +105,7 @@ impl<'a> Examiner<'a> {
         let test = |test| {
             sql!(
                 "toUInt8(ifNull({it}, 0))",
-                it = Sql::all([source::condition(test)])
+                it = Sql::all([source::truth(test)])
             )
         };
         let fields = self.program.fields.iter();
