@@ -2,12 +2,14 @@
 
 #![allow(dead_code, reason = "each benchmark uses different parts")]
 
+pub mod conversations;
 #[path = "../../tests/it/harness/mod.rs"]
 pub mod harness;
 pub mod logs;
 pub mod measure;
 pub mod metrics;
 pub mod peers;
+pub mod prose;
 pub mod send;
 pub mod workload;
 

@@ -7,6 +7,7 @@ use opentelemetry_proto::tonic::common::v1::{InstrumentationScope, KeyValue};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::Event;
 
+use super::conversations::Conversations;
 use super::harness::otlp::{Any, Export, Span, attribute, failure, of_service, text};
 
 pub const SERVICES: [&str; 11] = [
@@ -34,8 +35,12 @@ const PODS: usize = 3;
 pub enum Kind {
     /// About 400 bytes a span, 512 spans a request, and a trace's spans spread over requests.
     Services,
-    /// Agent turns with prompts of 2 to 50 kB, 32 spans a request.
+    /// Agent turns with prompts of 2 to 50 kB that never repeat, 32 spans a request.
     Agents,
+    /// Conversations that resend their history with every model call, 32 spans a request.
+    Conversations,
+    /// Questions about a picture each, 8 spans a request.
+    Images,
     /// The services' spans, four to a request, over 1,000 connections.
     Trickle,
 }
@@ -44,8 +49,25 @@ impl Kind {
     pub fn spans_per_request(self) -> usize {
         match self {
             Self::Services => 512,
-            Self::Agents => 32,
+            Self::Agents | Self::Conversations => 32,
+            Self::Images => 8,
             Self::Trickle => 4,
+        }
+    }
+
+    /// At least `spans` spans, which start over the `period` before `end_nanos`.
+    pub fn requests(
+        self,
+        seed: u64,
+        spans: u64,
+        period: Duration,
+        end_nanos: u64,
+    ) -> Box<dyn Iterator<Item = Export>> {
+        let (size, time) = ((spans, self.spans_per_request()), (period, end_nanos));
+        match self {
+            Self::Conversations => Box::new(Conversations::new(seed, false, size, time)),
+            Self::Images => Box::new(Conversations::new(seed, true, size, time)),
+            _ => Box::new(Workload::new(self, seed, spans, period, end_nanos)),
         }
     }
 }

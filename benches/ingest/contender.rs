@@ -122,6 +122,27 @@ impl Contender {
         took
     }
 
+    /// Finds the newest traces that have the phrase, in either case. It has only letters and spaces.
+    pub async fn search_for(&self, phrase: &str) -> Duration {
+        let started = Instant::now();
+        let is_found = match &self.program {
+            Program::Ours(server) => {
+                let found = server.json(&format!("/api/v1/traces?q={phrase}")).await;
+                found["traces"][0].is_object()
+            }
+            Program::Peer { .. } => {
+                let sql = format!(
+                    "SELECT TraceId FROM otel_traces
+                     WHERE arrayExists(it -> positionCaseInsensitive(it, '{phrase}') > 0, SpanAttributes.values)
+                     GROUP BY TraceId ORDER BY min(Timestamp) DESC LIMIT 20"
+                );
+                !Engine::sql(&self.database, &sql).await.unwrap().is_empty()
+            }
+        };
+        assert!(is_found, "{phrase} was not found");
+        started.elapsed()
+    }
+
     pub async fn finish(self) {
         drop(self.program);
         let remove = format!("DROP DATABASE {} SYNC", &self.database.path()[1..]);

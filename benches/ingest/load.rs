@@ -6,6 +6,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::common::harness::metrics::Data;
+use crate::common::harness::otlp::{Any, Span};
 use crate::common::logs::logs_of;
 use crate::common::metrics::metrics_of;
 use crate::common::send::Transport;
@@ -14,6 +15,7 @@ use crate::common::workload::{Kind, Workload};
 /// The spans' clock runs as if this many were made a second, so that batches overlap in time as
 /// they do in live traffic. That is the dearest case for merges.
 const SPANS_A_SECOND: u64 = 100_000;
+const PHRASE_WORDS: usize = 7;
 
 #[derive(Clone)]
 pub struct Load {
@@ -25,6 +27,8 @@ pub struct Load {
     pub checksum: u64,
     /// A trace of each request.
     pub trace_ids: Vec<String>,
+    /// Words that a tool gave, and so that one conversation has.
+    pub phrases: Vec<String>,
 }
 
 impl Load {
@@ -36,6 +40,7 @@ impl Load {
             items: 0,
             checksum: 0,
             trace_ids: Vec::new(),
+            phrases: Vec::new(),
         }
     }
 
@@ -46,12 +51,13 @@ impl Load {
 
     pub fn spans(kind: Kind, transport: Transport, seed: u64, spans: u64, end_nanos: u64) -> Self {
         let mut load = Self::empty(kind, transport);
-        for export in Workload::new(kind, seed, spans, period_of(spans), end_nanos) {
+        for export in kind.requests(seed, spans, period_of(spans), end_nanos) {
             let spans = &export.resource_spans[0].scope_spans[0].spans;
             for span in spans {
                 load.count(u64::from_le_bytes(span.span_id[..].try_into().unwrap()));
             }
             load.trace_ids.push(hex::encode(&spans[0].trace_id));
+            load.phrases.extend(spans.iter().find_map(phrase_of));
             load.bodies.push(transport.body(&export));
         }
         load
@@ -99,6 +105,18 @@ impl Load {
     pub fn bytes_per_item(&self) -> f64 {
         self.bodies.iter().map(Bytes::len).sum::<usize>() as f64 / self.items as f64
     }
+}
+
+fn phrase_of(span: &Span) -> Option<String> {
+    let mut attributes = span.attributes.iter();
+    let result = attributes.find(|it| it.key == "gen_ai.tool.call.result")?;
+    let Some(Any::StringValue(text)) = &result.value.as_ref()?.value else {
+        return None;
+    };
+    let words = Vec::from_iter(text.split(' '));
+    let is_plain = |word: &&str| word.chars().all(|it| it.is_ascii_alphabetic());
+    let mut phrases = words.windows(PHRASE_WORDS);
+    Some(phrases.find(|it| it.iter().all(is_plain))?.join(" "))
 }
 
 pub fn period_of(spans: u64) -> Duration {

@@ -29,6 +29,9 @@ const DAYS: u64 = 30;
 const LOOKUPS: usize = 201;
 /// Each of the 1,000 connections sends twice a second.
 const TRICKLE_RATE: f64 = 8_000.0;
+const STEADY_RATE: f64 = 25_000.0;
+const CONVERSATION_SPANS: u64 = 30_000;
+const PHRASES: usize = 9;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
@@ -38,6 +41,10 @@ enum Part {
     Days,
     /// Every workload by every transport.
     Matrix,
+    /// Conversations by HTTP protobuf, and then lookups and searches for a phrase.
+    Conversations,
+    /// Services by HTTP protobuf, at a steady 25,000 spans a second.
+    Steady,
     /// spanhouse's acknowledgements at half of its peak rate.
     Ack,
     /// Logs by HTTP protobuf.
@@ -116,6 +123,16 @@ async fn main() {
     lookups(stores).await;
     if parts.contains(&Part::Matrix) {
         matrix(engine, &options).await;
+    }
+    if parts.contains(&Part::Conversations) {
+        conversations(engine, &options).await;
+    }
+    if parts.contains(&Part::Steady) {
+        let load = services(Signal::Spans, 1, MILLION / 2, measure::now_nanos());
+        for name in or_all(&options.contenders) {
+            let cost = cost_of(name, Signal::Spans, engine, &load, Some(STEADY_RATE)).await;
+            report("steady", name, cost);
+        }
     }
     if parts.contains(&Part::Ack) {
         ack(engine).await;
@@ -255,6 +272,8 @@ async fn matrix(engine: &Engine, options: &Options) {
         let (spans, rate) = match kind {
             Kind::Services => (200_000, None),
             Kind::Agents => (100_000, None),
+            Kind::Conversations => (CONVERSATION_SPANS, None),
+            Kind::Images => (8_000, None),
             Kind::Trickle => (64_000, Some(TRICKLE_RATE)),
         };
         for transport in or_all(&options.transports) {
@@ -269,6 +288,29 @@ async fn matrix(engine: &Engine, options: &Options) {
             }
         }
     }
+}
+
+async fn conversations(engine: &Engine, options: &Options) {
+    let (kind, now) = (Kind::Conversations, measure::now_nanos());
+    let load = Load::spans(kind, Transport::Protobuf, 1, CONVERSATION_SPANS, now);
+    let mut stores = Vec::new();
+    for name in or_all(&options.contenders) {
+        let mut run = Run::start(name, Signal::Spans, engine).await;
+        run.send(load.clone(), None).await;
+        let what = format!("{kind:?}, {:.0} B", load.bytes_per_item());
+        stores.push(Store::measured(what, name, run).await);
+    }
+    let mut times = vec![Vec::new(); stores.len()];
+    for phrase in load.phrases.iter().step_by(load.phrases.len() / PHRASES) {
+        for (store, times) in stores.iter().zip(&mut times) {
+            times.push(store.run.search_for(phrase).await);
+        }
+    }
+    for (store, mut times) in stores.iter().zip(times) {
+        let median = measure::percentile(&mut times, 0.5);
+        println!("Phrase, {:?}: median {median:.0} ms", store.name);
+    }
+    lookups(stores).await;
 }
 
 async fn ack(engine: &Engine) {

@@ -153,6 +153,10 @@ impl Run {
         self.contender.look_up(&trace_id).await
     }
 
+    pub async fn search_for(&self, phrase: &str) -> Duration {
+        self.contender.search_for(phrase).await
+    }
+
     async fn sql(&self, query: &str) -> String {
         Engine::sql(&self.contender.database, query).await.unwrap()
     }
