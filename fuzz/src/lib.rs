@@ -66,6 +66,7 @@ mod signals {
     pub mod attributes {
         pub mod column;
         pub mod documents;
+        pub mod nested_keys;
         pub mod shared;
         pub mod values;
     }

@@ -26,6 +26,7 @@ pub mod search;
 mod security;
 mod series;
 mod services;
+pub mod span_outline;
 pub mod span_view;
 pub mod statistics;
 mod tempo;

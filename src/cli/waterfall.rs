@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::log_line::Log;
 use super::terminal::{cut, fit, printable};
+use crate::api::span_outline::SpanOutline as Span;
 use crate::support::clock::duration;
 use crate::support::tree;
 
@@ -20,30 +21,6 @@ const DURATION_WIDTH: usize = 8;
 pub struct Trace {
     trace_id: String,
     spans: Vec<Span>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Span {
-    span_id: String,
-    parent_span_id: Option<String>,
-    name: String,
-    service: String,
-    status: String,
-    status_message: String,
-    start_time: String,
-    start_time_unix_nano: String,
-    duration_ms: f64,
-}
-
-impl Span {
-    fn start_nanos(&self) -> u64 {
-        self.start_time_unix_nano.parse().unwrap_or(0)
-    }
-
-    fn failed(&self) -> bool {
-        self.status == "error"
-    }
 }
 
 /// `logs` are the trace's, newest first.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::api::span_outline::SpanOutline as Span;
 use crate::support::clock::{duration, millis};
 use crate::support::{money, tree};
 
@@ -24,22 +25,6 @@ struct Trace {
     scores: Value,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Span {
-    span_id: String,
-    parent_span_id: Option<String>,
-    name: String,
-    service: String,
-    status: String,
-    status_message: String,
-    start_time: String,
-    start_time_unix_nano: String,
-    duration_ms: f64,
-    #[serde(default)]
-    gen_ai: Value,
-}
-
 /// On one line, so that a sender's text cannot pass for another span.
 fn short(text: &str) -> String {
     let mut letters = text
@@ -49,32 +34,22 @@ fn short(text: &str) -> String {
     start + if letters.next().is_some() { "…" } else { "" }
 }
 
-impl Span {
-    fn start_nanos(&self) -> u64 {
-        self.start_time_unix_nano.parse().unwrap_or(0)
-    }
+fn title(span: &Span) -> String {
+    format!("{}: {}", short(&span.service), short(&span.name))
+}
 
-    fn failed(&self) -> bool {
-        self.status == "error"
+fn label(span: &Span) -> String {
+    let mut label = title(span);
+    if let Some(model) = span.gen_ai["model"].as_str() {
+        label += &format!(" | {}", short(model));
     }
-
-    fn title(&self) -> String {
-        format!("{}: {}", short(&self.service), short(&self.name))
+    if let Some(input) = span.gen_ai["inputTokens"].as_u64() {
+        label += &format!(" | {input} tokens in, {} out", span.gen_ai["outputTokens"]);
     }
-
-    fn label(&self) -> String {
-        let mut label = self.title();
-        if let Some(model) = self.gen_ai["model"].as_str() {
-            label += &format!(" | {}", short(model));
-        }
-        if let Some(input) = self.gen_ai["inputTokens"].as_u64() {
-            label += &format!(" | {input} tokens in, {} out", self.gen_ai["outputTokens"]);
-        }
-        if self.failed() {
-            label += format!(" | ERROR {}", short(&self.status_message)).trim_end();
-        }
-        label
+    if span.failed() {
+        label += format!(" | ERROR {}", short(&span.status_message)).trim_end();
     }
+    label
 }
 
 /// `answer` is the API's, with the trace's `usage` and `scores`.
@@ -108,7 +83,7 @@ pub fn outline(answer: &Value) -> serde_json::Result<String> {
         lines.push(format!(
             "{} | +{start} | {took} | {dots}{}",
             span.span_id,
-            span.label()
+            label(span)
         ));
     }
     Ok(lines.join("\n"))
@@ -159,8 +134,7 @@ fn scores(answer: &Value) -> Vec<String> {
 fn failures(spans: &[Span]) -> Vec<String> {
     let mut failed = spans.iter().filter(|span| span.failed());
     let first = failed.by_ref().take(MAX_FAILURES);
-    let mut lines =
-        Vec::from_iter(first.map(|it| format!("Failed: {} {}", it.span_id, it.label())));
+    let mut lines = Vec::from_iter(first.map(|it| format!("Failed: {} {}", it.span_id, label(it))));
     let more = failed.count();
     lines.extend((more > 0).then(|| format!("Failed: {more} more, marked ERROR below")));
     lines
@@ -170,7 +144,7 @@ fn failures(spans: &[Span]) -> Vec<String> {
 fn repeats(spans: &[Span]) -> Vec<String> {
     let mut totals = BTreeMap::<String, (usize, f64)>::new();
     for span in spans {
-        let (count, millis) = totals.entry(span.title()).or_default();
+        let (count, millis) = totals.entry(title(span)).or_default();
         (*count, *millis) = (*count + 1, *millis + span.duration_ms);
     }
     let mut totals = Vec::from_iter(totals);
