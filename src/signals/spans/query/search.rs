@@ -14,7 +14,7 @@ use super::cursor::{Cursor, MAX_CARRIED, TraceOrder};
 use super::error::Result;
 use super::filter::TimeRange;
 use super::plan::Plan;
-use super::predicate::{Column, Predicate, Value};
+use super::predicate::{Column, Value};
 use super::source;
 use super::summarise::Candidates;
 use super::summary::{Found, Match, Summary};
@@ -39,11 +39,13 @@ const MIN_SPANS_TO_SKIP: u64 = 10_000;
 const MAX_SKIPPED: usize = 2000;
 /// After so many candidates that were no result, the thorough predicate is worth its subqueries.
 const MAX_QUICK_MISSES: usize = 100;
+/// The same, if no candidate was a result.
+const MAX_MISSES_WITHOUT_HIT: usize = 25;
 
 struct Search<'a> {
     spans: &'a SpanReader,
     plan: &'a Plan,
-    predicate: &'a Predicate,
+    is_thorough: bool,
     /// `None` if a span that meets the predicate is a result, and no more is asked of it.
     examiner: Option<Examiner<'a>>,
     misses: usize,
@@ -81,7 +83,7 @@ impl SpanReader {
         let search = Search {
             spans: self,
             plan,
-            predicate: &plan.quick,
+            is_thorough: false,
             examiner: plan.program.query.is_some().then(examiner),
             misses: 0,
             resumed_at: cursor.as_ref().map(|cursor| cursor.scan_before),
@@ -129,11 +131,7 @@ impl Search<'_> {
         let (mut scan_size, mut round_size) =
             ((limit + 1) * SPANS_PER_TRACE, limit + limit / 4 + 4);
         loop {
-            let newest_candidate = self
-                .candidates
-                .values()
-                .map(|matches| matches[0].start_nanos())
-                .max();
+            let newest_candidate = self.newest_candidate();
             let newest_unscanned = (self.from < self.before).then(|| self.before - 1);
             let undecided = newest_candidate.max(newest_unscanned);
             let is_final = |(trace, _): &&(Summary, u64)| Some(trace.start_nanos) > undecided;
@@ -152,11 +150,12 @@ impl Search<'_> {
 
     /// Takes the `size` newest matches of the next window.
     async fn scan(&mut self, size: usize) -> Result<()> {
-        if self.misses > MAX_QUICK_MISSES {
-            self.predicate = &self.plan.thorough;
-        }
+        let predicate = match self.is_thorough {
+            true => &self.plan.thorough,
+            false => &self.plan.quick,
+        };
         // Every window would run the subquery again.
-        if self.predicate.asks_about_other_spans() {
+        if predicate.asks_about_other_spans() {
             self.window = u64::MAX;
         }
         // Spans from the future are few, and join the first window.
@@ -164,9 +163,7 @@ impl Search<'_> {
         let start = end.saturating_sub(self.window);
         let start = self.from.max(start - start % BUCKET_NANOS);
         let (from, to) = (Some(start), Some(self.before));
-        let mut wanted = TimeRange { from, to }
-            .predicate()
-            .and(self.predicate.clone());
+        let mut wanted = TimeRange { from, to }.predicate().and(predicate.clone());
         if !self.skipped.is_empty() {
             wanted = wanted.and(Column::TraceId.one_of(self.skipped.clone()).is(false));
         }
@@ -256,7 +253,28 @@ impl Search<'_> {
             let earliest_match = earliest[&trace.trace_id];
             self.confirm(trace, earliest_match);
         }
+        let allowed = match self.hits.is_empty() {
+            true => MAX_MISSES_WITHOUT_HIT,
+            false => MAX_QUICK_MISSES,
+        };
+        if self.misses > allowed && !self.is_thorough {
+            self.become_thorough();
+        }
         Ok(())
+    }
+
+    /// Scans again from the newest candidate that is left, since few of those would be results.
+    fn become_thorough(&mut self) {
+        self.is_thorough = true;
+        if let Some(newest) = self.newest_candidate() {
+            (self.before, self.cut_at) = (newest + 1, None);
+            self.candidates.clear();
+        }
+    }
+
+    fn newest_candidate(&self) -> Option<u64> {
+        let newest_matches = self.candidates.values().map(|matches| matches[0]);
+        newest_matches.map(|it| it.start_nanos()).max()
     }
 
     fn confirm(&mut self, trace: Summary, earliest_match: u64) {
