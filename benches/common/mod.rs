@@ -8,6 +8,7 @@ pub mod harness;
 pub mod logs;
 pub mod measure;
 pub mod metrics;
+pub mod outbox;
 pub mod peers;
 pub mod prose;
 pub mod send;

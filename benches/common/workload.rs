@@ -7,8 +7,8 @@ use opentelemetry_proto::tonic::common::v1::{InstrumentationScope, KeyValue};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::Event;
 
-use super::conversations::Conversations;
 use super::harness::otlp::{Any, Export, Span, attribute, failure, of_service, text};
+use super::outbox::Outbox;
 
 pub const SERVICES: [&str; 11] = [
     "frontend",
@@ -54,22 +54,6 @@ impl Kind {
             Self::Trickle => 4,
         }
     }
-
-    /// At least `spans` spans, which start over the `period` before `end_nanos`.
-    pub fn requests(
-        self,
-        seed: u64,
-        spans: u64,
-        period: Duration,
-        end_nanos: u64,
-    ) -> Box<dyn Iterator<Item = Export>> {
-        let (size, time) = ((spans, self.spans_per_request()), (period, end_nanos));
-        match self {
-            Self::Conversations => Box::new(Conversations::new(seed, false, size, time)),
-            Self::Images => Box::new(Conversations::new(seed, true, size, time)),
-            _ => Box::new(Workload::new(self, seed, spans, period, end_nanos)),
-        }
-    }
 }
 
 pub struct Workload {
@@ -78,9 +62,7 @@ pub struct Workload {
     /// Of the next trace, in nanoseconds.
     now: u64,
     nanos_per_span: u64,
-    /// What each process has not exported yet.
-    unsent: Vec<Vec<Span>>,
-    requests_left: usize,
+    outbox: Outbox,
     words: Vec<&'static str>,
 }
 
@@ -92,8 +74,7 @@ impl Workload {
             rng: Rng::with_seed(seed),
             now: end_nanos - period.as_nanos() as u64,
             nanos_per_span: period.as_nanos() as u64 / spans,
-            unsent: vec![Vec::new(); SERVICES.len() * PODS],
-            requests_left: (spans as usize).div_ceil(kind.spans_per_request()),
+            outbox: Outbox::new(SERVICES.len() * PODS, spans, kind.spans_per_request()),
             words: WORDS.split(' ').collect(),
         }
     }
@@ -120,7 +101,8 @@ impl Workload {
                 self.fail(&mut span);
             }
             made.push((span_id, start, duration));
-            self.unsent[service * PODS + self.rng.usize(..PODS)].push(span);
+            let process = service * PODS + self.rng.usize(..PODS);
+            self.outbox.push(process, span);
         }
         self.now += self.nanos_per_span * count as u64;
     }
@@ -284,8 +266,7 @@ impl Workload {
         });
     }
 
-    fn export(&mut self, process: usize) -> Export {
-        let spans = Vec::from_iter(self.unsent[process].drain(..self.kind.spans_per_request()));
+    fn export(process: usize, spans: Vec<Span>) -> Export {
         let service = SERVICES[process / PODS];
         let mut of_process = of_service(service, spans);
         of_process.resource = Some(resource_of(process / PODS, process % PODS, PODS));
@@ -304,14 +285,13 @@ impl Iterator for Workload {
     type Item = Export;
 
     fn next(&mut self) -> Option<Export> {
-        self.requests_left = self.requests_left.checked_sub(1)?;
-        loop {
-            let is_due = |spans: &Vec<Span>| spans.len() >= self.kind.spans_per_request();
-            match self.unsent.iter().position(is_due) {
-                Some(process) => return Some(self.export(process)),
+        while !self.outbox.is_done() {
+            match self.outbox.take() {
+                Some((process, spans)) => return Some(Self::export(process, spans)),
                 None => self.add_trace(),
             }
         }
+        None
     }
 }
 

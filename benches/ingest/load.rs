@@ -5,8 +5,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use prost::Message;
 
+use crate::common::conversations::Conversations;
 use crate::common::harness::metrics::Data;
-use crate::common::harness::otlp::{Any, Span};
+use crate::common::harness::otlp::{Any, Export, Span};
 use crate::common::logs::logs_of;
 use crate::common::metrics::metrics_of;
 use crate::common::send::Transport;
@@ -51,13 +52,22 @@ impl Load {
 
     pub fn spans(kind: Kind, transport: Transport, seed: u64, spans: u64, end_nanos: u64) -> Self {
         let mut load = Self::empty(kind, transport);
-        for export in kind.requests(seed, spans, period_of(spans), end_nanos) {
+        let period = period_of(spans);
+        let exports: Box<dyn Iterator<Item = Export>> = match kind {
+            Kind::Conversations | Kind::Images => {
+                Box::new(Conversations::new(kind, seed, spans, period, end_nanos))
+            }
+            _ => Box::new(Workload::new(kind, seed, spans, period, end_nanos)),
+        };
+        for export in exports {
             let spans = &export.resource_spans[0].scope_spans[0].spans;
             for span in spans {
                 load.count(u64::from_le_bytes(span.span_id[..].try_into().unwrap()));
             }
             load.trace_ids.push(hex::encode(&spans[0].trace_id));
-            load.phrases.extend(spans.iter().find_map(phrase_of));
+            if kind == Kind::Conversations {
+                load.phrases.extend(spans.iter().find_map(phrase_of));
+            }
             load.bodies.push(transport.body(&export));
         }
         load

@@ -10,7 +10,9 @@ use fastrand::Rng;
 use opentelemetry_proto::tonic::common::v1::KeyValue;
 
 use super::harness::otlp::{Export, Span, of_service};
+use super::outbox::Outbox;
 use super::prose::Prose;
+use super::workload::Kind;
 use dialects::{App, Dialect, Message, Tool, ToolCall};
 
 const APPS: usize = 12;
@@ -26,10 +28,7 @@ pub struct Conversations {
     /// Each conversation is then one turn of one step, about a picture, so that none is sent twice.
     has_images: bool,
     open: Vec<Conversation>,
-    /// What each app has not exported yet.
-    unsent: Vec<Vec<Span>>,
-    spans_per_request: usize,
-    requests_left: usize,
+    outbox: Outbox,
     now: u64,
     nanos_per_span: u64,
 }
@@ -51,23 +50,16 @@ struct Turn {
 
 impl Conversations {
     /// At least `spans` spans, which start over the `period` before `end_nanos`.
-    pub fn new(
-        seed: u64,
-        has_images: bool,
-        (spans, spans_per_request): (u64, usize),
-        (period, end_nanos): (Duration, u64),
-    ) -> Self {
+    pub fn new(kind: Kind, seed: u64, spans: u64, period: Duration, end_nanos: u64) -> Self {
         let (mut rng, prose) = (Rng::with_seed(seed), Prose::new());
         let apps = (0..APPS).map(|number| new_app(number, &mut rng, &prose));
         Self {
             apps: apps.collect(),
             rng,
             prose,
-            has_images,
+            has_images: kind == Kind::Images,
             open: Vec::new(),
-            unsent: vec![Vec::new(); APPS],
-            spans_per_request,
-            requests_left: (spans as usize).div_ceil(spans_per_request),
+            outbox: Outbox::new(APPS, spans, kind.spans_per_request()),
             now: end_nanos - period.as_nanos() as u64,
             nanos_per_span: period.as_nanos() as u64 / spans,
         }
@@ -128,7 +120,7 @@ impl Conversations {
         let result = self.prose.text(&mut self.rng, 200..5000);
         let attributes = self.apps[talk.app].of_tool(&call, &result);
         let span = self.child(turn, format!("execute_tool {}", call.name), attributes);
-        self.unsent[talk.app].push(span);
+        self.outbox.push(talk.app, span);
         talk.history.push(Message::Result(call, result));
     }
 
@@ -142,14 +134,14 @@ impl Conversations {
             start_time_unix_nano: turn.start,
             ..self.child(turn, "invoke_agent".into(), attributes)
         };
-        self.unsent[talk.app].push(root);
+        self.outbox.push(talk.app, root);
     }
 
     fn call_model(&mut self, talk: &mut Conversation, turn: &Turn, reply: Message) {
         let attributes = self.apps[talk.app].of_call(&talk.id, &talk.history, &reply);
         let span = self.child(turn, "chat large-2".into(), attributes);
         let kind = CLIENT;
-        self.unsent[talk.app].push(Span { kind, ..span });
+        self.outbox.push(talk.app, Span { kind, ..span });
         talk.history.push(reply);
     }
 
@@ -185,16 +177,14 @@ impl Iterator for Conversations {
     type Item = Export;
 
     fn next(&mut self) -> Option<Export> {
-        self.requests_left = self.requests_left.checked_sub(1)?;
-        let count = self.spans_per_request;
-        loop {
-            let Some(app) = self.unsent.iter().position(|it| it.len() >= count) else {
+        while !self.outbox.is_done() {
+            let Some((app, spans)) = self.outbox.take() else {
                 self.step();
                 continue;
             };
-            let spans = Vec::from_iter(self.unsent[app].drain(..count));
             let resource_spans = vec![of_service(&format!("agent-{app}"), spans)];
             return Some(Export { resource_spans });
         }
+        None
     }
 }
