@@ -3,11 +3,14 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::support::clock::millis;
+use crate::support::tree::{self, Node};
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SpanOutline {
     pub span_id: String,
-    pub parent_span_id: Option<String>,
+    parent_span_id: Option<String>,
     pub name: String,
     pub service: String,
     status: String,
@@ -20,11 +23,30 @@ pub struct SpanOutline {
 }
 
 impl SpanOutline {
-    pub fn start_nanos(&self) -> u64 {
+    fn start_nanos(&self) -> u64 {
         self.start_time_unix_nano.parse().unwrap_or(0)
+    }
+
+    pub fn millis_after(&self, first: &Self) -> f64 {
+        millis(self.start_nanos().saturating_sub(first.start_nanos()))
     }
 
     pub fn failed(&self) -> bool {
         self.status == "error"
     }
+}
+
+/// From the start of the first span to the last end.
+pub fn total_millis(spans: &[SpanOutline]) -> f64 {
+    let ends = spans
+        .iter()
+        .map(|span| span.millis_after(&spans[0]) + span.duration_ms);
+    ends.fold(0.0, f64::max)
+}
+
+pub fn tree_order(spans: &[SpanOutline]) -> Vec<Node> {
+    let links = spans
+        .iter()
+        .map(|span| (&span.span_id, span.parent_span_id.as_ref()));
+    tree::order(&Vec::from_iter(links))
 }

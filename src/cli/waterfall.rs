@@ -8,9 +8,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::log_line::Log;
 use super::terminal::{cut, fit, printable};
-use crate::api::span_outline::SpanOutline as Span;
+use crate::api::span_outline::{SpanOutline as Span, total_millis, tree_order};
 use crate::support::clock::duration;
-use crate::support::tree;
 
 /// Deeper spans are not indented further, so that their names stay in view.
 const MAX_INDENT: usize = 16;
@@ -34,12 +33,7 @@ pub fn draw(
     let Some(first) = trace.spans.first() else {
         return Ok(());
     };
-    let offset = |span: &Span| span.start_nanos().saturating_sub(first.start_nanos()) as f64 / 1e6;
-    let ends = trace
-        .spans
-        .iter()
-        .map(|span| offset(span) + span.duration_ms);
-    let total = ends.fold(0.0, f64::max);
+    let total = total_millis(&trace.spans);
     let errors = trace.spans.iter().filter(|span| span.failed()).count();
     writeln!(out, "Trace {}", trace.trace_id)?;
     let (count, started) = (trace.spans.len(), cut(&first.start_time, 40));
@@ -59,8 +53,8 @@ pub fn draw(
         .max(10);
     let column = |millis: f64| (millis / total.max(1e-9) * bar_width as f64) as usize;
     for (label, span) in &lines {
-        let from = column(offset(span)).min(bar_width - 1);
-        let to = column(offset(span) + span.duration_ms).clamp(from + 1, bar_width);
+        let from = column(span.millis_after(first)).min(bar_width - 1);
+        let to = column(span.millis_after(first) + span.duration_ms).clamp(from + 1, bar_width);
         let (on, off) = if colour && span.failed() {
             ("\x1b[31m", "\x1b[0m")
         } else {
@@ -127,12 +121,9 @@ fn list_logs<'a>(
 
 /// Every span once, below its parent, with the lines that lead to it.
 fn lines(spans: &[Span]) -> Vec<(String, &Span)> {
-    let links = spans
-        .iter()
-        .map(|span| (&span.span_id, span.parent_span_id.as_ref()));
     // For each line, the prefix that its children's lines get.
     let (mut lines, mut indents) = (Vec::new(), Vec::<String>::new());
-    for node in tree::order(&Vec::from_iter(links)) {
+    for node in tree_order(spans) {
         let (indent, branch, rail) = match node.parent {
             None => ("", "", ""),
             Some(parent) if node.is_last_child => (&*indents[parent], "└ ", "  "),

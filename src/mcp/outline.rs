@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::span_outline::SpanOutline as Span;
-use crate::support::clock::{duration, millis};
-use crate::support::{money, tree};
+use crate::api::span_outline::{SpanOutline as Span, total_millis, tree_order};
+use crate::support::clock::duration;
+use crate::support::money;
 
 const MAX_FAILURES: usize = 10;
 const MAX_REPEATS: usize = 5;
@@ -59,9 +59,7 @@ pub fn outline(answer: &Value) -> serde_json::Result<String> {
     let Some(first) = spans.first() else {
         return Ok(format!("Trace {id} has no more spans."));
     };
-    let offset = |span: &Span| millis(span.start_nanos().saturating_sub(first.start_nanos()));
-    let ends = spans.iter().map(|span| offset(span) + span.duration_ms);
-    let (count, took) = (spans.len(), duration(ends.fold(0.0, f64::max)));
+    let (count, took) = (spans.len(), duration(total_millis(spans)));
     let mut lines = vec![format!(
         "Trace {id}: {count} spans, {took}, from {}",
         first.start_time
@@ -74,12 +72,12 @@ pub fn outline(answer: &Value) -> serde_json::Result<String> {
     lines.extend(failures(spans));
     lines.extend(repeats(spans));
     lines.push("\nspanId | start | duration | a dot for each ancestor, service: name".into());
-    let links = spans
-        .iter()
-        .map(|it| (&it.span_id, it.parent_span_id.as_ref()));
-    for node in tree::order(&Vec::from_iter(links)) {
+    for node in tree_order(spans) {
         let (span, dots) = (&spans[node.index], ".".repeat(node.depth.min(MAX_INDENT)));
-        let (start, took) = (duration(offset(span)), duration(span.duration_ms));
+        let (start, took) = (
+            duration(span.millis_after(first)),
+            duration(span.duration_ms),
+        );
         lines.push(format!(
             "{} | +{start} | {took} | {dots}{}",
             span.span_id,
