@@ -266,6 +266,10 @@ impl Search<'_> {
     /// Scans again from the newest candidate that is left, since few of those would be results.
     fn become_thorough(&mut self) {
         self.is_thorough = true;
+        // Without a subquery, a new scan would only find the same candidates.
+        if !self.plan.thorough.asks_about_other_spans() {
+            return;
+        }
         if let Some(newest) = self.newest_candidate() {
             (self.before, self.cut_at) = (newest + 1, None);
             self.candidates.clear();
