@@ -38,7 +38,10 @@ impl Stored for Traces {
 
     fn columns(entries: Vec<Entry>, piece_bytes: usize) -> (u64, Vec<u8>) {
         let first = spans::block::encode(entries, "token".into(), piece_bytes);
-        all_pieces(first, |rows| rows.inserts)
+        all_pieces(first, |rows| {
+            let spans = rows.spans.map(spans::SpanBlock::whole);
+            rows.inserts.into_iter().chain(spans).collect()
+        })
     }
 }
 

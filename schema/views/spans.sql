@@ -1,3 +1,26 @@
+-- Two reads, because the index of attributes serves only the map as it is stored. It also finds the rows of the second.
+CREATE OR REPLACE VIEW whole_spans
+AS SELECT * FROM (
+    SELECT trace_id, span_id, parent_span_id, start_time, duration_ns, service, name, kind, status, status_message,
+        attribute_types, resource, scope, events, links, flags, extra, operation, provider, model, agent, tool, thread_id,
+        user_id, version, r.attributes AS stored_attributes, r.attributes AS attributes
+    FROM span_rows AS r FINAL
+    WHERE empty(text_chunks) AND trace_id NOT IN (SELECT trace_id FROM deleted_traces)
+    UNION ALL
+    SELECT trace_id, span_id, parent_span_id, start_time, duration_ns, service, name, kind, status, status_message,
+        attribute_types, resource, scope, events, links, flags, extra, operation, provider, model, agent, tool, thread_id,
+        user_id, version, r.attributes AS stored_attributes,
+        CAST(mapFromArrays(mapKeys(r.attributes), arrayMap(
+            (text, ids) -> if(empty(ids), text, arrayStringConcat(arrayMap(id -> dictGet({database}.text_by_id, 'chunk', id), ids))),
+            mapValues(r.attributes), arrayResize(text_chunks, length(r.attributes)))), 'Map(LowCardinality(String), String)') AS attributes
+    FROM span_rows AS r FINAL
+    WHERE notEmpty(text_chunks) AND indexHint(has(mapValues(r.attributes), '\xFF'))
+        AND trace_id NOT IN (SELECT trace_id FROM deleted_traces)
+    SETTINGS max_block_size = 256
+)
+SETTINGS do_not_merge_across_partitions_select_final = 0, use_skip_indexes_if_final_exact_mode = 1
+COMMENT 'Internal: the current copy of each span, with its shared text put back';
+
 CREATE OR REPLACE VIEW spans
 (
     trace_id String COMMENT '32 lower-case hex digits. Comparing it with a constant uses an index',
@@ -27,7 +50,8 @@ CREATE OR REPLACE VIEW spans
     tool String COMMENT 'The tool that this span ran',
     thread_id String COMMENT 'The conversation, as this span names it',
     user_id String COMMENT 'As this span names it',
-    received_at DateTime64(6, 'UTC') COMMENT 'By the clock of spanhouse'
+    received_at DateTime64(6, 'UTC') COMMENT 'By the clock of spanhouse',
+    short_attributes Map(LowCardinality(String), String) COMMENT 'The attributes whose values have under 256 bytes. Far quicker than attributes where spans hold prompts'
 )
 AS SELECT
     trace_id,
@@ -59,10 +83,9 @@ AS SELECT
     tool,
     thread_id,
     user_id,
-    fromUnixTimestamp64Micro(toInt64(bitAnd(version, 0x1FFFFFFFFFFFFFFF)), 'UTC') AS received_at
-FROM span_rows AS r FINAL
-WHERE trace_id NOT IN (SELECT trace_id FROM deleted_traces)
-SETTINGS do_not_merge_across_partitions_select_final = 0
+    fromUnixTimestamp64Micro(toInt64(bitAnd(version, 0x1FFFFFFFFFFFFFFF)), 'UTC') AS received_at,
+    mapFilter((key, text) -> length(text) < 256 AND text != '\xFF', stored_attributes) AS short_attributes
+FROM whole_spans AS r
 COMMENT 'Each span once. For tokens, see model_usage';
 
 CREATE OR REPLACE VIEW otel_traces
@@ -155,7 +178,5 @@ SELECT
     if(JSONHas(extra, 'times'), JSONExtractUInt(extra, 'times', 1), toUInt64(toUnixTimestamp64Nano(start_time))) AS startTime,
     if(JSONHas(extra, 'times'), JSONExtractUInt(extra, 'times', 2), startTime + duration_ns) AS endTime,
     fromUnixTimestamp64Milli(toInt64(intDiv(bitAnd(version, 0x1FFFFFFFFFFFFFFF), 1000)), 'UTC') AS createdAt
-FROM span_rows AS r FINAL
-WHERE trace_id NOT IN (SELECT trace_id FROM deleted_traces)
-SETTINGS do_not_merge_across_partitions_select_final = 0
+FROM whole_spans AS r
 COMMENT 'The spans in the shape of the Traces table of Mastra';

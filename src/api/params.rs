@@ -8,7 +8,7 @@ use utoipa::IntoParams;
 
 use super::problem::Problem;
 use crate::signals::spans::SpanId;
-use crate::signals::spans::query::{Order, Paging, TimeRange};
+use crate::signals::spans::query::{Accuracy, Order, Paging, TimeRange};
 use crate::support::clock;
 
 const DEFAULT_PER_PAGE: u32 = 1000;
@@ -154,6 +154,23 @@ pub fn keys<Key: Copy>(
         keys.push(*key);
     }
     Ok(if keys.is_empty() { vec![default] } else { keys })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct AccuracyParams {
+    /// Whether the answer may come from summaries. By default it does for a range with many spans.
+    approximate: Option<bool>,
+}
+
+impl AccuracyParams {
+    pub fn read(&self) -> Accuracy {
+        match self.approximate {
+            None => Accuracy::BySize,
+            Some(true) => Accuracy::Approximate,
+            Some(false) => Accuracy::Exact,
+        }
+    }
 }
 
 #[derive(Deserialize, IntoParams)]

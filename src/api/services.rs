@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::App;
-use super::params::{PageParams, RangeParams};
+use super::params::{AccuracyParams, PageParams, RangeParams};
 use super::problem::{Path, Problem, Query};
 use super::routing::{Route, get, unescape_id};
 use super::span_view::name_or_number;
@@ -90,6 +90,8 @@ async fn list_operations(
 struct DependencyList {
     dependencies: Vec<Dependency>,
     has_more: bool,
+    /// It comes from summaries, which may lack a call whose two ends start over five minutes apart.
+    approximate: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -108,8 +110,13 @@ async fn list_dependencies(
     app: &App,
     Query(range): Query<RangeParams>,
     Query(page): Query<PageParams>,
+    Query(accuracy): Query<AccuracyParams>,
 ) -> Result<Json<DependencyList>, Problem> {
-    let page = app.reader.dependencies(range.read()?, page.read()?).await?;
+    let found = app
+        .reader
+        .dependencies(range.read()?, page.read()?, accuracy.read())
+        .await?;
+    let page = found.page;
     let dependencies = page.items.into_iter().map(|found| Dependency {
         inferred: found.is_inferred().then_some(true),
         parent: found.parent,
@@ -119,6 +126,7 @@ async fn list_dependencies(
     });
     Ok(Json(DependencyList {
         dependencies: dependencies.collect(),
+        approximate: found.is_approximate,
         has_more: page.has_more,
     }))
 }

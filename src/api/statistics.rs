@@ -7,7 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::App;
 use super::filter::FilterParams;
-use super::params::{self, PageParams, RangeParams};
+use super::params::{self, AccuracyParams, PageParams, RangeParams};
 use super::problem::{Problem, Query};
 use super::routing::{Route, get};
 use super::scrape::{self, Figures, FormatParams, Gauges, Labels};
@@ -73,6 +73,9 @@ pub struct Stats {
     /// Only those that have spans. With `attr:KEY` and without `time`, the largest first.
     pub groups: Vec<StatsGroup>,
     pub has_more: bool,
+    /// The percentiles come from summaries, and are within 2%. Counts are always exact.
+    #[serde(default)]
+    pub approximate: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -143,8 +146,14 @@ fn check_labels(keys: &[StatsKey]) -> Result<(), Problem> {
     }
 }
 
-fn gauges(groups: &[StatsGroup], has_more: bool) -> Gauges {
-    let mut gauges = Gauges::new("spanhouse_stats", has_more);
+fn gauges(groups: &[StatsGroup], stats: &Stats) -> Gauges {
+    let mut gauges = Gauges::new("spanhouse_stats", stats.has_more);
+    let help = "1 if the quantiles come from summaries, and are within 2%";
+    gauges.add(
+        "approximate",
+        help,
+        [(Labels::new(), f64::from(stats.approximate))],
+    );
     let mut add = |name, help, figure: fn(&StatsGroup) -> f64| {
         gauges.add(
             name,
@@ -176,6 +185,7 @@ async fn get_stats(
     Query(grouping): Query<StatsParams>,
     Query(page): Query<PageParams>,
     Query(format): Query<FormatParams>,
+    Query(accuracy): Query<AccuracyParams>,
 ) -> Result<Figures<Stats>, Problem> {
     let (mut keys, mut paging) = (grouping.keys()?, page.read()?);
     if format.is_scrape() {
@@ -190,7 +200,10 @@ async fn get_stats(
     }
     let step = params::read("step", &grouping.step, params::step)?;
     let filter = filter.read(&range)?;
-    let found = app.reader.statistics(&filter, &keys, step, paging).await?;
+    let found = app
+        .reader
+        .statistics(&filter, (&keys, step), paging, accuracy.read())
+        .await?;
     let seconds = match by_time {
         true => found.step_seconds as f64,
         false => found.seconds,
@@ -202,10 +215,11 @@ async fn get_stats(
         step_seconds: found.step_seconds,
         groups: groups.collect(),
         has_more: found.groups.has_more,
+        approximate: found.is_approximate,
     };
     Ok(match (format.is_scrape(), keys.is_empty()) {
         (false, _) => Figures::Json(stats),
-        (true, true) => Figures::Scrape(gauges(&[stats.total], false)),
-        (true, false) => Figures::Scrape(gauges(&stats.groups, stats.has_more)),
+        (true, true) => Figures::Scrape(gauges(std::slice::from_ref(&stats.total), &stats)),
+        (true, false) => Figures::Scrape(gauges(&stats.groups, &stats)),
     })
 }

@@ -21,6 +21,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// As ClickHouse would report it, for a result that grew after it was fetched.
+    pub fn result_too_large() -> Self {
+        let message = "Limit for result exceeded".into();
+        Self::Refused { code: 396, message }
+    }
+
     fn has_code(&self, codes: &[u32]) -> bool {
         matches!(self, Self::Refused { code, .. } if codes.contains(code))
     }
@@ -91,6 +97,15 @@ impl Error {
     /// memory uses the same code.
     pub fn is_over_query_memory(&self) -> bool {
         self.has_code(&[241]) && self.to_string().contains("Query memory limit")
+    }
+
+    /// By our clock or, as TIMEOUT_EXCEEDED, by ClickHouse's.
+    pub fn is_too_slow(&self) -> bool {
+        matches!(self, Self::TimedOut) || self.has_code(&[159])
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused { .. })
     }
 
     /// CANNOT_COMPILE_REGEXP.

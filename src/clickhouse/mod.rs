@@ -5,6 +5,7 @@ mod client;
 mod cluster;
 mod connection;
 mod consistency;
+mod dictionary;
 mod error;
 pub mod for_tests;
 mod insert;

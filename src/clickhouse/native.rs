@@ -16,6 +16,11 @@ pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+#[inline]
+pub fn varint_len(value: usize) -> usize {
+    (value | 1).ilog2() as usize / 7 + 1
+}
+
 /// Appends one value of a `String` column.
 #[inline]
 pub fn put_string(column: &mut Vec<u8>, value: &[u8]) {
@@ -177,6 +182,15 @@ impl Block {
             names: Vec::new(),
             pieces: Vec::new(),
         }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// More data of the column that was added last.
+    pub fn continue_column(&mut self, data: Vec<u8>) {
+        self.pieces.push(data.into());
     }
 
     fn start_column(&mut self, name: &'static str, data_type: &str, prefix: &[u8]) {

@@ -2,11 +2,15 @@
 //!
 //! Reads and inserts name a table as `schema/` does, and need none of this.
 
+use std::time::Duration;
+
 use super::client::ClickHouse;
 use super::cluster;
 use super::error::Error;
-use super::query::Query;
+use super::query::{Lane, Query};
 use super::sql::{Sql, sql};
+
+const POLL: Duration = Duration::from_millis(250);
 
 impl ClickHouse {
     /// Runs an `ALTER` or `SYSTEM` statement on the storage of `table`, everywhere. `sql` is given
@@ -48,6 +52,31 @@ impl ClickHouse {
             Some(cluster) => self.select(cluster::on_every_server(cluster, sql)),
             None => self.select(sql),
         }
+    }
+
+    /// Runs an `UPDATE` or a `DELETE` of `ALTER TABLE` to its end. It polls, in `lane`, since a
+    /// mutation of a large table outlasts any request's timeout.
+    pub async fn mutate(&self, table: &str, command: Sql, lane: Lane) -> Result<(), Error> {
+        let alter = |it| sql!("ALTER TABLE {it} {command}", it, command);
+        self.on_storage(table, alter).await?;
+        let running = self.select_of_storage(&[table], |ours| {
+            sql!(
+                "SELECT mutation_id FROM system.mutations WHERE {ours} AND NOT is_done",
+                ours
+            )
+        });
+        self.outlast(running.in_lane(lane)).await
+    }
+
+    /// Waits until all the names that `query` returns now have gone from its result.
+    pub async fn outlast(&self, query: Query) -> Result<(), Error> {
+        let mut left: Vec<String> = self.fetch(query.clone()).await?;
+        while !left.is_empty() {
+            tokio::time::sleep(POLL).await;
+            let now: Vec<String> = self.fetch(query.clone()).await?;
+            left.retain(|name| now.contains(name));
+        }
+        Ok(())
     }
 
     fn storage_name(&self, table: &str) -> String {

@@ -53,6 +53,7 @@ pub struct Settings {
     pub mask_attributes: Vec<String>,
 
     pub ack: Ack,
+    pub share_text: ShareText,
     pub max_request_size: ByteSize,
     pub max_in_flight_size: ByteSize,
     pub max_connections: NonZeroU32,
@@ -100,6 +101,20 @@ pub struct Settings {
     #[serde(default)]
     pub backends: BTreeMap<String, Location>,
     pub domains: Routing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ShareText {
+    Auto,
+    On,
+    Off,
+}
+
+impl<'de> Deserialize<'de> for ShareText {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let choices = [("auto", Self::Auto), ("on", Self::On), ("off", Self::Off)];
+        spelling::choice(input, &choices)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -138,7 +138,7 @@ fn users_xml(passwords: &Passwords, memory: u64) -> String {
     </{ADMIN}>
     <{READER}>
       <password_sha256_hex>{reader}</password_sha256_hex>{loopback}<profile>read_only</profile>
-      <grants><query>GRANT SELECT ON {DEFAULT_DATABASE}.*</query></grants>
+      <grants><query>GRANT SELECT, dictGet ON {DEFAULT_DATABASE}.*</query></grants>
     </{READER}>
   </users>
 </clickhouse>

@@ -16,9 +16,10 @@ use crate::config::DEFAULT_DATABASE;
 /// Where ClickHouse puts what it freezes.
 const SHADOW: &str = "shadow";
 
+/// A dictionary's definition holds a password, and every start writes it anew.
 const TABLES: &str = "
     SELECT name, toString(uuid) AS id, metadata_path, engine LIKE '%MergeTree' AS has_parts
-    FROM system.tables WHERE database = currentDatabase()";
+    FROM system.tables WHERE database = currentDatabase() AND engine != 'Dictionary'";
 
 #[derive(clickhouse::Row, Deserialize)]
 struct Table {

@@ -98,6 +98,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         .maintain_usage(prices.clone(), recount.clone());
     let usage = AbortOnDropHandle::new(tokio::spawn(usage));
     let older_keys = AbortOnDropHandle::new(tokio::spawn(spans.clone().note_older_keys()));
+    let upkeep = AbortOnDropHandle::new(tokio::spawn(spans.clone().keep_up()));
     if spans.clickhouse().has_schema() {
         recount.wait(RECOUNT_PATIENCE).await;
     }
@@ -149,7 +150,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     };
 
     tracing::info!("stopping");
-    drop((usage, older_keys));
+    drop((usage, older_keys, upkeep));
     connections.close().await;
     if outcome.is_ok() {
         tokio::join!(pipelines.drain(), backends.drain(settings));

@@ -68,6 +68,14 @@ fn describe() {
             "Times that it could not be dropped",
         ),
         (
+            "spanhouse_buckets_summarised_total",
+            "Summaries of five minutes of spans that were made",
+        ),
+        (
+            "spanhouse_upkeep_errors_total",
+            "Times that summarising spans or removing deleted traces failed",
+        ),
+        (
             "spanhouse_failovers_total",
             "Times that a ClickHouse of a list was left for another",
         ),

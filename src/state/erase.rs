@@ -1,18 +1,15 @@
 //! The steps that remove superseded rows from the disk, where they would otherwise stay until a
 //! merge.
 
-use std::time::Duration;
-
 use super::error::Result;
 use super::record::row::Record;
 use super::record::table::{Column, Field};
 use super::record::value::Id;
 use super::request::Remembered;
 use super::store::Store;
-use crate::clickhouse::{Lane, Query, Sql, sql};
+use crate::clickhouse::{Lane, Sql, sql};
 
 const IDS_PER_MUTATION: usize = 100;
-const PARTS_POLL: Duration = Duration::from_millis(250);
 
 /// A table to erase from, with the column that holds the id of what is erased.
 #[derive(Clone, Copy)]
@@ -60,17 +57,11 @@ impl Store {
         Ok(())
     }
 
-    /// Polls, since a mutation of a large table outlasts any request's timeout.
     async fn mutate(&self, table: &str, command: Sql) -> Result<()> {
-        let alter = |it| sql!("ALTER TABLE {it} {command}", it, command);
-        self.clickhouse.on_storage(table, alter).await?;
-        let running = self.clickhouse.select_of_storage(&[table], |ours| {
-            sql!(
-                "SELECT mutation_id FROM system.mutations WHERE {ours} AND NOT is_done",
-                ours
-            )
-        });
-        self.outlast(running).await
+        Ok(self
+            .clickhouse
+            .mutate(table, command, Lane::StateList)
+            .await?)
     }
 
     /// Returns once the parts that [`Self::erase_rows`] replaced are deleted.
@@ -85,19 +76,10 @@ impl Store {
                 ours
             )
         });
-        self.outlast(replaced).await
-    }
-
-    /// Waits until all the names that `query` returns now have gone from its result.
-    async fn outlast(&self, query: Query) -> Result<()> {
-        let query = query.in_lane(Lane::StateList);
-        let mut left: Vec<String> = self.clickhouse.fetch(query.clone()).await?;
-        while !left.is_empty() {
-            tokio::time::sleep(PARTS_POLL).await;
-            let now: Vec<String> = self.clickhouse.fetch(query.clone()).await?;
-            left.retain(|name| now.contains(name));
-        }
-        Ok(())
+        Ok(self
+            .clickhouse
+            .outlast(replaced.in_lane(Lane::StateList))
+            .await?)
     }
 }
 

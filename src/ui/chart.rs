@@ -9,7 +9,7 @@ use super::format::{self, Moment};
 use super::period::Period;
 use crate::api::problem::Problem;
 use crate::signals::spans::SpanReader;
-use crate::signals::spans::query::{Filter, Measures, Paging, StatsKey};
+use crate::signals::spans::query::{Accuracy, Filter, Measures, Paging, StatsKey};
 use crate::support::clock::{self, NANOS_PER_SECOND};
 
 const MAX_COLUMNS: u64 = 75;
@@ -179,7 +179,12 @@ pub async fn health(
 ) -> Result<[Chart; 3], Problem> {
     let axis = Axis::new(period);
     let paging = Paging::first(axis.columns as u32);
-    let found = spans.statistics(filter, &[StatsKey::Time], Some(axis.step), paging);
+    let found = spans.statistics(
+        filter,
+        (&[StatsKey::Time], Some(axis.step)),
+        paging,
+        Accuracy::BySize,
+    );
     let found = found.await?;
     let series = |name: &str, colour: &str, value: &dyn Fn(&Measures) -> Option<f64>| {
         let mut values = vec![None; axis.columns];
@@ -219,7 +224,11 @@ pub async fn health(
     });
     let p95 = total.percentiles.get(1).map(|p95| format::duration(*p95));
     let latency = Plot {
-        title: "Latency",
+        title: if found.is_approximate {
+            "Latency, within 2%"
+        } else {
+            "Latency"
+        },
         headline: p95.map(|p95| format!("p95 {p95}")).unwrap_or_default(),
         shape: Shape::Lines,
         series: percentiles.collect(),

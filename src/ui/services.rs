@@ -10,7 +10,7 @@ use super::graph::{self, Graph};
 use super::page::{Notice, Page, Visit};
 use super::period::{Period, Picker};
 use crate::api::problem::Problem;
-use crate::signals::spans::query::{self, Column, Filter, Measures, Paging, StatsKey};
+use crate::signals::spans::query::{self, Accuracy, Column, Filter, Measures, Paging, StatsKey};
 
 const ROWS: Paging = Paging::busiest(200);
 
@@ -22,6 +22,7 @@ struct Services<'a> {
     search: Address,
     charts: [Chart; 3],
     graph: Result<Option<Graph>, Notice>,
+    is_approximate: bool,
     tables: [Table; 2],
 }
 
@@ -53,13 +54,18 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         "" => all.clone(),
         service => all.clone().and(Column::Service.equals(service)),
     };
+    let table = async |filter, keys: &[StatsKey]| {
+        let spans = spans.measurable(filter, keys, Accuracy::BySize).await?;
+        Ok::<_, Problem>((spans.measures(keys, 1, ROWS).await?, spans.is_approximate()))
+    };
     let (charts, services, operations, calls) = tokio::join!(
         chart::health(spans, &chosen, period, address),
-        spans.measures(&all, &[StatsKey::Service], 1, ROWS),
-        spans.measures(&chosen, &[StatsKey::Service, StatsKey::Name], 1, ROWS),
-        spans.dependencies(all.range, graph::CALLS),
+        table(&all, &[StatsKey::Service]),
+        table(&chosen, &[StatsKey::Service, StatsKey::Name]),
+        spans.dependencies(all.range, graph::CALLS, Accuracy::BySize),
     );
-    let graph = calls.map(|calls| Graph::new(calls, address));
+    let ((services, is_approximate), (operations, _)) = (services?, operations?);
+    let graph = calls.map(|calls| Graph::new(calls.page, address));
     let search = Address::search().during(address);
     let page = Services {
         address,
@@ -67,9 +73,10 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         search: search.with("service", address.get("service")),
         charts: charts?,
         graph: graph.map_err(|why| Notice::new("No graph", why)),
+        is_approximate,
         tables: [
-            Table::new(services?, false, period, address),
-            Table::new(operations?, true, period, address),
+            Table::new(services, false, period, address),
+            Table::new(operations, true, period, address),
         ],
     };
     Page::new("Services", &page)

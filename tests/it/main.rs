@@ -21,6 +21,7 @@ mod lookup;
 mod metrics;
 mod pages;
 mod queries;
+mod shared_text;
 mod start;
 mod state;
 mod tempo;

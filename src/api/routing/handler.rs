@@ -81,6 +81,7 @@ handlers_of!(a: A, b: B);
 handlers_of!(a: A, b: B, c: C);
 handlers_of!(a: A, b: B, c: C, d: D);
 handlers_of!(a: A, b: B, c: C, d: D, e: E);
+handlers_of!(a: A, b: B, c: C, d: D, e: E, g: G);
 
 /// The path's next parameter.
 impl Input for Path<String> {

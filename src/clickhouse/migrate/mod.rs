@@ -3,6 +3,7 @@
 //! A version is recorded only after its last statement, and several spanhouse servers may start
 //! together, so every statement is safe to repeat.
 
+mod dictionary;
 mod layout;
 mod probe;
 mod replicas;
@@ -51,6 +52,7 @@ async fn set_up(servers: &Servers, schema: &Schema) -> Result<Deployment, Error>
             (version, Topology::Single)
         }
     };
+    dictionary::log_in(servers, version).await?;
     Ok(Deployment {
         version,
         topology,

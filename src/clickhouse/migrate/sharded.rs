@@ -100,7 +100,10 @@ fn statements(
     steps.extend(schema.steps(most, schema.version())?);
     let tables = steps.iter().flat_map(|step| target.step(step));
     let views = schema.views.iter().map(|view| target.view(view));
-    Ok(tables.chain(views).collect())
+    Ok(tables
+        .chain([target.dictionary(None)])
+        .chain(views)
+        .collect())
 }
 
 /// All that sets up a new database on the cluster `main`, of two shards with replicas. It is for

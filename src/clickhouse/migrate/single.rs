@@ -49,6 +49,7 @@ async fn apply(
     }
     let steps = schema.steps(applied, schema.version())?;
     let mut statements = Vec::from_iter(steps.iter().flat_map(|step| target.step(step)));
+    statements.push(target.dictionary(None));
     statements.extend(schema.views.iter().map(|view| target.view(view)));
     statements.push(sql!(
         "INSERT INTO schema_migrations (version, name) SETTINGS async_insert = 0

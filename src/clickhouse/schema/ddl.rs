@@ -1,11 +1,12 @@
 //! Writes the DDL of a table or a view for one server, for shards or for replicas.
 
-use super::parse::{Change, Setting, ShardKey, Table, View};
+use super::files::{DICTIONARY, DICTIONARY_BODY};
+use super::parse::{self, Change, Setting, ShardKey, Table, View};
 use super::versions::Step;
 use crate::clickhouse::cluster::{local_name, on_cluster};
 use crate::clickhouse::sql::{Sql, sql};
 use crate::clickhouse::version::Version;
-use crate::config::Cluster;
+use crate::config::{Address, Cluster};
 
 /// Where the statements will run.
 pub struct Target<'a> {
@@ -58,6 +59,24 @@ impl Target<'_> {
         Sql::trusted(format!(
             "CREATE OR REPLACE VIEW {name}\n{columns}\nAS ({select}{settings})\nCOMMENT {comment}"
         ))
+    }
+
+    /// Without a login it only gives the views something to refer to.
+    pub fn dictionary(&self, login: Option<&Address>) -> Sql {
+        let (verb, login) = match login {
+            None => ("DICTIONARY IF NOT EXISTS", sql!("")),
+            Some(Address { user, password, .. }) => (
+                "OR REPLACE DICTIONARY",
+                sql!("USER {user} PASSWORD {password}", user, password),
+            ),
+        };
+        let source = sql!("DB {it} {login}", it = self.database, login);
+        let body = parse::statements(DICTIONARY_BODY).concat();
+        let (name, body) = (
+            self.everywhere(DICTIONARY),
+            body.replace("{source}", source.as_str()),
+        );
+        Sql::trusted(format!("CREATE {verb} {name}\n{body}"))
     }
 
     fn create(&self, table: &Table) -> Sql {

@@ -23,7 +23,13 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0012_logs",
     "0013_metrics",
     "0014_nested_keys",
+    "0015_shared_text",
+    "0016_summaries",
 ];
+
+/// The name and the definition of the one dictionary, which views read.
+pub const DICTIONARY: &str = "text_by_id";
+pub const DICTIONARY_BODY: &str = include_str!("../../../schema/dictionary.sql");
 
 /// The current views, each listed after those that it reads. All are recreated after any migration,
 /// so a change to one needs a new migration, even an empty one.

@@ -8,4 +8,5 @@ mod tests;
 mod versions;
 
 pub use ddl::{Shards, Target, keeper_path};
+pub use files::DICTIONARY;
 pub use versions::Schema;

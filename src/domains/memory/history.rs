@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::domain::Memory;
 use super::history_query::{HistoryQuery, MessageFilter, Window};
 use super::records::Message;
@@ -95,24 +97,39 @@ impl Memory {
         };
         let key = (hold.epoch, thread.clone());
         let lacks_counts = |tail: &Tail| with_counts && !tail.complete && tail.counts.is_none();
-        let mut tail = match self.tails.get(&key) {
+        let cached = match self.tails.get(&key) {
             Some(tail) if !lacks_counts(&tail) => return Ok(Some(tail)),
-            Some(tail) => Tail::clone(&tail),
-            None => self.read_tail(thread).await?,
+            cached => cached,
         };
-        if lacks_counts(&tail) {
-            let select = Select::by(Message::THREAD_ID, thread);
-            let (columns, rest) = (sql!("resource_id, count()"), sql!("GROUP BY resource_id"));
-            let counts: Vec<(Option<String>, u64)> =
-                self.store.aggregate(&select, columns, rest).await?;
-            let counts = counts
-                .iter()
-                .map(|(id, n)| (id.as_deref().map(Id::from), *n));
-            tail.counts = Some(counts.collect());
-        }
+        let tail = async {
+            match cached {
+                Some(tail) => Ok(Tail::clone(&tail)),
+                None => self.read_tail(thread).await,
+            }
+        };
+        // Side by side, although a short thread will prove not to need them.
+        let counts = async {
+            match with_counts {
+                true => self.count_by_resource(thread).await.map(Some),
+                false => Ok(None),
+            }
+        };
+        let (mut tail, counts) = tokio::try_join!(tail, counts)?;
+        tail.counts = counts;
         let tail = Arc::new(tail);
         self.tails.set(key, tail.clone());
         Ok(Some(tail))
+    }
+
+    async fn count_by_resource(&self, thread: &str) -> Result<HashMap<Option<Id>, u64>> {
+        let select = Select::by(Message::THREAD_ID, thread);
+        let (columns, rest) = (sql!("resource_id, count()"), sql!("GROUP BY resource_id"));
+        let counts: Vec<(Option<String>, u64)> =
+            self.store.aggregate(&select, columns, rest).await?;
+        let counts = counts
+            .iter()
+            .map(|(id, n)| (id.as_deref().map(Id::from), *n));
+        Ok(counts.collect())
     }
 
     async fn read_tail(&self, thread: &str) -> Result<Tail> {

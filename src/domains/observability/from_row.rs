@@ -11,6 +11,7 @@ use super::to_otlp::NANOS_PER_MILLI;
 use crate::signals::attributes::redact::MASKED;
 use crate::signals::spans::REMOTE_PARENT;
 use crate::signals::spans::TraceId;
+use crate::signals::spans::restore::{self, Attributes, Columns};
 use crate::signals::spans::{ENDED, FROM_MASTRA};
 use crate::state::Time;
 use crate::state::json::{NULL, Object, to_json};
@@ -25,8 +26,16 @@ pub struct MastraRow {
     name: String,
     start_time: i64,
     duration_ns: u64,
-    attributes: Vec<(String, String)>,
+    #[serde(deserialize_with = "restore::attributes")]
+    attributes: Attributes,
+    text_chunks: Vec<Vec<u64>>,
     version: u64,
+}
+
+impl Columns for MastraRow {
+    fn attributes(&mut self) -> Option<(&mut Attributes, &[Vec<u64>])> {
+        Some((&mut self.attributes, &self.text_chunks))
+    }
 }
 
 impl MastraRow {

@@ -253,7 +253,7 @@ impl Observability {
             return Err(Error::invalid("all", reason));
         }
         self.reader.delete_matching(&FROM_MASTRA).await?;
-        Ok(())
+        Ok(self.pipeline.note_deletions().await?)
     }
 }
 

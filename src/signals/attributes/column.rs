@@ -75,9 +75,10 @@ impl<'a> AttributeColumns<'a> {
         self.keys.bytes() + self.texts.len() + self.types.bytes()
     }
 
+    /// The texts come last.
     pub fn add_to(self, block: &mut Block) {
-        block.map("attributes", self.ends, self.keys, self.texts);
         block.dictionary("attribute_types", self.types);
+        block.map("attributes", self.ends, self.keys, self.texts);
     }
 }
 

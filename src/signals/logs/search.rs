@@ -10,7 +10,7 @@ use super::stored::{self, LogRow, StoredLog};
 use crate::clickhouse::{ClickHouse, Lane, Query, Sql, sql};
 use crate::ingest::{Backlog, Error};
 use crate::signals::spans::query::{
-    Column, Predicate, TimeRange, columns_of, condition, deleted, timestamp,
+    Column, Predicate, TimeRange, columns_of, condition_for_logs, deleted, timestamp,
 };
 use crate::signals::spans::{ANY_DELETED_TRACE, SpanId, TraceId};
 use crate::support::clock::NANOS_PER_SECOND;
@@ -148,9 +148,9 @@ impl LogReader {
 impl LogFilter {
     fn conditions(&self) -> Vec<Sql> {
         let mut all = vec![during(self.range)];
-        all.extend(self.attributes.iter().map(condition));
+        all.extend(self.attributes.iter().map(condition_for_logs));
         if let Some(id) = self.span_id {
-            all.push(condition(&Column::SpanId.equals(id)));
+            all.push(condition_for_logs(&Column::SpanId.equals(id)));
         }
         if let Some(service) = &self.service {
             all.push(sql!("service = {service}", service));
@@ -169,7 +169,7 @@ impl LogFilter {
             let in_body = sql!("positionCaseInsensitiveUTF8(body, {text}) > 0", text);
             all.push(Sql::any([
                 in_body,
-                condition(&Predicate::Mentions(text.clone())),
+                condition_for_logs(&Predicate::Mentions(text.clone())),
             ]));
         }
         if let Some(micros) = self.received_from_micros {

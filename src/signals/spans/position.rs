@@ -9,6 +9,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
 use super::block::MAX_START_NANOS;
 use super::ids::SpanId;
+use super::restore::Columns;
 
 /// By start, and then the longest first, which puts a parent before a child that starts with it.
 #[derive(Clone, Copy, PartialEq, Eq, clickhouse::Row, serde::Deserialize)]
@@ -17,6 +18,8 @@ pub struct Position {
     pub(super) duration_ns: u64,
     pub(super) span_id: SpanId,
 }
+
+impl Columns for Position {}
 
 impl Position {
     /// As stored, which differs from the span's own only for a start after the year 2106.

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use super::block::{self, Encoded};
-use super::calls::{self, Recount, Settler};
+use super::calls::{Recount, Settler};
 use super::entry::SpanEntry;
 use super::ids::TraceId;
-use super::older_keys;
+use super::query::removal;
+use super::store::SpanStore;
+use super::{notes, older_keys, summaries};
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
 use crate::genai::Prices;
 use crate::ingest::{Entry, Error, Outgrown, Piece, Pipeline, Signal};
-use crate::signals::attributes::key_table::KeyTable;
 use crate::signals::attributes::screen::Screen;
 use crate::support::backoff::Backoff;
 use crate::support::clock;
@@ -24,8 +25,7 @@ pub type SpanPipeline = Pipeline<SpanSignal>;
 
 pub struct SpanSignal {
     screen: Screen,
-    resource_keys: KeyTable,
-    nested_keys: KeyTable,
+    store: SpanStore,
     settler: Settler,
 }
 
@@ -33,8 +33,7 @@ impl SpanSignal {
     pub fn new(settings: &Settings) -> Self {
         Self {
             screen: Screen::new(settings),
-            resource_keys: KeyTable::new("resource_keys"),
-            nested_keys: KeyTable::new("nested_keys"),
+            store: SpanStore::new(settings),
             settler: Settler::default(),
         }
     }
@@ -46,9 +45,16 @@ impl Signal for SpanSignal {
 
     const NAME: &'static str = "spans";
     const DEAD_LETTER_DIR: &'static str = "set-aside";
-    /// The index goes last, so that every span that is left can be found.
-    const EXPIRING_TABLES: &'static [&'static str] =
-        &["model_call_rows", "span_rows", "trace_marks", "trace_index"];
+    /// Text and the index follow the spans, so that every span that is left is whole and can be found.
+    const EXPIRING_TABLES: &'static [&'static str] = &[
+        "bucket_summaries",
+        "model_call_rows",
+        "span_rows",
+        "text_rows",
+        "trace_marks",
+        "bucket_changes",
+        "trace_index",
+    ];
 
     fn retention_days(settings: &Settings) -> u32 {
         settings.span_retention_days
@@ -69,17 +75,11 @@ impl Signal for SpanSignal {
     async fn insert(
         &self,
         clickhouse: &ClickHouse,
-        rows: Encoded,
+        mut rows: Encoded,
     ) -> Result<(), clickhouse::Error> {
-        self.resource_keys
-            .store(clickhouse, rows.resource_keys)
-            .await?;
-        self.nested_keys.store(clickhouse, rows.nested_keys).await?;
-        for insert in &rows.inserts {
-            clickhouse.insert(insert).await?;
-        }
-        drop(rows.inserts);
-        self.settler.settle(clickhouse, rows.seen).await
+        let seen = std::mem::take(&mut rows.seen);
+        self.store.insert(clickhouse, rows).await?;
+        self.settler.settle(clickhouse, seen).await
     }
 }
 
@@ -87,19 +87,31 @@ impl SpanPipeline {
     /// Gives SQL users the prices, and then does every recount that is due. Runs until dropped.
     pub async fn maintain_usage(self: Arc<Self>, prices: Prices, recount: Arc<Recount>) {
         let (clickhouse, mut backoff) = (self.clickhouse(), Backoff::default());
-        while let Err(error) = calls::publish_prices(clickhouse, &prices).await {
+        while let Err(error) = notes::publish_prices(clickhouse, &prices).await {
             recount.fail(&error.into());
             backoff.wait().await;
         }
-        recount
-            .run(clickhouse, &self.signal().settler, self.upkeep())
-            .await;
+        let SpanSignal { settler, store, .. } = self.signal();
+        recount.run(clickhouse, settler, store, self.upkeep()).await;
+    }
+
+    /// Keeps the summaries, and removes deleted traces from the disk. Runs until dropped.
+    pub async fn keep_up(self: Arc<Self>) {
+        self.signal().store.upkeep.run(self.clickhouse()).await;
+    }
+
+    /// For tombstones that did not go through the journal.
+    pub async fn note_deletions(&self) -> Result<(), Error> {
+        summaries::note_traces(self.clickhouse(), &removal::is_deleted()).await?;
+        self.signal().store.upkeep.traces_deleted();
+        Ok(())
     }
 
     /// Ends once `nested_keys` covers every stored span.
     pub async fn note_older_keys(self: Arc<Self>) {
         let mut backoff = Backoff::default();
-        while let Err(error) = older_keys::note(self.clickhouse(), &self.signal().nested_keys).await
+        while let Err(error) =
+            older_keys::note(self.clickhouse(), &self.signal().store.nested_keys).await
         {
             tracing::debug!(%error, "the keys of older spans are not yet noted");
             backoff.wait().await;

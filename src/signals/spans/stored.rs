@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::ids::TraceId;
 use super::position::Position;
+use super::restore::{self, Attributes, Columns};
 use crate::genai::GenAi;
 use crate::genai::exchange::{Event, Record};
 use crate::signals::attributes::documents::{Document, Extra, parse};
@@ -74,7 +75,9 @@ pub struct SpanRow {
     kind: i8,
     status: i8,
     status_message: String,
-    attributes: Vec<(String, String)>,
+    #[serde(deserialize_with = "restore::attributes")]
+    attributes: Attributes,
+    text_chunks: Vec<Vec<u64>>,
     attribute_types: String,
     resource: String,
     scope: String,
@@ -83,6 +86,12 @@ pub struct SpanRow {
     flags: u32,
     extra: String,
     version: u64,
+}
+
+impl Columns for SpanRow {
+    fn attributes(&mut self) -> Option<(&mut Attributes, &[Vec<u64>])> {
+        Some((&mut self.attributes, &self.text_chunks))
+    }
 }
 
 impl SpanRow {

@@ -19,12 +19,17 @@ pub const SPANS_PER_REQUEST: u64 = 20;
 const MOST_WRITES: u64 = 20_000;
 /// Leaves the cores to the tests that run alongside.
 const PACE: Duration = Duration::from_millis(15);
+/// A trace's first span has its id so many times, which is long enough to be stored as shared text.
+const PROMPT_REPEATS: usize = 33;
 const STATE_WRITES_PER_TURN: u64 = 5;
 
 pub fn request(trace: u128) -> Export {
-    let attributes = vec![text("filler", "x".repeat(200))];
+    let filler = |id| match id {
+        1 => format!("{trace:032x}").repeat(PROMPT_REPEATS),
+        _ => "x".repeat(200),
+    };
     export((1..=SPANS_PER_REQUEST).map(|id| Span {
-        attributes: attributes.clone(),
+        attributes: vec![text("filler", filler(id))],
         ..span(trace, id)
     }))
 }
@@ -253,7 +258,8 @@ pub async fn find_each_once(server: &Server, traces: impl IntoIterator<Item = u1
     server.spans_stored().await;
     let whole = server.sql(&format!(
         "SELECT trace_id FROM spans WHERE trace_id IN (SELECT TraceId FROM otel_traces_trace_id_ts) \
-         GROUP BY trace_id HAVING count() = {SPANS_PER_REQUEST} AND uniqExact(span_id) = count()"
+         GROUP BY trace_id HAVING count() = {SPANS_PER_REQUEST} AND uniqExact(span_id) = count() \
+         AND countIf(attributes['filler'] = repeat(trace_id, {PROMPT_REPEATS})) = 1"
     )).await;
     let whole = BTreeSet::from_iter(whole.lines());
     for (index, trace) in traces.into_iter().enumerate() {

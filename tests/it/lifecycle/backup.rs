@@ -94,6 +94,8 @@ async fn a_backup_has_what_only_the_data_folder_held_and_is_never_restored_in_pa
     spanhouse("backup", &file, &setup).await.unwrap();
 
     let whole = fs::read(&file).unwrap();
+    let unpacked = zstd::decode_all(&whole[..]).unwrap();
+    assert!(!String::from_utf8_lossy(&unpacked).contains(&admin_password(&server)));
     let again = spanhouse("backup", &file, &setup).await.unwrap_err();
     assert!(again.contains("exists") && fs::read(&file).unwrap() == whole);
     let onto_live = spanhouse("restore", &file, &setup).await.unwrap_err();
@@ -149,13 +151,17 @@ fn of_format(format: u32) -> Vec<u8> {
     zstd::encode_all(&archive.into_inner().unwrap()[..], 1).unwrap()
 }
 
-pub async fn as_admin(server: &Server, table: &str, change: &str) {
+fn admin_password(server: &Server) -> String {
     let passwords = fs::read(server.setup.data_dir().join("passwords.json")).unwrap();
     let passwords: Value = serde_json::from_slice(&passwords).unwrap();
+    passwords["admin"].as_str().unwrap().to_owned()
+}
+
+pub async fn as_admin(server: &Server, table: &str, change: &str) {
     let url = server.endpoints["clickhouse"]["url"].as_str().unwrap();
     let mut url: url::Url = format!("{url}/spanhouse").parse().unwrap();
     url.set_username("admin").unwrap();
-    url.set_password(passwords["admin"].as_str()).unwrap();
+    url.set_password(Some(&admin_password(server))).unwrap();
     let alter = format!("ALTER TABLE {table} {change}");
     Engine::sql(&url, &alter).await.unwrap();
 }

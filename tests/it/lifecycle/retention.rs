@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::faults::clock::Clock;
-use crate::harness::otlp::{export, span, trace_id};
+use crate::harness::otlp::{Span, export, span, text, trace_id};
 use crate::harness::{Server, Setup, eventually};
 
 /// The days since each trace was received, which are also its number. A day's margin on either
@@ -81,9 +81,13 @@ async fn check_old_spans_go(plain: Setup) {
     let servers = plain.shards.len().max(1);
     let (clock, faked) = Clock::install(plain.clone());
     let server = faked.start().await;
+    let prompt = "the same on both days ".repeat(50);
     for (age, first) in [(400, 100), (1, 200)] {
         clock.set(&server, -age).await;
-        let spans = (first..first + 20).map(|trace| span(trace, 1));
+        let spans = (first..first + 20).map(|trace| Span {
+            attributes: vec![text("prompt", &prompt)],
+            ..span(trace, 1)
+        });
         server.send(&export(spans)).await;
     }
     server.spans_stored().await;
@@ -102,6 +106,10 @@ async fn check_old_spans_go(plain: Setup) {
     for table in ["span_rows", "trace_index"] {
         assert_eq!(server.on_storage(table, days).await, ["1"].repeat(servers));
     }
-    let left = "SELECT count(), min(trace_id) FROM spans";
-    assert_eq!(server.sql(left).await, format!("20\t{}", trace_id(200)));
+    let left = format!(
+        "SELECT count(), min(trace_id), (SELECT count() FROM text_rows) FROM spans
+         WHERE attributes['prompt'] = '{prompt}'"
+    );
+    let expected = format!("20\t{}\t1", trace_id(200));
+    assert_eq!(server.sql(&left).await, expected);
 }

@@ -9,6 +9,7 @@ mod model;
 mod parameters;
 mod search;
 mod sql;
+mod summaries;
 mod tables;
 
 use serde_json::Value;

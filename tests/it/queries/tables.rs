@@ -12,10 +12,12 @@ const TABLES: [&str; 5] = [
 ];
 const READER: &str = "signals/spans/query/source";
 /// These may name a table, to insert into it or to manage its storage, but may not select from it.
-const WRITERS: [&str; 4] = [
+const WRITERS: [&str; 6] = [
     "signals/spans/block",
     "signals/spans/calls",
+    "signals/spans/purge.rs",
     "signals/spans/signal.rs",
+    "signals/spans/store.rs",
     "clickhouse",
 ];
 

@@ -101,7 +101,7 @@ impl Server {
     /// Runs `statement`, in which `{}` stands for a table, for each table of state.
     pub async fn on_every_table(&self, statement: &str) {
         let tables = "SELECT name FROM system.tables
-            WHERE database = currentDatabase() AND name LIKE '%\\_rows' AND name != 'span_rows'";
+            WHERE database = currentDatabase() AND name LIKE '%\\_rows' AND name NOT IN ('span_rows', 'text_rows')";
         let tables = self.sql(tables).await;
         assert!(tables.lines().count() > 10);
         for table in tables.lines() {

@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 
+use super::chunks::Chunks;
 use super::gather::Gatherer;
 use super::genai_columns::GenAiColumns;
 use super::rows::{MAX_START_NANOS, Row, Run};
 use super::seen::{Facts, Seen};
+use super::span_block::SpanBlock;
 use crate::clickhouse::native::{Block, Dictionary, put_string, put_written};
 use crate::genai::{Alias, GenAi};
 use crate::signals::attributes::column::AttributeColumns;
@@ -35,6 +37,7 @@ pub struct Columns<'a> {
     status: Vec<u8>,
     status_message: Vec<u8>,
     attributes: AttributeColumns<'a>,
+    chunks: Chunks,
     events: Vec<u8>,
     links: Vec<u8>,
     flags: Vec<u8>,
@@ -49,6 +52,8 @@ pub struct Columns<'a> {
     aliases: Vec<Option<Alias>>,
     /// Of the span at hand, with where each one's text is in `attributes`.
     aliased: Vec<(Alias, Range<usize>)>,
+    /// Likewise, where the text of each of its attributes is.
+    values: Vec<Range<usize>>,
 }
 
 /// A span's fields, but for its ids and attributes.
@@ -102,6 +107,7 @@ impl<'a> Columns<'a> {
             + self.name.bytes()
             + self.status_message.len()
             + self.attributes.bytes()
+            + self.chunks.bytes()
             + self.events.len()
             + self.links.len()
             + self.extra.len()
@@ -151,6 +157,8 @@ impl<'a> Columns<'a> {
                 Facts::of(call, service.unwrap_or_default()),
             );
         }
+        let (number, texts) = (self.kind.len() - 1, &mut self.attributes.texts);
+        self.chunks.take(number, row, &self.values, texts);
         let status = status.unwrap_or(0) as u8;
         self.status.push(status);
         let within = |present: bool| if present { bytes } else { &[] };
@@ -225,7 +233,9 @@ impl<'a> Columns<'a> {
     }
 
     fn push_attributes(&mut self) {
+        self.values.clear();
         self.attributes.end_row(|key, number, text| {
+            self.values.push(text.clone());
             if number == self.aliases.len() {
                 self.aliases.push(Alias::of(key));
             }
@@ -242,7 +252,7 @@ impl<'a> Columns<'a> {
     }
 
     /// `rows` are those that the columns took.
-    pub fn into_block(self, rows: &[Row], shared: &Shared) -> Block {
+    pub fn into_block(mut self, rows: &[Row], shared: &Shared, token: String) -> SpanBlock {
         let mut block = Block::new(self.kind.len());
         block.plain("trace_id", "String", self.trace_id);
         block.plain("span_id", "FixedString(8)", self.span_id);
@@ -253,7 +263,6 @@ impl<'a> Columns<'a> {
         block.plain("kind", &enum_type(SPAN_KINDS), self.kind);
         block.plain("status", &enum_type(STATUS_CODES), self.status);
         block.plain("status_message", "String", self.status_message);
-        self.attributes.add_to(&mut block);
         block.plain("events", "String", self.events);
         block.plain("links", "String", self.links);
         block.plain("flags", "UInt32", self.flags);
@@ -262,7 +271,14 @@ impl<'a> Columns<'a> {
         block.plain("version", "UInt64", self.version);
         self.genai.add_to(&mut block);
         shared.add_to(&mut block, rows.iter().map(|row| (row.resource, row.scope)));
-        block
+        let values = std::mem::take(&mut self.attributes.texts);
+        self.attributes.add_to(&mut block);
+        SpanBlock {
+            block,
+            values,
+            chunks: self.chunks,
+            token,
+        }
     }
 }
 

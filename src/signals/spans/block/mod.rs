@@ -1,12 +1,14 @@
 //! The hot path: journal entries in, Native blocks out, in the table's own order.
 
+mod chunks;
 mod columns;
 mod gather;
 mod genai_columns;
 mod rows;
 mod seen;
+mod span_block;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use bytes::BufMut;
 use foldhash::HashSet;
@@ -16,16 +18,24 @@ use super::ids::TraceId;
 use crate::clickhouse::Insert;
 use crate::clickhouse::native::Block;
 use crate::ingest::{Entry, Piece};
+pub use chunks::{
+    Chunk, Chunks, Digest, IDS_PER_RUN, MIN_CHUNK_BYTES, MIN_SHARED_BYTES, OVERLAP_BYTES, SHARED,
+};
 use columns::Columns;
 pub use columns::put_trace_id;
 pub use genai_columns::{NAME_COLUMNS, TOKEN_COLUMNS, names_of, tokens_of};
 pub use rows::{BUCKET_SECONDS, ENDED, FROM_MASTRA, MAX_START_NANOS, REMOTE_PARENT, received_day};
 use rows::{Row, Run, Unread};
 pub use seen::{Facts, MAX_SERVICE_CHARS, Outline, Role, Seen, SeenTrace};
+pub use span_block::SpanBlock;
 
 pub struct Encoded {
-    /// In the order to send them: a span that the index does not list could not be found.
+    /// They precede the spans: one that the index does not list could not be found.
     pub inserts: Vec<Insert>,
+    pub spans: Option<SpanBlock>,
+    /// Those in which the spans start.
+    pub buckets: BTreeSet<u32>,
+    pub deleted: Vec<TraceId>,
     pub resource_keys: HashSet<Vec<u8>>,
     pub nested_keys: HashSet<Vec<u8>>,
     pub seen: Seen,
@@ -57,7 +67,9 @@ pub fn encode(
         encoded_rows: 0,
         pieces: 0,
     };
-    Ok(encoder.next_piece(Vec::from_iter(tombstones)))
+    let mut first = encoder.next_piece(Vec::from_iter(tombstones));
+    first.rows.deleted.extend(deleted.iter().map(|it| it.0));
+    Ok(first)
 }
 
 struct Encoder {
@@ -85,13 +97,15 @@ impl Encoder {
         );
         let seen = columns.take_seen(rows);
         let mut nested_keys = std::mem::take(&mut columns.nested_keys.rows);
+        let mut spans = None;
         if !rows.is_empty() {
             let token = format!("{}-{}", self.token, self.pieces);
             inserts.push(index(rows).into_insert("trace_index", token.clone()));
-            let block = columns.into_block(rows, &self.run.shared);
-            inserts.push(block.into_insert("span_rows", token));
+            spans = Some(columns.into_block(rows, &self.run.shared, token));
         }
         let items = rows.len();
+        let buckets = rows.chunk_by(|a, b| a.bucket == b.bucket);
+        let buckets = buckets.map(|rows| rows[0].bucket).collect();
         self.encoded_rows += items;
         self.pieces += 1;
         nested_keys.extend(self.run.shared.nested_keys.rows.drain());
@@ -99,6 +113,9 @@ impl Encoder {
         Piece {
             rows: Encoded {
                 inserts,
+                spans,
+                buckets,
+                deleted: Vec::new(),
                 resource_keys: std::mem::take(&mut self.run.shared.resource_keys),
                 nested_keys,
                 seen,

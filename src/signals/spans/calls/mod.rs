@@ -19,7 +19,6 @@
 mod echoes;
 mod logged;
 mod marks;
-mod notes;
 mod read_back;
 mod recount;
 mod rederive;
@@ -28,6 +27,5 @@ mod settle;
 mod twins;
 
 pub use logged::LoggedCall;
-pub use notes::publish_prices;
 pub use recount::{Progress, Recount};
 pub use settle::Settler;

@@ -7,10 +7,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
 
+use super::rederive;
 use super::settle::Settler;
-use super::{notes, rederive};
 use crate::clickhouse::ClickHouse;
 use crate::signals::spans::query::{SpanKey, Stretch};
+use crate::signals::spans::store::SpanStore;
+use crate::signals::spans::{notes, summaries};
 use crate::support::backoff::Backoff;
 
 /// Raise this when stored spans should be counted again by every server that is upgraded.
@@ -86,6 +88,7 @@ impl Recount {
         &self,
         clickhouse: &ClickHouse,
         settler: &Settler,
+        store: &SpanStore,
         turn: &tokio::sync::Mutex<()>,
     ) {
         let (mut position, mut backoff) = (None, Backoff::default());
@@ -95,7 +98,7 @@ impl Recount {
                     return resume(clickhouse).await;
                 };
                 let _turn = turn.lock().await;
-                advance(clickhouse, settler, position).await
+                advance(clickhouse, settler, store, position).await
             };
             let next: Position = match step.await {
                 Ok(next) => next,
@@ -144,6 +147,7 @@ async fn resume(clickhouse: &ClickHouse) -> Result<Position> {
 async fn advance(
     clickhouse: &ClickHouse,
     settler: &Settler,
+    store: &SpanStore,
     mut position: Position,
 ) -> Result<Position> {
     if position.total == 0 {
@@ -157,12 +161,15 @@ async fn advance(
         }
     } else {
         let page = Stretch::below(clickhouse, position.reached, PAGE_SPANS).await?;
-        let seen = rederive::page(clickhouse, &page).await?;
+        let seen = rederive::page(clickhouse, store, &page).await?;
         settler.settle_again(clickhouse, seen).await?;
         position.reached = page.first;
         position.is_finished = page.first.is_none();
         position.done = position.total.min(position.done + PAGE_SPANS);
         if position.is_finished {
+            // A server of an older version may have stored spans without noting their buckets.
+            summaries::note_all(clickhouse).await?;
+            store.upkeep.spans_changed();
             position.done = position.total;
             tracing::info!("the recount of model calls is done");
         }

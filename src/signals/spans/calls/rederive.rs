@@ -13,7 +13,9 @@ use crate::genai::{Alias, GenAi};
 use crate::signals::spans::block::{self, ENDED, FROM_MASTRA, Facts, Outline, Seen};
 use crate::signals::spans::entry::SpanEntry;
 use crate::signals::spans::ids::{SpanId, TraceId};
-use crate::signals::spans::query::{SpanKey, Stretch, columns_of};
+use crate::signals::spans::query::{Reach, SpanKey, Stretch, columns_of, own_pairs};
+use crate::signals::spans::restore;
+use crate::signals::spans::store::SpanStore;
 use crate::signals::spans::stored::{self, SpanRow, to_traces_data};
 use crate::support::work::blocking;
 
@@ -79,7 +81,7 @@ impl From<Source> for Derived {
 }
 
 /// Stores the spans whose columns are outdated again, and returns what the page says of its traces.
-pub async fn page(clickhouse: &ClickHouse, page: &Stretch) -> Result<Seen> {
+pub async fn page(clickhouse: &ClickHouse, store: &SpanStore, page: &Stretch) -> Result<Seen> {
     let mut spans = derive(clickhouse, page).await?;
     spans.sort_unstable_by_key(|span| (span.key, Reverse(span.outline.version)));
     spans.dedup_by_key(|span| span.key);
@@ -89,12 +91,12 @@ pub async fn page(clickhouse: &ClickHouse, page: &Stretch) -> Result<Seen> {
         keys.extend(span.outdated_bytes.map(|_| span.key));
         bytes += span.outdated_bytes.unwrap_or(0);
         if keys.len() >= REWRITTEN_SPANS || bytes >= REWRITTEN_BYTES {
-            store_again(clickhouse, page, &keys).await?;
+            store_again(clickhouse, store, page, &keys).await?;
             (keys, bytes) = (Vec::new(), 0);
         }
     }
     if !keys.is_empty() {
-        store_again(clickhouse, page, &keys).await?;
+        store_again(clickhouse, store, page, &keys).await?;
     }
 
     let mut seen = Seen::default();
@@ -134,8 +136,8 @@ async fn derive(clickhouse: &ClickHouse, page: &Stretch) -> Result<Vec<Derived>>
     let query = sql!(
         "WITH toUInt32(toStartOfFiveMinutes(start_time)) AS bucket,
             JSONExtractString(scope, 'name') AS scope_name,
-            mapFilter((key, value) -> key IN {telling}, attributes) AS telling,
-            toUInt64(byteSize(attributes, events, links, resource)) AS bytes,
+            {pairs} AS telling,
+            toUInt64(byteSize(attributes, events, links, resource) + 1000 * length(arrayFlatten(text_chunks))) AS bytes,
             toBool(status = 'error') AS is_error, [{names}] AS names, [{tokens}] AS tokens
          SELECT {columns} FROM {copies}",
         names = Sql::trusted(block::NAME_COLUMNS.join(", ")),
@@ -145,7 +147,7 @@ async fn derive(clickhouse: &ClickHouse, page: &Stretch) -> Result<Vec<Derived>>
             "arrayExists(key -> key IN {telling}, mapKeys(attributes))",
             telling
         )),
-        telling,
+        pairs = own_pairs(&sql!("key IN {telling}", telling), Reach::Whole),
     );
     let query = clickhouse
         .select_for_insert(query)
@@ -158,16 +160,21 @@ async fn derive(clickhouse: &ClickHouse, page: &Stretch) -> Result<Vec<Derived>>
 }
 
 /// Encodes the spans anew, as if each had been received a microsecond later.
-async fn store_again(clickhouse: &ClickHouse, page: &Stretch, keys: &[SpanKey]) -> Result<()> {
+async fn store_again(
+    clickhouse: &ClickHouse,
+    store: &SpanStore,
+    page: &Stretch,
+    keys: &[SpanKey],
+) -> Result<()> {
     let query = sql!(
         "SELECT {columns} FROM {copies}",
         columns = columns_of::<SpanRow>(),
         copies = page.copies_of(keys)
     );
-    let rows = clickhouse
-        .fetch(clickhouse.select_for_insert(query))
-        .await?;
-    let inserts = blocking(move || {
+    let select = |sql| clickhouse.select_for_insert(sql);
+    let mut rows: Vec<SpanRow> = clickhouse.fetch(select(query)).await?;
+    restore::shared_values(clickhouse, &mut rows, u64::MAX, select).await?;
+    let pieces = blocking(move || {
         let mut entries = Vec::new();
         for span in stored::into_spans(rows)? {
             let version = span.version;
@@ -179,20 +186,20 @@ async fn store_again(clickhouse: &ClickHouse, page: &Stretch, keys: &[SpanKey]) 
             entries.push(entry.received_at(version % ENDED + 1));
         }
         let token = uuid::Uuid::new_v4().to_string();
-        let (mut piece, mut inserts) = (
+        let (mut piece, mut pieces) = (
             block::encode(entries, token, 4 * REWRITTEN_BYTES as usize)?,
             Vec::new(),
         );
         loop {
-            inserts.extend(piece.rows.inserts);
+            pieces.push(piece.rows);
             let Some(next) = piece.next else {
-                return Ok(inserts);
+                return Ok(pieces);
             };
             piece = next();
         }
     });
-    for insert in inserts.await? {
-        clickhouse.insert(&insert).await?;
+    for rows in pieces.await? {
+        store.insert(clickhouse, rows).await?;
     }
     Ok(())
 }

@@ -18,6 +18,16 @@ pub struct TimeRange {
 }
 
 impl TimeRange {
+    pub(super) fn between((from, to): (u64, u64)) -> Self {
+        let (from, to) = (Some(from), Some(to));
+        Self { from, to }
+    }
+
+    /// True in any of them.
+    pub(super) fn any(ranges: impl IntoIterator<Item = Self>) -> Predicate {
+        Predicate::simplest_any(ranges.into_iter().map(Self::predicate))
+    }
+
     /// Clamped to what the table can hold.
     pub fn bounds(self) -> (u64, u64) {
         let within = |nanos: u64| nanos.min(MAX_START_NANOS + 1);
@@ -43,7 +53,7 @@ impl TimeRange {
         self.widened(15 * 60 * NANOS_PER_SECOND)
     }
 
-    fn widened(self, nanos: u64) -> Self {
+    pub(super) fn widened(self, nanos: u64) -> Self {
         Self {
             from: self.from.map(|from| from.saturating_sub(nanos)),
             to: self.to.map(|to| to.saturating_add(nanos)),

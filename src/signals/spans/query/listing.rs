@@ -1,6 +1,6 @@
 //! Numbered pages of single spans: found by narrow columns, so that only a page's payloads are read.
 
-use clickhouse::{Row, RowOwned, RowRead};
+use clickhouse::Row;
 use serde::Deserialize;
 
 use super::error::Result;
@@ -10,6 +10,7 @@ use super::source;
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::signals::spans::reader::SpanReader;
+use crate::signals::spans::restore;
 
 #[derive(Clone, Copy)]
 pub enum SpanOrder {
@@ -59,7 +60,7 @@ impl SpanOrder {
 }
 
 impl SpanReader {
-    pub async fn list<Columns: RowOwned + RowRead>(
+    pub async fn list<Columns: restore::Columns>(
         &self,
         predicate: &Predicate,
         order: SpanOrder,
@@ -89,7 +90,7 @@ impl SpanReader {
         })
     }
 
-    async fn copies_of_listed<Columns: RowOwned + RowRead>(
+    async fn copies_of_listed<Columns: restore::Columns>(
         &self,
         listed: &[Listed],
     ) -> Result<Vec<Columns>> {
@@ -99,9 +100,8 @@ impl SpanReader {
         let keys = Vec::from_iter(listed.iter().map(|span| (span.bucket, span.trace_id)));
         let ids = Column::SpanId.one_of(listed.iter().map(|span| span.span_id));
         let (columns, copies) = (columns_of::<Columns>(), source::copies_among(&keys, &ids));
-        Ok(self
-            .fetch(sql!("SELECT {columns} FROM {copies}", columns, copies))
-            .await?)
+        self.fetch_whole(sql!("SELECT {columns} FROM {copies}", columns, copies))
+            .await
     }
 
     /// Hides for good every trace that has a stored copy that meets the predicate. It is one statement

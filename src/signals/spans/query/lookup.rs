@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use clickhouse::{Row, RowOwned, RowRead};
+use clickhouse::Row;
 use serde::Deserialize;
 
 use super::error::Result;
@@ -16,6 +16,7 @@ use crate::clickhouse::{Lane, Query, Sql, sql};
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::signals::spans::position::Position;
 use crate::signals::spans::reader::SpanReader;
+use crate::signals::spans::restore;
 use crate::signals::spans::stored::{self, SpanRow, StoredSpan};
 use crate::support::work::blocking;
 
@@ -91,7 +92,7 @@ impl SpanReader {
 
     /// The columns that `Columns` names, of the traces' stored copies that meet the predicate.
     /// `None` if they are over `most`, or more bytes than a result may have.
-    pub async fn copies<Columns: RowOwned + RowRead>(
+    pub async fn copies<Columns: restore::Columns>(
         &self,
         trace_ids: &[TraceId],
         predicate: &Predicate,
@@ -124,7 +125,7 @@ impl SpanReader {
         Ok(Places::find(&self.clickhouse, trace_ids, select).await?)
     }
 
-    pub(super) async fn read_up_to<Columns: RowOwned + RowRead>(
+    pub(super) async fn read_up_to<Columns: restore::Columns>(
         &self,
         most: usize,
         places: &Places,
@@ -137,7 +138,7 @@ impl SpanReader {
     }
 
     /// `None` if they are over `most`, or more bytes than a result may have.
-    pub(super) async fn select_up_to<Columns: RowOwned + RowRead>(
+    pub(super) async fn select_up_to<Columns: restore::Columns>(
         &self,
         columns: &Sql,
         most: usize,
@@ -162,7 +163,30 @@ impl SpanReader {
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(Some(rows))
+        let select = |sql| self.keyed_read(sql, places.trace_count()).in_lane(lane);
+        match self.restore(&mut rows, select).await {
+            Err(error) if error.met_bound() => Ok(None),
+            restored => restored.map(|()| Some(rows)),
+        }
+    }
+
+    /// Runs a query for rows of `span_rows` that may have shared values.
+    pub(super) async fn fetch_whole<Columns: restore::Columns>(
+        &self,
+        sql: Sql,
+    ) -> Result<Vec<Columns>> {
+        let mut rows = self.clickhouse.fetch(self.spread_read(sql)).await?;
+        self.restore(&mut rows, |sql| self.spread_read(sql)).await?;
+        Ok(rows)
+    }
+
+    async fn restore(
+        &self,
+        rows: &mut [impl restore::Columns],
+        select: impl Fn(Sql) -> Query,
+    ) -> Result<()> {
+        let most_bytes = self.clickhouse.limits().result_bytes;
+        Ok(restore::shared_values(&self.clickhouse, rows, most_bytes, select).await?)
     }
 
     /// Smallest first.

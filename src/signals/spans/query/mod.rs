@@ -5,6 +5,7 @@
 
 mod attributes;
 mod compare;
+mod coverage;
 mod cursor;
 mod dependencies;
 mod error;
@@ -28,12 +29,15 @@ mod source;
 mod statistics;
 mod suggestions;
 mod summarise;
+mod summarise_buckets;
 mod summary;
 mod trees;
 mod usage;
 
 pub use attributes::{Completion, ValueCount};
 pub use compare::{Selection, Side};
+pub use coverage::Accuracy;
+pub(super) use coverage::Bucket;
 pub use cursor::{Cursor, TraceOrder};
 pub use dependencies::Dependency;
 pub use error::ReadError;
@@ -48,8 +52,12 @@ pub use parts::{PART_SPANS, Part};
 pub use predicate::{Column, Flag, Member, Operator, Owner, Predicate, Test, Value};
 pub use series::{Series, Steps};
 pub use source::AttributeScope;
-pub(super) use source::{Extent, Places, SpanKey, Stretch, call_rows_during, outer_codes};
-pub(in crate::signals) use source::{Reading, condition, deleted, timestamp};
+pub(super) use source::summaries::note_changes;
+pub(super) use source::{
+    Extent, Places, Reach, SpanKey, Stretch, call_rows_during, outer_codes, own_pairs, removal,
+};
+pub(in crate::signals) use source::{Reading, condition_for_logs, deleted, timestamp};
 pub use statistics::{Measures, StatsKey};
+pub(super) use summarise_buckets::{bucket_sizes, summarise_buckets};
 pub use summary::{Found, Summary};
 pub use usage::{TokenTotals, UsageFilter, UsageKey};

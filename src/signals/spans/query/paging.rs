@@ -41,9 +41,14 @@ impl Paging {
 
     /// The end of a query that groups by `keys`. It asks for one extra row, to learn whether more follow.
     pub(in crate::signals) fn sql(self, keys: &Sql) -> Sql {
+        self.sql_by(&sql!("count()"), keys)
+    }
+
+    /// The same, for groups whose size is not their number of rows.
+    pub(in crate::signals) fn sql_by(self, size: &Sql, keys: &Sql) -> Sql {
         let rank = match self.order {
             Order::Keys => sql!(""),
-            Order::BusiestFirst => sql!("count() DESC,"),
+            Order::BusiestFirst => sql!("{size} DESC,", size),
         };
         let per_page = u64::from(self.per_page);
         let (limit, offset) = (per_page + 1, per_page * u64::from(self.page));

@@ -139,7 +139,7 @@ impl SpanReader {
             columns = columns_of::<SpanRow>(),
             copies = extent.copies(&sql!("span_id IN (SELECT span_id FROM {within})", within)),
         );
-        let mut spans = decode(self.clickhouse.fetch(self.spread_read(rows)).await?).await?;
+        let mut spans = decode(self.fetch_whole(rows).await?).await?;
         // A span belongs to the part in which its current copy lies.
         spans.retain(|span| {
             Some(span.position) >= from && end.is_none_or(|end| span.position < end)

@@ -1,6 +1,7 @@
 //! What a span says of the database, queue or model provider at its other end, as SQL. Each list
 //! has the keys of the newer conventions first.
 
+use super::source::{Reach, own_value};
 use crate::clickhouse::{Sql, sql};
 
 const SERVICE: &[&str] = &["service.peer.name", "peer.service"];
@@ -75,13 +76,9 @@ pub fn name() -> Sql {
 fn first_of(keys: &[&str]) -> Sql {
     let mut first = sql!("''");
     for key in keys.iter().rev() {
-        first = sql!(
-            "if(attributes[{key}] != '', attributes[{key}], {first})",
-            key,
-            first
-        );
+        first = sql!("if(attributes[{key}] != '', {key}, {first})", key, first);
     }
-    first
+    own_value(&first, Reach::Whole)
 }
 
 fn suffix(keys: &[&str]) -> Sql {

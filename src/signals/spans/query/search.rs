@@ -55,6 +55,8 @@ struct Search<'a> {
     from: u64,
     before: u64,
     window: u64,
+    /// A first window with fewer matches cannot fill the page.
+    wanted: usize,
     /// The last match of a scan that was cut short, since others may start together with it.
     cut_at: Option<Match>,
     /// Their matches may prove to be copies that were replaced.
@@ -92,6 +94,7 @@ impl SpanReader {
                 .as_ref()
                 .map_or(to, |cursor| cursor.scan_before.min(to)),
             window: FIRST_WINDOW,
+            wanted: limit,
             cut_at: None,
             candidates: Candidates::new(),
             skipped: Vec::new(),
@@ -186,7 +189,7 @@ impl Search<'_> {
                 let was_first = self.window == FIRST_WINDOW;
                 self.before = start;
                 self.window = self.window.saturating_mul(WINDOW_GROWTH).max(BUCKET_NANOS);
-                if was_first && matches.is_empty() && self.from < self.before {
+                if was_first && matches.len() < self.wanted && self.from < self.before {
                     self.skip_to_spans().await?;
                 }
             }
@@ -202,12 +205,29 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Narrows the rest to the time that has spans, which the parts' indexes tell without a read.
+    /// Narrows the rest to the time that has spans, which the parts' indexes tell without a read,
+    /// and from both ends to the buckets whose summaries do not rule a match out.
     async fn skip_to_spans(&mut self) -> Result<()> {
-        let buckets: Vec<(u32, u32)> = self.spans.fetch(source::buckets()).await?;
+        let rest = TimeRange::between((self.from, self.before));
+        let (buckets, ruled_out) = tokio::try_join!(
+            async { Ok(self.spans.fetch::<(u32, u32)>(source::buckets()).await?) },
+            self.spans.without_matches(rest, &self.plan.quick),
+        )?;
         let (first, last) = buckets.first().copied().unwrap_or_default();
-        let end = u64::from(last) * NANOS_PER_SECOND + BUCKET_NANOS;
+        let mut end = self
+            .before
+            .min(u64::from(last) * NANOS_PER_SECOND + BUCKET_NANOS);
         self.from = self.from.max(u64::from(first) * NANOS_PER_SECOND);
+        for &(from, to) in &ruled_out {
+            if (from..to).contains(&self.from) {
+                self.from = to;
+            }
+        }
+        for &(from, to) in ruled_out.iter().rev() {
+            if from < end && end <= to {
+                end = from;
+            }
+        }
         if end < self.before {
             (self.before, self.window) = (end, BUCKET_NANOS);
         }

@@ -3,11 +3,13 @@
 use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
+use super::coverage::{Accuracy, Coverage};
 use super::error::Result;
 use super::filter::{Filter, TimeRange};
 use super::paging::{Page, Paging};
-use super::source;
+use super::source::{self, summaries};
 use crate::clickhouse::{Sql, sql};
+use crate::signals::spans::block::BUCKET_SECONDS;
 use crate::signals::spans::reader::SpanReader;
 use crate::support::clock::NANOS_PER_SECOND;
 
@@ -73,6 +75,8 @@ pub struct Statistics {
     pub seconds: f64,
     pub step_seconds: u64,
     pub groups: Page<Measures>,
+    /// Percentiles are then within 2%. Counts are always exact.
+    pub is_approximate: bool,
 }
 
 impl SpanReader {
@@ -112,16 +116,12 @@ impl SpanReader {
     pub async fn statistics(
         &self,
         filter: &Filter,
-        keys: &[StatsKey],
-        step_seconds: Option<u64>,
+        (keys, step_seconds): (&[StatsKey], Option<u64>),
         paging: Paging,
+        accuracy: Accuracy,
     ) -> Result<Statistics> {
-        let filter = &self.resolved(filter).await?;
-        let total = self
-            .measures(filter, &[], 1, Paging::first(1))
-            .await?
-            .items
-            .pop();
+        let spans = self.measurable(filter, keys, accuracy).await?;
+        let total = spans.measures(&[], 1, Paging::first(1)).await?.items.pop();
         let total = total.unwrap_or_default();
         let TimeRange { from, to } = filter.range;
         let from = from.unwrap_or(u64::from(total.first_second) * NANOS_PER_SECOND);
@@ -130,48 +130,120 @@ impl SpanReader {
         let fits = |step: &u64| seconds <= (step * MOST_STEPS) as f64;
         let round_step = ROUND_STEPS.iter().copied().find(fits);
         let step_seconds = step_seconds.or(round_step).unwrap_or(365 * 86_400);
+        let groups = match keys.is_empty() || total.spans == 0 {
+            true => paging.cut(Vec::new()),
+            false => spans.measures(keys, step_seconds, paging).await?,
+        };
         Ok(Statistics {
-            groups: self.measures(filter, keys, step_seconds, paging).await?,
+            groups,
             total,
             seconds,
             step_seconds,
+            is_approximate: spans.is_approximate(),
         })
     }
 
-    /// The groups alone. The step matters only to [`StatsKey::Time`].
-    pub async fn measures(
+    /// For several groupings of the same spans, by any of `keys`.
+    pub async fn measurable(
         &self,
         filter: &Filter,
+        keys: &[StatsKey],
+        accuracy: Accuracy,
+    ) -> Result<Measurable<'_>> {
+        let filter = self.resolved(filter).await?;
+        let is_summarised = filter.predicate.is_about_operations()
+            && keys.iter().all(|key| key.attribute().is_none());
+        let accuracy = if is_summarised {
+            accuracy
+        } else {
+            Accuracy::Exact
+        };
+        Ok(Measurable {
+            reader: self,
+            coverage: self.coverage(filter.range, accuracy).await?,
+            filter,
+        })
+    }
+}
+
+pub struct Measurable<'a> {
+    reader: &'a SpanReader,
+    /// It is resolved.
+    filter: Filter,
+    coverage: Option<Coverage>,
+}
+
+impl Measurable<'_> {
+    pub fn is_approximate(&self) -> bool {
+        self.coverage.is_some()
+    }
+
+    /// The step matters only to [`StatsKey::Time`].
+    pub async fn measures(
+        &self,
         keys: &[StatsKey],
         step_seconds: u64,
         paging: Paging,
     ) -> Result<Page<Measures>> {
-        let predicate = self.span_predicate(filter).await?;
-        let attributes = keys.iter().filter_map(StatsKey::attribute);
-        let attributes = Sql::join(", ", attributes.map(source::attribute_text));
-        let grouped = |key, column| {
-            if keys.contains(&key) {
-                column
-            } else {
-                sql!("''")
-            }
+        let step = keys.contains(&StatsKey::Time).then_some(step_seconds);
+        let has_whole_buckets = step.is_none_or(|it| it.is_multiple_of(BUCKET_SECONDS.into()));
+        let (figures, rows) = match self.coverage.as_ref().filter(|_| has_whole_buckets) {
+            Some(coverage) => self.summarised(coverage),
+            None => self.scanned(keys),
+        };
+        let grouped = |key, column| match keys.contains(&key) {
+            true => column,
+            false => sql!("''"),
         };
         let query = sql!(
-            "SELECT {time} AS time_seconds, {service} AS service, {name} AS name, attribute_texts,
-                count() AS spans, countIf(status = 'error') AS errors,
-                quantilesExact(0.5, 0.95, 0.99)(duration_ns) AS percentiles,
-                toDateTime(min(start_time)) AS first_second, toDateTime(max(start_time)) AS last_second
-             FROM (SELECT start_time, service, name, status, duration_ns,
-                CAST([{attributes}], 'Array(String)') AS attribute_texts FROM {spans}) AS r
+            "SELECT {time} AS time_seconds, {service} AS service, {name} AS name, attribute_texts, {figures}
+             FROM ({rows}) AS r
              GROUP BY time_seconds, service, name, attribute_texts HAVING spans > 0 {page}",
-            time = time_key(keys.contains(&StatsKey::Time).then_some(step_seconds)),
+            time = time_key(step),
             service = grouped(StatsKey::Service, sql!("r.service")),
             name = grouped(StatsKey::Name, sql!("r.name")),
-            attributes,
-            spans = source::current(&predicate),
-            page = paging.sql(&sql!("time_seconds, service, name, attribute_texts")),
+            figures,
+            rows,
+            page = paging.sql_by(&sql!("spans"), &sql!("time_seconds, service, name, attribute_texts")),
         );
-        Ok(paging.cut(self.fetch(query).await?))
+        Ok(paging.cut(self.reader.fetch(query).await?))
+    }
+
+    /// The aggregates, and the rows that they are of.
+    fn scanned(&self, keys: &[StatsKey]) -> (Sql, Sql) {
+        let figures = sql!(
+            "count() AS spans, countIf(status = 'error') AS errors,
+             quantilesExact(0.5, 0.95, 0.99)(duration_ns) AS percentiles,
+             toDateTime(min(start_time)) AS first_second, toDateTime(max(start_time)) AS last_second"
+        );
+        let Filter {
+            range, predicate, ..
+        } = &self.filter;
+        let attributes = keys.iter().filter_map(StatsKey::attribute);
+        let rows = sql!(
+            "SELECT start_time, service, name, status, duration_ns,
+                CAST([{attributes}], 'Array(String)') AS attribute_texts FROM {spans}",
+            attributes = Sql::join(", ", attributes.map(source::attribute_text)),
+            spans = source::current(&range.predicate().and(predicate.clone())),
+        );
+        (figures, rows)
+    }
+
+    /// The levels are a hair higher, so that they pick the same span as `quantilesExact` does.
+    fn summarised(&self, coverage: &Coverage) -> (Sql, Sql) {
+        let figures = sql!(
+            "sum(arraySum(counts)) AS spans, sumIf(arraySum(counts), status = 2) AS errors,
+             arrayMap(bin -> {middle},
+                quantilesExactWeightedArray(0.500000000001, 0.950000000001, 0.990000000001)(bins, counts)) AS percentiles,
+             min(r.first_second) AS first_second, max(r.last_second) AS last_second",
+            middle = summaries::middle_of(&sql!("bin")),
+        );
+        let rest = TimeRange::any(coverage.rest.iter().copied());
+        let rows = sql!(
+            "SELECT *, bucket AS start_time, emptyArrayString() AS attribute_texts FROM ({operations})",
+            operations = summaries::operations(&coverage.buckets, &rest, &self.filter.predicate),
+        );
+        (figures, rows)
     }
 }
 

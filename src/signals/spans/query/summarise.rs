@@ -17,6 +17,7 @@ use super::summary::{Counts, Match, Summary};
 use crate::clickhouse::Lane;
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::signals::spans::reader::SpanReader;
+use crate::signals::spans::restore::Columns;
 
 /// A trace with more stored copies is aggregated by ClickHouse.
 const MAX_FETCHED_TRACE: u64 = 50_000;
@@ -42,6 +43,8 @@ struct Row {
     status: i8,
     version: u64,
 }
+
+impl Columns for Row {}
 
 impl SpanReader {
     pub async fn summary(&self, trace_id: TraceId) -> Result<Option<Summary>> {

@@ -144,6 +144,22 @@ impl Predicate {
         }
     }
 
+    /// Whether it tests only what summaries know of a span: its service, name, kind and status.
+    pub(in crate::signals::spans::query) fn is_about_operations(&self) -> bool {
+        match self {
+            Self::All(_) | Self::Any(_) | Self::Not(_) => {
+                self.parts().iter().all(Self::is_about_operations)
+            }
+            Self::Compare(column, ..) | Self::OneOf(column, _) | Self::Matches(column, _) => {
+                matches!(
+                    column,
+                    Column::Service | Column::Name | Column::Kind | Column::Status
+                )
+            }
+            _ => false,
+        }
+    }
+
     /// Whether it has a subquery that a shorter range does not make cheaper.
     pub(in crate::signals::spans::query) fn asks_about_other_spans(&self) -> bool {
         let own = matches!(self, Self::Usage(_)) || self.is_about_the_trace();

@@ -1,11 +1,14 @@
 //! Spans' attributes as rows of their own, for counting keys and values.
 
 use super::clauses::{current, current_among};
-use crate::clickhouse::{Sql, sql};
+use super::shared_text::{Reach, own_pairs, own_value, value_at};
+use crate::clickhouse::{Bind, Sql, sql};
 use crate::signals::spans::query::predicate::{Owner, Predicate};
 
 /// Longer values, such as prompts, are grouped by their start.
 const MAX_VALUE_BYTES: usize = 1024;
+/// Enough to tell whether a value is longer.
+const VALUE_START: Reach = Reach::Bytes(MAX_VALUE_BYTES + 1);
 
 /// Where an attribute is.
 #[derive(Clone, Copy, PartialEq)]
@@ -106,11 +109,17 @@ pub fn attribute_keys(scope: AttributeScope, predicate: &Predicate) -> Sql {
 pub fn attribute_values(scope: AttributeScope, key: &str, predicate: &Predicate) -> Sql {
     let Some(documents) = scope.documents() else {
         // By its two arrays, since naming the map too would have ClickHouse read the keys twice.
+        let place = sql!("indexOf(attributes.keys, {key})", key);
         return sql!(
-            "SELECT left(attributes.values[indexOf(attributes.keys, {key})], {bytes}) AS found_text, count() AS spans,
-                CAST(any(attribute_types), 'String') AS types, any(indexOf(attributes.keys, {key})) AS place
+            "SELECT left({text}, {bytes}) AS found_text, count() AS spans,
+                CAST(any(attribute_types), 'String') AS types, any({place}) AS place
              FROM {spans} GROUP BY found_text",
-            key,
+            text = value_at(
+                &sql!("attributes.values[{place}]", place),
+                &place,
+                VALUE_START
+            ),
+            place,
             bytes = MAX_VALUE_BYTES + 1,
             spans = current_among(&sql!("has(attributes.keys, {key})", key), predicate),
         );
@@ -146,9 +155,10 @@ pub fn shortened(text: &Sql) -> Sql {
 /// The text of a span's attribute, or else of its resource's. Empty if neither has one.
 pub fn attribute_text(key: &str) -> Sql {
     shortened(&sql!(
-        "if(notEmpty(attributes[{key}]), attributes[{key}],
+        "if(notEmpty(attributes[{key}]), {own},
             CAST(JSONExtractString(resource, 'attributes', {key}), 'String'))",
-        key
+        key,
+        own = own_value(&key.to_sql(), VALUE_START),
     ))
 }
 
@@ -158,11 +168,12 @@ pub fn traits() -> Sql {
     sql!(
         "arrayFilter(it -> length(it.3) <= {bytes}, arrayConcat(
             [('intrinsic', 'name', CAST(name, 'String')), ('intrinsic', 'kind', CAST(kind, 'String'))],
-            arrayMap(it -> ('span', it.1, it.2), CAST(attributes, 'Array(Tuple(String, String))')),
+            arrayMap(it -> ('span', it.1, it.2), {own}),
             arrayMap(it -> ('resource', it.1, it.2),
                 JSONExtractKeysAndValues(resource, 'attributes', 'String'))))",
         bytes = MAX_VALUE_BYTES,
+        own = own_pairs(&sql!("1"), VALUE_START),
     )
 }
 
-pub const TRAIT_COLUMNS: &str = "name, kind, attributes, resource";
+pub const TRAIT_COLUMNS: &str = "name, kind, attributes, text_chunks, resource";

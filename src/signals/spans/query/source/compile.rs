@@ -4,9 +4,9 @@ use super::reading::{Reading, attribute, for_some, matches_whole};
 use super::{mentions, term};
 use crate::clickhouse::{Bind, Sql, sql};
 use crate::genai::MAX_NAME_BYTES;
-use crate::signals::spans::block::{ENDED, FROM_MASTRA, REMOTE_PARENT};
+use crate::signals::spans::block::{ENDED, FROM_MASTRA, MIN_SHARED_BYTES, REMOTE_PARENT};
 use crate::signals::spans::query::predicate::{
-    Column, Flag, Measure, Operator, Predicate, UsageTest, Value,
+    Column, Flag, Measure, Operator, Owner, Predicate, UsageTest, Value,
 };
 
 /// A short name for a span.
@@ -26,7 +26,7 @@ pub fn truth(predicate: &Predicate) -> Sql {
         Predicate::Compare(column, Operator::Equal, value) if is_derived(*column) => {
             sql!("{column} = {value}", column, value)
         }
-        other => condition(other),
+        other => among(other, None),
     }
 }
 
@@ -35,10 +35,34 @@ fn is_derived(column: Column) -> bool {
 }
 
 pub fn condition(predicate: &Predicate) -> Sql {
+    let is_bound = |part: &&Predicate| matches!(part, Predicate::Compare(Column::StartNanos, ..));
+    let bounds = predicate.conjuncts().into_iter().filter(is_bound);
+    let bounds = Vec::from_iter(bounds.map(|bound| among(bound, None)));
+    among(
+        predicate,
+        (!bounds.is_empty()).then(|| Sql::all(bounds)).as_ref(),
+    )
+}
+
+/// For `log_rows`, which has the columns that attributes need, and no shared values.
+pub fn condition_for_logs(predicate: &Predicate) -> Sql {
     match predicate {
-        Predicate::All(_) => Sql::all(predicate.conjuncts().into_iter().map(condition)),
-        Predicate::Any(parts) => Sql::any(parts.iter().map(condition)),
-        Predicate::Not(inner) => sql!("NOT ({inner})", inner = condition(inner)),
+        Predicate::All(parts) => Sql::all(parts.iter().map(condition_for_logs)),
+        Predicate::Any(parts) => Sql::any(parts.iter().map(condition_for_logs)),
+        Predicate::Not(inner) => sql!("NOT ({inner})", inner = condition_for_logs(inner)),
+        Predicate::Attribute(Owner::Span, key, test) => Reading::in_map(key).passes(test),
+        Predicate::Mentions(text) => mentions::in_map(text),
+        other => among(other, None),
+    }
+}
+
+/// The answer matters only for the rows that meet `range`, if there is one.
+fn among(predicate: &Predicate, range: Option<&Sql>) -> Sql {
+    let part = |part| among(part, range);
+    match predicate {
+        Predicate::All(_) => Sql::all(predicate.conjuncts().into_iter().map(part)),
+        Predicate::Any(parts) => Sql::any(parts.iter().map(part)),
+        Predicate::Not(inner) => sql!("NOT ({inner})", inner = part(inner)),
         // The outer query hides deleted traces, so this one need not.
         Predicate::SomeSpan(inner) => {
             sql!(
@@ -74,8 +98,8 @@ pub fn condition(predicate: &Predicate) -> Sql {
         }
         Predicate::Matches(column, pattern) => matches_whole(&column.to_sql(), pattern),
         Predicate::Relates(left, operator, right) => term::relates(left, *operator, right),
-        Predicate::Mentions(text) => mentions::in_attributes(text),
-        Predicate::MentionsAnywhere(text) => mentions::anywhere(text),
+        Predicate::Mentions(text) => mentions::in_attributes(text, range),
+        Predicate::MentionsAnywhere(text) => mentions::anywhere(text, range),
     }
 }
 
@@ -127,9 +151,10 @@ fn compare(column: Column, operator: Operator, value: &Value) -> Sql {
             day
         );
     }
-    // A derived column equals some attribute unless it was cut short, so the attributes' index serves.
-    let is_uncut =
-        matches!(value, Value::Text(text) if !text.is_empty() && text.len() + 4 <= MAX_NAME_BYTES);
+    // A derived column equals some attribute unless it was cut short or is shared, so the attributes'
+    // index serves.
+    let longest = MIN_SHARED_BYTES.min(MAX_NAME_BYTES - 3);
+    let is_uncut = matches!(value, Value::Text(text) if (1..longest).contains(&text.len()));
     if is_derived(column) && is_uncut && operator == Operator::Equal {
         return sql!(
             "{comparison} AND indexHint(has(mapValues(attributes), {value}))",

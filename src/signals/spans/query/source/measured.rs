@@ -3,6 +3,7 @@
 use super::clauses::current;
 use super::compile::{TRACE_NANOS, truth};
 use super::reading::outer_codes;
+use super::shared_text::{Reach, own_pairs};
 use super::term::coded;
 use crate::clickhouse::{Sql, sql};
 use crate::signals::spans::query::predicate::{Column, Measure, Predicate, Stored};
@@ -155,7 +156,7 @@ pub fn field_pairs(matching: &Predicate, selected: &Predicate, step: &Sql) -> Sq
             Vec::from(intrinsics.map(|(name, column)| (name, coded(&Stored::Column(column))))),
         own = pairs(
             "span.",
-            sql!("CAST(attributes, 'Array(Tuple(String, String))')"),
+            own_pairs(&sql!("1"), Reach::Bytes(4 * MAX_VALUE_CHARS)),
             sql!("attribute_types")
         ),
         inherited = pairs(

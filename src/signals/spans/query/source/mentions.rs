@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::shared_text::{Reach, joined};
 use crate::clickhouse::{Sql, sql};
+use crate::signals::spans::block::{IDS_PER_RUN, OVERLAP_BYTES};
 
-pub fn in_attributes(text: &str) -> Sql {
+/// The most bytes that an escaped UTF-16 unit takes, in JSON within JSON within JSON.
+const ESCAPED_BYTES: usize = 9;
+
+pub fn in_map(text: &str) -> Sql {
     let found = within(&sql!("value"), text);
     sql!(
         "arrayExists(value -> {found}, mapValues(attributes))",
@@ -12,8 +17,44 @@ pub fn in_attributes(text: &str) -> Sql {
     )
 }
 
+/// With the `range` of a scan, each chunk that its spans use is searched once, however many use it.
+pub fn in_attributes(text: &str, range: Option<&Sql>) -> Sql {
+    let in_whole = sql!(
+        "arrayExists(ids -> {found}, text_chunks)",
+        found = within(&joined(&sql!("ids"), Reach::Whole), text),
+    );
+    let Some(range) = range else {
+        return Sql::any([in_map(text), in_whole]);
+    };
+    let start = start_within_overlap(text);
+    let in_chunk = sql!(
+        "arrayExists(chunk -> chunk GLOBAL IN (SELECT id FROM text_rows
+            PREWHERE intDiv(id, {IDS_PER_RUN}) GLOBAL IN (
+                SELECT intDiv(arrayJoin(arrayFlatten(text_chunks)), {IDS_PER_RUN}) FROM span_rows WHERE {range})
+            WHERE {found}), arrayFlatten(text_chunks))",
+        IDS_PER_RUN,
+        range,
+        found = within(&sql!("text"), start),
+    );
+    let rest = (start != text).then_some(in_whole);
+    Sql::any([in_map(text), Sql::all([in_chunk].into_iter().chain(rest))])
+}
+
+/// As much of the text as lies in one chunk wherever it begins, however it is escaped.
+fn start_within_overlap(text: &str) -> &str {
+    let mut bytes = 0;
+    let beyond = text.find(|letter: char| {
+        bytes += match is_never_escaped(letter) {
+            true => 1,
+            false => ESCAPED_BYTES * letter.len_utf16(),
+        };
+        bytes > OVERLAP_BYTES
+    });
+    &text[..beyond.unwrap_or(text.len())]
+}
+
 /// In a document, keys do not count. It is parsed only if the text is somewhere in it.
-pub fn anywhere(text: &str) -> Sql {
+pub fn anywhere(text: &str, range: Option<&Sql>) -> Sql {
     let is_in = |column: &'static str| within(&Sql::trusted(column), text);
     let in_values = |document: Sql| {
         sql!(
@@ -32,7 +73,7 @@ pub fn anywhere(text: &str) -> Sql {
     Sql::any([
         is_in("name"),
         is_in("status_message"),
-        in_attributes(text),
+        in_attributes(text, range),
         Sql::all([
             is_in("resource"),
             in_values(sql!("CAST(resource, 'String')")),

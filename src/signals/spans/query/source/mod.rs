@@ -12,7 +12,10 @@ mod mentions;
 mod places;
 pub mod ranks;
 mod reading;
+pub mod removal;
+mod shared_text;
 mod stretch;
+pub mod summaries;
 mod term;
 
 pub use attributes::{
@@ -23,9 +26,10 @@ pub use clauses::{
     buckets, copies, copies_among, current, current_among, deleted, matches, model_calls,
     tombstones, unpriced_calls,
 };
-pub use compile::{SPAN_KEY, condition, timestamp, truth};
+pub use compile::{SPAN_KEY, condition, condition_for_logs, timestamp, truth};
 pub use measured::{FieldSource, amounts, field_pairs};
 pub use places::{Extent, Places, call_rows_during};
 pub use reading::{Reading, known_keys, outer_codes};
+pub use shared_text::{Reach, own_pairs, own_value};
 pub use stretch::{SpanKey, Stretch};
 pub use term::{coded, decode};

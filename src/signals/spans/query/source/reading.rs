@@ -1,6 +1,8 @@
 //! Tests of attributes, wherever they are stored: in the span's map, or in a JSON document.
 
+use super::shared_text::{Reach, own_value};
 use crate::clickhouse::{Bind, Sql, sql};
+use crate::signals::spans::block::MIN_SHARED_BYTES;
 use crate::signals::spans::query::predicate::{Member, Operator, Owner, Test, Type, Value};
 
 /// The stored texts that may be of a value other than a string.
@@ -20,13 +22,21 @@ impl Reading {
     pub fn of_attribute(owner: Owner, key: &str) -> Self {
         match owner {
             Owner::Span => Self {
-                exists: sql!("mapContains(attributes, {key})", key),
-                text: sql!("attributes[{key}]", key),
-                code: code_at(sql!("attribute_types"), sql!("mapKeys(attributes)"), key),
+                text: own_value(&key.to_sql(), Reach::Whole),
+                ..Self::in_map(key)
             },
             Owner::Resource => Self::in_document(&sql!("resource"), key),
             Owner::Scope => Self::in_document(&sql!("scope"), key),
             Owner::Event | Owner::Link => Self::in_document(&sql!("item"), key),
+        }
+    }
+
+    /// As the column `attributes` has it, which for a span is without shared values.
+    pub fn in_map(key: &str) -> Self {
+        Self {
+            exists: sql!("mapContains(attributes, {key})", key),
+            text: sql!("attributes[{key}]", key),
+            code: code_at(sql!("attribute_types"), sql!("mapKeys(attributes)"), key),
         }
     }
 
@@ -184,7 +194,24 @@ pub fn for_some(owner: Owner, passes: Sql) -> Sql {
     }
 }
 
+/// Whether no value that is long enough to be shared could pass, or all would.
+fn is_blind_to_long_values(test: &Test) -> bool {
+    match test {
+        Test::Exists | Test::Compare(_, Value::Number(_)) => true,
+        Test::Compare(Operator::Equal, Value::Text(text)) => text.len() < MIN_SHARED_BYTES,
+        Test::Typed(Type::Number | Type::Bool, _) => true,
+        Test::Typed(Type::Text, inner) => {
+            !matches!(**inner, Test::Exists) && is_blind_to_long_values(inner)
+        }
+        _ => false,
+    }
+}
+
 pub fn attribute(owner: Owner, key: &str, test: &Test) -> Sql {
+    // Only this form uses the index.
+    if owner == Owner::Span && is_blind_to_long_values(test) {
+        return Reading::in_map(key).passes(test);
+    }
     let passes = for_some(owner, Reading::of_attribute(owner, key).passes(test));
     if owner != Owner::Resource {
         return passes;

@@ -17,11 +17,14 @@ use crate::signals::spans::query::plan::{Program, measure_of, scorer_of};
 use crate::signals::spans::query::predicate::Predicate;
 use crate::signals::spans::query::source::{self, Extent, Places};
 use crate::signals::spans::reader::SpanReader;
+use crate::signals::spans::restore::Columns;
 use crate::support::work::blocking;
 use crate::traceql::Value;
 
 /// Of one request.
 const MAX_EXAMINED_SPANS: usize = 3_000_000;
+
+impl Columns for Row {}
 
 pub struct Outcome {
     pub matches: Matches,

@@ -1,0 +1,36 @@
+//! What the purge of deleted traces needs to know of the tables.
+
+use super::clauses::deleted;
+use crate::clickhouse::{Sql, sql};
+
+/// Of a row of any table that has a `trace_id`.
+pub fn is_deleted() -> Sql {
+    sql!("trace_id GLOBAL IN ({all})", all = deleted())
+}
+
+/// A whole query for the days of receipt on which the index has deleted traces.
+pub fn days() -> Sql {
+    sql!(
+        "SELECT DISTINCT received_day FROM trace_index WHERE {is_deleted}",
+        is_deleted = is_deleted()
+    )
+}
+
+/// A whole query for the traces of the copies that meet `condition`, deleted or not.
+pub fn traces(condition: &Sql) -> Sql {
+    sql!(
+        "SELECT trace_id FROM span_rows WHERE {condition}",
+        condition
+    )
+}
+
+/// A whole query for each `id` that is `wanted` of the chunks that the copies of a day use. It fails
+/// if a shard is away.
+pub fn used_chunks(day: u16, wanted: &Sql) -> Sql {
+    sql!(
+        "SELECT arrayJoin(arrayFilter(id -> {wanted}, arrayFlatten(text_chunks))) FROM span_rows
+         WHERE received_day = toDate({day}) SETTINGS skip_unavailable_shards = 0",
+        wanted,
+        day,
+    )
+}
