@@ -10,6 +10,12 @@ use super::harness::Engine;
 const TICKS_PER_SECOND: f64 = 100.0;
 /// ClickHouse looks for the next merge as soon as an insert or a merge ends.
 const QUIET: Duration = Duration::from_millis(1500);
+const SUMMARIES: Duration = Duration::from_secs(900);
+
+/// Long enough ago that spanhouse expects no more spans, and summarises them soon.
+pub fn an_hour_ago() -> u64 {
+    now_nanos() - 3600 * 1_000_000_000
+}
 
 pub fn now_nanos() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64
@@ -59,6 +65,21 @@ pub async fn wait_for_merges(database: &Url) {
         if number(database, "SELECT count() FROM system.merges").await > 0.0 {
             busy_at = Instant::now();
         }
+    }
+}
+
+/// Of a spanhouse that has stored this many spans. An older binary makes none.
+pub async fn wait_for_summaries(database: &Url, spans: u64) {
+    if number(database, "EXISTS bucket_summaries").await == 0.0 {
+        return;
+    }
+    let (summarised, started) = (
+        "SELECT sum(span_count) FROM bucket_summaries FINAL",
+        Instant::now(),
+    );
+    while number(database, summarised).await != spans as f64 {
+        assert!(started.elapsed() < SUMMARIES, "some spans got no summary");
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 

@@ -133,7 +133,7 @@ impl Contender {
             Program::Peer { .. } => {
                 let sql = format!(
                     "SELECT TraceId FROM otel_traces
-                     WHERE arrayExists(it -> positionCaseInsensitive(it, '{phrase}') > 0, SpanAttributes.values)
+                     WHERE arrayExists(it -> position(lower(it), lower('{phrase}')) > 0, SpanAttributes.values)
                      GROUP BY TraceId ORDER BY min(Timestamp) DESC LIMIT 20"
                 );
                 !Engine::sql(&self.database, &sql).await.unwrap().is_empty()

@@ -32,6 +32,7 @@ const TRICKLE_RATE: f64 = 8_000.0;
 const STEADY_RATE: f64 = 25_000.0;
 const CONVERSATION_SPANS: u64 = 30_000;
 const PHRASES: usize = 9;
+const SCANS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
@@ -108,7 +109,7 @@ async fn main() {
     let options = Options::parse();
     let (engine, parts) = (Engine::shared().await, or_all(&options.parts));
     println!(
-        "| Run | Collector | CPU-s per 1M | With ClickHouse | Peak MB | Disk, bytes each \
+        "| Run | Collector | CPU-s per 1M | With ClickHouse | Of that, summaries | Peak MB | Disk, bytes each \
          | Stored a second | Ack p99, ms | Load average |"
     );
     let mut stores = Vec::new();
@@ -128,7 +129,7 @@ async fn main() {
         conversations(engine, &options).await;
     }
     if parts.contains(&Part::Steady) {
-        let load = services(Signal::Spans, 1, MILLION / 2, measure::now_nanos());
+        let load = services(Signal::Spans, 1, MILLION / 2, measure::an_hour_ago());
         for name in or_all(&options.contenders) {
             let cost = cost_of(name, Signal::Spans, engine, &load, Some(STEADY_RATE)).await;
             report("steady", name, cost);
@@ -138,11 +139,11 @@ async fn main() {
         ack(engine).await;
     }
     if parts.contains(&Part::Logs) {
-        let load = services(Signal::Logs, 1, options.items, measure::now_nanos());
+        let load = services(Signal::Logs, 1, options.items, measure::an_hour_ago());
         rounds(engine, Signal::Logs, load, &options).await;
     }
     if parts.contains(&Part::Metrics) {
-        let load = Load::metrics(1, options.items, measure::now_nanos());
+        let load = Load::metrics(1, options.items, measure::an_hour_ago());
         rounds(engine, Signal::Metrics, load, &options).await;
     }
     if parts.contains(&Part::TraceLogs) {
@@ -152,9 +153,10 @@ async fn main() {
 
 fn report(what: &str, name: Name, cost: Cost) {
     println!(
-        "| {what} | {name:?} | {:.2} | {:.1} | {:.0} | {:.1} | {:.0} | {:.1} | {} |",
+        "| {what} | {name:?} | {:.2} | {:.1} | {:.1} | {:.0} | {:.1} | {:.0} | {:.1} | {} |",
         cost.collector,
         cost.total,
+        cost.summaries,
         cost.peak_megabytes,
         cost.bytes_per_item,
         cost.items_a_second,
@@ -202,7 +204,10 @@ async fn growth(engine: &Engine, millions: u64, options: &Options) -> Vec<Store>
 
 /// With the services' spans or their logs, a million at a time.
 async fn filled(name: Name, signal: Signal, engine: &Engine, millions: u64) -> Run {
-    let (mut run, now) = (Run::start(name, signal, engine).await, measure::now_nanos());
+    let (mut run, now) = (
+        Run::start(name, signal, engine).await,
+        measure::an_hour_ago(),
+    );
     for million in 1..=millions {
         let end = now + period_of(million * MILLION).as_nanos() as u64;
         run.send(services(signal, million, MILLION, end), None)
@@ -236,7 +241,7 @@ async fn rounds(engine: &Engine, signal: Signal, load: Load, options: &Options) 
 async fn days(engine: &Engine, millions: u64) -> Store {
     let mut run = Run::start(Name::Spanhouse, Signal::Spans, engine).await;
     for day in (0..DAYS).rev() {
-        let end = measure::now_nanos() - day * DAY_NANOS;
+        let end = measure::an_hour_ago() - day * DAY_NANOS;
         let load = services(Signal::Spans, day, millions * MILLION / DAYS, end);
         run.go_back(day).await;
         run.send(load, None).await;
@@ -277,7 +282,7 @@ async fn matrix(engine: &Engine, options: &Options) {
             Kind::Trickle => (64_000, Some(TRICKLE_RATE)),
         };
         for transport in or_all(&options.transports) {
-            let load = Load::spans(kind, transport, 1, spans, measure::now_nanos());
+            let load = Load::spans(kind, transport, 1, spans, measure::an_hour_ago());
             let what = format!("{kind:?}, {transport:?}, {:.0} B", load.bytes_per_item());
             for name in or_all(&options.contenders) {
                 report(
@@ -291,7 +296,7 @@ async fn matrix(engine: &Engine, options: &Options) {
 }
 
 async fn conversations(engine: &Engine, options: &Options) {
-    let (kind, now) = (Kind::Conversations, measure::now_nanos());
+    let (kind, now) = (Kind::Conversations, measure::an_hour_ago());
     let load = Load::spans(kind, Transport::Protobuf, 1, CONVERSATION_SPANS, now);
     let mut stores = Vec::new();
     for name in or_all(&options.contenders) {
@@ -308,13 +313,18 @@ async fn conversations(engine: &Engine, options: &Options) {
     }
     for (store, mut times) in stores.iter().zip(times) {
         let median = measure::percentile(&mut times, 0.5);
-        println!("Phrase, {:?}: median {median:.0} ms", store.name);
+        let mut scans = Vec::new();
+        for _ in 0..SCANS {
+            scans.push(store.run.read_all_attributes().await);
+        }
+        let (name, scan) = (store.name, measure::percentile(&mut scans, 0.5));
+        println!("Phrase, {name:?}: median {median:.0} ms. SQL over all attributes: {scan:.0} ms");
     }
     lookups(stores).await;
 }
 
 async fn ack(engine: &Engine) {
-    let load = services(Signal::Spans, 1, 2 * MILLION, measure::now_nanos());
+    let load = services(Signal::Spans, 1, 2 * MILLION, measure::an_hour_ago());
     let peak = cost_of(Name::Spanhouse, Signal::Spans, engine, &load, None).await;
     report("peak rate", Name::Spanhouse, peak);
     let rate = Some(peak.items_a_second / 2.0);

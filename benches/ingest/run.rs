@@ -30,6 +30,8 @@ pub struct Cost {
     /// CPU-seconds for a million items.
     pub collector: f64,
     pub total: f64,
+    /// The part of the total that came after the merges.
+    pub summaries: f64,
     pub peak_megabytes: f64,
     pub bytes_per_item: f64,
     /// From the first request until ClickHouse has every item.
@@ -105,12 +107,17 @@ impl Run {
         self.sending += started.elapsed();
     }
 
-    /// Waits for the merges to end, and checks that each item is there once.
+    /// Waits for the merges and the summaries, and checks that each item is there once.
     pub async fn cost(&mut self) -> Cost {
         let database = self.contender.database.clone();
         measure::wait_for_merges(&database).await;
         self.count_usage();
         let (table, checksum) = self.contender.table_and_checksum();
+        let merged = self.cpu[0] + self.cpu[1];
+        if table == "span_rows" {
+            measure::wait_for_summaries(&database, self.items).await;
+            self.count_usage();
+        }
         let stored = format!("SELECT count(), sum({checksum}) FROM {table}");
         let stored = self.sql(&stored).await;
         assert_eq!(stored, format!("{}\t{}", self.items, self.checksum));
@@ -119,6 +126,7 @@ impl Run {
         Cost {
             collector: self.cpu[0] * 1e6 / items,
             total: (self.cpu[0] + self.cpu[1]) * 1e6 / items,
+            summaries: (self.cpu[0] + self.cpu[1] - merged) * 1e6 / items,
             peak_megabytes: self.peak_megabytes,
             bytes_per_item: measure::disk_bytes(&database).await / items,
             items_a_second: items / self.sending.as_secs_f64(),
@@ -155,6 +163,14 @@ impl Run {
 
     pub async fn search_for(&self, phrase: &str) -> Duration {
         self.contender.search_for(phrase).await
+    }
+
+    /// Through the view that has the Collector's shape, or a peer's table of that name.
+    pub async fn read_all_attributes(&self) -> Duration {
+        let started = Instant::now();
+        self.sql("SELECT sum(cityHash64(mapValues(SpanAttributes))) FROM otel_traces")
+            .await;
+        started.elapsed()
     }
 
     async fn sql(&self, query: &str) -> String {

@@ -11,6 +11,7 @@ mod common;
 mod explore;
 mod traceql;
 mod usage;
+mod wide;
 
 use std::time::{Duration, Instant};
 
@@ -62,6 +63,9 @@ struct Options {
     /// A database to fill, or to use again if an earlier run filled it [default: a new ClickHouse]
     #[arg(long)]
     clickhouse_url: Option<Url>,
+    /// Measure only the wide reads, which need no copy in the Collector's schema
+    #[arg(long)]
+    wide_only: bool,
     /// Cargo passes it.
     #[arg(long, hide = true)]
     bench: bool,
@@ -78,10 +82,20 @@ async fn main() {
     let mut theirs = ours.clone();
     theirs.set_path(&format!("{}_collector", ours.path()));
     let server = Setup::external(ours.clone()).start().await;
-    if number(&ours, "SELECT count() FROM span_rows").await == 0.0 {
-        fill(&server, options.spans, &ours, &theirs).await;
+    let is_new = number(&ours, "SELECT count() FROM span_rows").await == 0.0;
+    if is_new {
+        fill(&server, options.spans).await;
     }
     let spans = number(&ours, "SELECT count() FROM span_rows").await;
+    measure::wait_for_summaries(&ours, spans as u64).await;
+    if is_new && !options.wide_only {
+        copy(&ours, &theirs).await;
+    }
+    measure::wait_for_merges(&ours).await;
+    wide::measure(&server, END_SECOND - PERIOD.as_secs()..END_SECOND).await;
+    if options.wide_only {
+        return;
+    }
     assert_eq!(
         number(&theirs, "SELECT count() FROM otel_traces").await,
         spans
@@ -124,7 +138,7 @@ async fn main() {
     traceql::measure(&server, &theirs).await;
 }
 
-async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {
+async fn fill(server: &Server, spans: u64) {
     let workload = Workload::new(Kind::Services, 1, spans, PERIOD, END_SECOND * 1_000_000_000);
     let sender = Sender {
         signal: Signal::Spans,
@@ -137,6 +151,9 @@ async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {
         .send(workload.map(|export| Transport::Protobuf.body(&export)))
         .await;
     server.spans_stored().await;
+}
+
+async fn copy(ours: &Url, theirs: &Url) {
     common::create_collector_tables(theirs).await;
     // A small workload runs on past its end, until its last request is full.
     let last = number(ours, "SELECT toUInt32(max(start_time)) FROM span_rows").await as u64;
@@ -147,7 +164,6 @@ async fn fill(server: &Server, spans: u64, ours: &Url, theirs: &Url) {
         );
         Engine::sql(theirs, &copy).await.unwrap();
     }
-    measure::wait_for_merges(ours).await;
 }
 
 /// The newest matching traces, each summarised with every span once. It is spared the spans more

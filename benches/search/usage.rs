@@ -55,7 +55,9 @@ pub async fn measure(unlimited: &Server, database: &Url, seconds: Range<u64>) {
             times[1].push(started.elapsed());
             let started = Instant::now();
             unlimited
-                .json(&format!("/api/v1/stats?from={from}&to={to}"))
+                .json(&format!(
+                    "/api/v1/stats?from={from}&to={to}&approximate=false"
+                ))
                 .await;
             times[2].push(started.elapsed());
         }

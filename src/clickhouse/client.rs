@@ -87,12 +87,17 @@ impl ClickHouse {
     }
 
     pub async fn execute(&self, statement: Query) -> Result<(), Error> {
+        let patience = self.0.limits.insert_timeout;
+        self.execute_within(patience, statement).await
+    }
+
+    pub async fn execute_within(&self, patience: Duration, statement: Query) -> Result<(), Error> {
         let done = async {
             let deployment = self.deployment().await?;
             let run = |server| self.prepare(server, &statement, deployment).execute();
             self.0.servers.ask(run).await
         };
-        self.within(self.0.limits.insert_timeout, done).await
+        self.within(patience, done).await
     }
 
     /// The client of one server, with the settings that this deployment needs on every request.

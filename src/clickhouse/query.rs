@@ -54,7 +54,7 @@ impl Query {
         self
     }
 
-    /// For one trace's granules, threads and the cache of conditions cost more than they save.
+    /// For a few traces' granules, threads and the cache of conditions cost more than they save.
     pub fn for_few_granules(self) -> Self {
         self.with_setting("max_threads", "1")
             .with_setting("use_query_condition_cache", "0")

@@ -118,6 +118,9 @@ async fn check_stored_once(setup: Setup) {
         format!("31\t{all}\t{all}\t{{'step':'7','empty':''}}")
     );
 
+    let definition = server.sql("SHOW CREATE text_by_id FORMAT TSVRaw").await;
+    assert!(definition.contains("PASSWORD '[HIDDEN]'"), "{definition}");
+
     let late = prose(1028, 100);
     assert_eq!(
         spans_with(&server, ("q", &late[..late.floor_char_boundary(20)])).await,

@@ -27,6 +27,8 @@ const NOTE: &str = "older_buckets";
 /// How long a bucket must be unchanged, once its time and that of the next are over, and until then.
 const QUIET_AFTERWARDS: Duration = Duration::from_secs(5);
 const QUIET_MEANWHILE: Duration = Duration::from_secs(60);
+/// And longer for each span of its last summary, so that late spans cannot keep ClickHouse busy.
+const QUIET_PER_SPAN: Duration = Duration::from_micros(40);
 /// A bucket that got no summary is tried again when it changes, or after this.
 const RETRY: Duration = Duration::from_secs(3600);
 const BUCKETS_PER_STATEMENT: usize = 100;
@@ -133,7 +135,8 @@ fn wait_for(bucket: &Bucket, now_micros: u64) -> Duration {
     let changed = Duration::from_micros(bucket.changed_micros);
     let over = Duration::from_secs(u64::from(bucket.start) + 2 * u64::from(BUCKET_SECONDS));
     let due = over.clamp(changed + QUIET_AFTERWARDS, changed + QUIET_MEANWHILE);
-    due.saturating_sub(now)
+    let rested = changed + QUIET_PER_SPAN.mul_f64(bucket.summary.span_count as f64);
+    due.max(rested).saturating_sub(now)
 }
 
 /// The last of the buckets, and as many before it as one statement should take.

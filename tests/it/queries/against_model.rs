@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::model::{Matches, Model, SECOND, Span, export, random_spans, rfc3339};
 use super::search_all;
 use crate::harness::otlp::{START, trace_id};
-use crate::harness::{Server, Setup};
+use crate::harness::{Server, Setup, eventually};
 
 const FROM: u64 = START + 400 * SECOND + 1;
 const TO: u64 = START + 1500 * SECOND;
@@ -100,10 +100,27 @@ async fn compare(setup: Setup, rounds: &[(bool, usize)]) {
     }
 
     for &(merged, limit) in rounds {
-        let unmerged = "SELECT uniqExact(_part) > uniqExact(received_day) FROM {}";
-        for unmerged in server.on_storage("span_rows", unmerged).await {
-            assert_eq!(unmerged == "0", merged);
+        let is_merged = async || {
+            let unmerged = "SELECT uniqExact(_part) > uniqExact(received_day) FROM {}";
+            !server
+                .on_storage("span_rows", unmerged)
+                .await
+                .contains(&"1".into())
+        };
+        if merged {
+            server
+                .on_storage("span_rows", "SYSTEM START MERGES {}")
+                .await;
+            // Nothing is merged while the deleted traces are being removed.
+            eventually("one part", async || {
+                server
+                    .on_storage("span_rows", "OPTIMIZE TABLE {} FINAL")
+                    .await;
+                is_merged().await
+            })
+            .await;
         }
+        assert_eq!(is_merged().await, merged);
         for (query, matches) in filters() {
             let expected = model.search(&matches, !query.is_empty() && !query.starts_with("from"));
             assert_eq!(
@@ -120,12 +137,6 @@ async fn compare(setup: Setup, rounds: &[(bool, usize)]) {
         }
         check_names_and_dependencies(&server, &model).await;
         check_usage(&server, &model).await;
-        server
-            .on_storage("span_rows", "SYSTEM START MERGES {}")
-            .await;
-        server
-            .on_storage("span_rows", "OPTIMIZE TABLE {} FINAL")
-            .await;
     }
 }
 

@@ -45,7 +45,8 @@ pub async fn exchange(clickhouse: &ClickHouse, seen: &Seen) -> Result<HashSet<Tr
             hashes = Sql::number_set(traces.iter().map(|trace| hash(trace.trace_id))),
             piece,
         );
-        let ask = || clickhouse.fetch::<Marked>(clickhouse.select_for_insert(query.clone()));
+        let query = clickhouse.select_for_insert(query).for_few_granules();
+        let ask = || clickhouse.fetch::<Marked>(query.clone());
         let found = clickhouse.persist("trace_marks", ask).await?;
         marked.extend(found.into_iter().map(|it| (it.trace_hash, it.sole_span)));
     }

@@ -159,7 +159,8 @@ async fn rows<Columns: RowOwned + RowRead>(
             source,
             limit = MAX_ROWS + 1 - rows.len(),
         );
-        match clickhouse.fetch(clickhouse.select_for_insert(query)).await {
+        let query = clickhouse.select_for_insert(query).for_few_granules();
+        match clickhouse.fetch(query).await {
             Ok(found) => rows.extend(found),
             Err(error) if error.is_too_large() => return Ok(None),
             Err(error) => return Err(error),

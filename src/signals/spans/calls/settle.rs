@@ -114,7 +114,7 @@ impl Settler {
         clickhouse: &ClickHouse,
         traces: &[SeenTrace],
     ) -> Result<Option<Vec<CallRow>>, Error> {
-        let select = |sql| clickhouse.select_for_insert(sql);
+        let select = |sql| clickhouse.select_for_insert(sql).for_few_granules();
         let now = select(sql!("SELECT toUInt64(toUnixTimestamp64Micro(now64(6)))"));
         let now = clickhouse.fetch::<u64>(now).await?.pop().unwrap_or(0);
         let ids = Vec::from_iter(traces.iter().map(|trace| trace.trace_id));

@@ -103,7 +103,8 @@ async fn fetch(
         first = first.unwrap_or(0).saturating_sub(MARGIN),
         MAX_ROWS,
     );
-    let ask = || clickhouse.fetch(clickhouse.select_for_insert(query.clone()));
+    let query = clickhouse.select_for_insert(query).for_few_granules();
+    let ask = || clickhouse.fetch(query.clone());
     clickhouse.persist(TABLE, ask).await
 }
 

@@ -43,7 +43,7 @@ pub struct Summary {
     bucket: u32,
     stamp: u64,
     pub version: u64,
-    span_count: u64,
+    pub span_count: u64,
     has_match: bool,
 }
 

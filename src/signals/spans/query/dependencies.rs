@@ -254,7 +254,8 @@ fn inferred_calls(Spans { own, around }: &Spans) -> Sql {
             UNION ALL
             SELECT cityHash64(trace_id, span_id), service, status = 'error',
                 CAST(if(kind = 'consumer', 'consumer', 'client'), {roles}), {peer} AS peer, {bucket}
-            FROM {others} AND peer != ''
+            FROM (SELECT trace_id, span_id, start_time, service, status, kind, links, {clues} FROM {others})
+            WHERE peer != ''
          ) AS call
          ON answer.caller_key = call.caller_key
             AND (answer.role = call.role OR (answer.service != call.service AND call.role != 'consumer'))
@@ -266,6 +267,7 @@ fn inferred_calls(Spans { own, around }: &Spans) -> Sql {
         links = links(around),
         model_calls = source::current_among(&peers::is_model_call(), own),
         peer = peers::name(),
+        clues = peers::clues(),
         others = source::current_among(&peers::may_have_name(), own),
         services = source::copies(around),
     )

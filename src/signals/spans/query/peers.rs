@@ -1,7 +1,7 @@
 //! What a span says of the database, queue or model provider at its other end, as SQL. Each list
 //! has the keys of the newer conventions first.
 
-use super::source::{Reach, own_value};
+use super::source::{Reach, value_at};
 use crate::clickhouse::{Sql, sql};
 
 const SERVICE: &[&str] = &["service.peer.name", "peer.service"];
@@ -48,42 +48,52 @@ pub fn may_have_name() -> Sql {
     )
 }
 
+/// The columns that [`name`] reads, beside `kind` and `links`.
+pub fn clues() -> Sql {
+    let is_true = |key| sql!("attributes.values[{place}] = 'true'", place = place_of(key));
+    sql!(
+        "{service} AS peer_service, {database_system} AS database_system, {database} AS database_name,
+         {queue_system} AS queue_system, {queue} AS queue_name, {operation} AS queue_operation,
+         {is_temporary} AS is_temporary",
+        service = first_of(SERVICE),
+        database_system = first_of(DATABASE_SYSTEM),
+        database = first_of(DATABASE),
+        queue_system = first_of(QUEUE_SYSTEM),
+        queue = first_of(QUEUE),
+        operation = first_of(QUEUE_OPERATION),
+        is_temporary = Sql::any(IS_TEMPORARY.iter().copied().map(is_true)),
+    )
+}
+
 /// Empty if it has none. A client that sends a batch links to a producer span for each message,
 /// and those count in its place.
 pub fn name() -> Sql {
     sql!(
         "multiIf(
-            {service} != '' AND kind IN ('client', 'producer'), {service},
-            {database_system} != '', concat({database_system}, {database}),
-            {queue_system} != '' AND (kind IN ('producer', 'consumer')
-                OR (kind = 'client' AND links = '' AND {operation} IN ('send', 'publish'))),
-            concat({queue_system}, if({is_temporary}, '', {queue})),
-            '')",
-        service = first_of(SERVICE),
-        database_system = first_of(DATABASE_SYSTEM),
-        database = suffix(DATABASE),
-        queue_system = first_of(QUEUE_SYSTEM),
-        operation = first_of(QUEUE_OPERATION),
-        is_temporary = Sql::any(
-            IS_TEMPORARY
-                .iter()
-                .map(|key| sql!("attributes[{key}] = 'true'", key))
-        ),
-        queue = suffix(QUEUE),
+            peer_service != '' AND kind IN ('client', 'producer'), peer_service,
+            database_system != '', database_system || if(database_name = '', '', '/' || database_name),
+            queue_system != '' AND (kind IN ('producer', 'consumer')
+                OR (kind = 'client' AND links = '' AND queue_operation IN ('send', 'publish'))),
+            queue_system || if(is_temporary OR queue_name = '', '', '/' || queue_name),
+            '')"
     )
+}
+
+/// By the map's two arrays, since a place among the keys is far quicker to find than a value by key.
+fn place_of(key: &str) -> Sql {
+    sql!("indexOf(attributes.keys, {key})", key)
 }
 
 fn first_of(keys: &[&str]) -> Sql {
-    let mut first = sql!("''");
-    for key in keys.iter().rev() {
-        first = sql!("if(attributes[{key}] != '', {key}, {first})", key, first);
-    }
-    own_value(&first, Reach::Whole)
-}
-
-fn suffix(keys: &[&str]) -> Sql {
-    sql!(
-        "if({name} = '', '', concat('/', {name}))",
-        name = first_of(keys)
-    )
+    let places = keys.iter().rev().copied().map(place_of);
+    let first = places.reduce(|later, place| {
+        sql!(
+            "if(attributes.values[{place}] != '', {place}, {later})",
+            place,
+            later
+        )
+    });
+    let place = first.unwrap_or(sql!("0"));
+    let stored = sql!("attributes.values[{place}]", place);
+    value_at(&stored, &place, Reach::Whole)
 }

@@ -111,8 +111,8 @@ impl SpanReader {
 
     /// The groups and their total. Without a step, one is chosen that gives about a hundred points.
     ///
-    /// The total is a query of its own: the step may depend on it, and exact percentiles for both in
-    /// one query would take twice the memory.
+    /// The total is a query of its own, which runs first if the step depends on it, or if exact
+    /// percentiles for both at once would take twice the memory.
     pub async fn statistics(
         &self,
         filter: &Filter,
@@ -121,24 +121,33 @@ impl SpanReader {
         accuracy: Accuracy,
     ) -> Result<Statistics> {
         let spans = self.measurable(filter, keys, accuracy).await?;
-        let total = spans.measures(&[], 1, Paging::first(1)).await?.items.pop();
-        let total = total.unwrap_or_default();
-        let TimeRange { from, to } = filter.range;
-        let from = from.unwrap_or(u64::from(total.first_second) * NANOS_PER_SECOND);
-        let to = to.unwrap_or((u64::from(total.last_second) + 1) * NANOS_PER_SECOND);
-        let seconds = to.saturating_sub(from).max(1) as f64 / 1e9;
-        let fits = |step: &u64| seconds <= (step * MOST_STEPS) as f64;
-        let round_step = ROUND_STEPS.iter().copied().find(fits);
-        let step_seconds = step_seconds.or(round_step).unwrap_or(365 * 86_400);
-        let groups = match keys.is_empty() || total.spans == 0 {
-            true => paging.cut(Vec::new()),
-            false => spans.measures(keys, step_seconds, paging).await?,
+        let total = async {
+            let found = spans.measures(&[], 1, Paging::first(1)).await;
+            found.map(|mut page| page.items.pop().unwrap_or_default())
+        };
+        let step_for = |total: &Measures| {
+            step_seconds.unwrap_or_else(|| round_step(length(filter.range, total)))
+        };
+        let groups = async |step| match keys.is_empty() {
+            true => Ok(paging.cut(Vec::new())),
+            false => spans.measures(keys, step, paging).await,
+        };
+        let is_closed = filter.range.from.is_some() && filter.range.to.is_some();
+        let (total, groups) = if spans.is_approximate() && is_closed {
+            tokio::try_join!(total, groups(step_for(&Measures::default())))?
+        } else {
+            let total = total.await?;
+            let groups = match total.spans {
+                0 => paging.cut(Vec::new()),
+                _ => groups(step_for(&total)).await?,
+            };
+            (total, groups)
         };
         Ok(Statistics {
             groups,
+            seconds: length(filter.range, &total),
+            step_seconds: step_for(&total),
             total,
-            seconds,
-            step_seconds,
             is_approximate: spans.is_approximate(),
         })
     }
@@ -164,6 +173,19 @@ impl SpanReader {
             filter,
         })
     }
+}
+
+/// In seconds. An open end is where the spans end.
+fn length(TimeRange { from, to }: TimeRange, total: &Measures) -> f64 {
+    let from = from.unwrap_or(u64::from(total.first_second) * NANOS_PER_SECOND);
+    let to = to.unwrap_or((u64::from(total.last_second) + 1) * NANOS_PER_SECOND);
+    to.saturating_sub(from).max(1) as f64 / 1e9
+}
+
+fn round_step(seconds: f64) -> u64 {
+    let fits = |step: &u64| seconds <= (step * MOST_STEPS) as f64;
+    let found = ROUND_STEPS.iter().copied().find(fits);
+    found.unwrap_or(365 * 86_400)
 }
 
 pub struct Measurable<'a> {

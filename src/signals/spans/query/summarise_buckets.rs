@@ -1,14 +1,19 @@
 //! The statement that writes summaries.
 
+use std::time::Duration;
+
 use super::coverage::Bucket;
 use super::dependencies::{Spans, with_room_for_joins};
 use super::filter::TimeRange;
 use super::source::{self, summaries};
 use crate::clickhouse::{ClickHouse, Error, Sql, sql};
+use crate::signals::spans::block::BUCKET_SECONDS;
 
 /// A bucket with more, such as one whose span names hold ids, gets no summary.
 const MAX_OPERATIONS: u32 = 50_000;
 const MEMORY: u64 = 512 << 20;
+/// With more, summaries could not keep up anyway.
+const PATIENCE: Duration = Duration::from_secs(BUCKET_SECONDS as u64);
 
 /// How many stored copies each of the buckets has, if any.
 pub async fn bucket_sizes(
@@ -54,15 +59,14 @@ pub async fn summarise_buckets(
         inferred = spans.inferred_calls(),
         MAX_OPERATIONS,
     );
-    let seconds = clickhouse.limits().insert_timeout.as_secs_f64().ceil();
     let statement = with_room_for_joins(clickhouse.statement(statement), MEMORY)
         .with_setting("max_memory_usage", MEMORY.to_string())
-        .with_setting("max_execution_time", seconds.to_string())
+        .with_setting("max_execution_time", PATIENCE.as_secs().to_string())
         .with_setting("max_threads", "2")
         .with_setting("do_not_merge_across_partitions_select_final", "0")
         .with_setting("max_partitions_per_insert_block", "0")
         .with_setting("join_use_nulls", "0");
-    clickhouse.execute(statement).await
+    clickhouse.execute_within(PATIENCE, statement).await
 }
 
 fn spans_of(buckets: &[Bucket]) -> Spans {

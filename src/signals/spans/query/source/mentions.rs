@@ -83,12 +83,10 @@ pub fn anywhere(text: &str, range: Option<&Sql>) -> Sql {
 }
 
 fn within(haystack: &Sql, text: &str) -> Sql {
+    // A part is ASCII. This is twice as quick as ClickHouse's search that ignores case.
     let contains = |part: &str| {
-        sql!(
-            "positionCaseInsensitiveUTF8({haystack}, {part}) > 0",
-            haystack,
-            part
-        )
+        let part = part.to_ascii_lowercase();
+        sql!("position(lower({haystack}), {part}) > 0", haystack, part)
     };
     if text.chars().all(is_never_escaped) {
         return contains(text);

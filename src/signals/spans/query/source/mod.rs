@@ -30,6 +30,6 @@ pub use compile::{SPAN_KEY, condition, condition_for_logs, timestamp, truth};
 pub use measured::{FieldSource, amounts, field_pairs};
 pub use places::{Extent, Places, call_rows_during};
 pub use reading::{Reading, known_keys, outer_codes};
-pub use shared_text::{Reach, own_pairs, own_value};
+pub use shared_text::{Reach, own_pairs, value_at};
 pub use stretch::{SpanKey, Stretch};
 pub use term::{coded, decode};
