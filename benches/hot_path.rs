@@ -48,7 +48,7 @@ fn hot_path(criterion: &mut Criterion) {
     });
     let entries = Vec::from_iter(protobuf.iter().map(|otlp| Entry::otlp(1, otlp.clone())));
     group.bench_function("encode columns", |bench| {
-        bench.iter(|| encode(entries.clone(), "token".into(), 1 << 30).unwrap())
+        bench.iter(|| encode(entries.clone(), "token".into(), 1 << 30, true).unwrap())
     });
 
     let runtime = tokio::runtime::Builder::new_current_thread()

@@ -37,7 +37,7 @@ impl Stored for Traces {
     const IS_ALIKE_FROM_JSON: bool = true;
 
     fn columns(entries: Vec<Entry>, piece_bytes: usize) -> (u64, Vec<u8>) {
-        let first = spans::block::encode(entries, "token".into(), piece_bytes);
+        let first = spans::block::encode(entries, "token".into(), piece_bytes, true);
         all_pieces(first, |rows| {
             let spans = rows.spans.map(spans::SpanBlock::whole);
             rows.inserts.into_iter().chain(spans).collect()

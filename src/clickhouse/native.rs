@@ -189,7 +189,7 @@ impl Block {
     }
 
     /// More data of the column that was added last.
-    pub fn continue_column(&mut self, data: Vec<u8>) {
+    pub fn continue_column(&mut self, data: impl Into<Bytes>) {
         self.pieces.push(data.into());
     }
 

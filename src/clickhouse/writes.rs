@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use bytes::Bytes;
+
 use super::client::ClickHouse;
 use super::consistency::Writers;
 use super::error::Error;
@@ -10,6 +12,8 @@ use crate::support::backoff::Backoff;
 
 /// Compression runs on the async threads, so it gets small pieces.
 const PIECE_BYTES: usize = 1 << 20;
+/// Copying less than this costs less than sending it alone.
+const SMALL_BYTES: usize = 16 << 10;
 
 impl ClickHouse {
     /// Inserts into a table that any number of servers write, retrying for as long as ClickHouse is
@@ -91,7 +95,13 @@ async fn send(client: clickhouse::Client, insert: &Insert, token: String) -> Res
         .with_setting("insert_deduplication_token", token)
         .with_setting("async_insert", "0")
         .with_setting("max_partitions_per_insert_block", "0");
-    for mut data in insert.data.iter().cloned() {
+    let is_small = |data: &Bytes| data.len() < SMALL_BYTES;
+    let runs = insert.data.chunk_by(|a, b| is_small(a) && is_small(b));
+    for run in runs.flat_map(|run| run.chunks(PIECE_BYTES / SMALL_BYTES)) {
+        let mut data = match run {
+            [one] => one.clone(),
+            several => several.concat().into(),
+        };
         while !data.is_empty() {
             let piece = data.split_to(data.len().min(PIECE_BYTES));
             request.send(piece).await?;

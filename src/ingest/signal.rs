@@ -30,6 +30,7 @@ pub trait Signal: Send + Sync + 'static {
     /// entries' deduplication token, so the same entries must always give the same pieces. On an
     /// error or a panic, the writer finds the entry that causes it and makes that a dead letter.
     fn encode(
+        &self,
         entries: Vec<Entry>,
         token: String,
         piece_bytes: usize,

@@ -37,7 +37,12 @@ impl Signal for Words {
         Ok(request)
     }
 
-    fn encode(entries: Vec<Entry>, _: String, _: usize) -> anyhow::Result<Piece<Vec<String>>> {
+    fn encode(
+        &self,
+        entries: Vec<Entry>,
+        _: String,
+        _: usize,
+    ) -> anyhow::Result<Piece<Vec<String>>> {
         let words = Vec::from_iter(entries.iter().map(|entry| text(&entry.body)));
         let has = |word: &str| words.iter().any(|it| it == word);
         assert!(!has("panic"), "out of bounds");

@@ -82,7 +82,7 @@ impl<S: Signal> Writer<S> {
         let piece = catching_panics(|| {
             let entries = records.into_iter().map(|it| Entry::read(it.payload));
             let entries = entries.collect::<Option<_>>().context("it is too short")?;
-            S::encode(entries, token, self.piece_bytes)
+            self.signal.encode(entries, token, self.piece_bytes)
         })?;
         let is_oversized = piece.next.is_some() || piece.bytes > self.piece_bytes;
         Ok((piece, is_oversized.then_some(turn)))

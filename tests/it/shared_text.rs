@@ -257,6 +257,28 @@ async fn a_phrase_is_found_across_every_cut_and_only_where_it_is() {
     }
 }
 
+#[tokio::test]
+async fn text_that_never_repeats_is_soon_stored_whole() {
+    let (server, mut rng) = (Server::start().await, Rng::with_seed(1));
+    let mut picture = |trace, bytes: usize| {
+        let mut random = vec![0; bytes / 2];
+        rng.fill(&mut random);
+        let attributes = vec![text("step", "1"), text(HISTORY, hex::encode(random))];
+        [Span {
+            attributes,
+            ..span(trace, 1)
+        }]
+    };
+    let mut stored = Vec::new();
+    for (trace, bytes) in [(1, 17 << 20), (2, 10_000)] {
+        let sent = picture(trace, bytes);
+        server.send(&export(sent.clone())).await;
+        assert_whole(&server, trace, &sent).await;
+        stored.push(stored_bytes(&server).await);
+    }
+    assert!(stored[0] > 17 << 20 && stored[1] == stored[0], "{stored:?}");
+}
+
 async fn check_deletion(setup: Setup) {
     let server = setup.start().await;
     let [kept, deleted] = [1, 2].map(|trace| conversation(trace, 4));

@@ -44,6 +44,7 @@ impl Signal for LogSignal {
     }
 
     fn encode(
+        &self,
         entries: Vec<Entry>,
         token: String,
         piece_bytes: usize,

@@ -45,6 +45,7 @@ impl Signal for MetricSignal {
     }
 
     fn encode(
+        &self,
         entries: Vec<Entry>,
         token: String,
         piece_bytes: usize,

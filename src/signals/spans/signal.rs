@@ -65,11 +65,12 @@ impl Signal for SpanSignal {
     }
 
     fn encode(
+        &self,
         entries: Vec<Entry>,
         token: String,
         piece_bytes: usize,
     ) -> anyhow::Result<Piece<Encoded>> {
-        block::encode(entries, token, piece_bytes)
+        block::encode(entries, token, piece_bytes, self.store.shares_text())
     }
 
     async fn insert(

@@ -27,6 +27,11 @@ impl SpanStore {
         }
     }
 
+    /// Whether the encoder should take long values out of their rows.
+    pub fn shares_text(&self) -> bool {
+        self.text.is_sharing()
+    }
+
     /// Retries until ClickHouse has the rows, or has refused them for good.
     pub async fn insert(&self, clickhouse: &ClickHouse, rows: Encoded) -> Result<(), Error> {
         self.resource_keys

@@ -10,7 +10,7 @@ fn ours(protobuf: Vec<u8>) -> Option<Vec<String>> {
     let otlp = Request::check::<Traces>(protobuf.into()).ok()?.bytes;
     let checked = Export::decode(otlp.clone()).expect("a checked request is valid protobuf");
     // Whatever is acknowledged must get through the writer.
-    encode(vec![Entry::otlp(1, otlp)], "token".into(), 1 << 30).unwrap();
+    encode(vec![Entry::otlp(1, otlp)], "token".into(), 1 << 30, true).unwrap();
     Some(content(checked.resource_spans))
 }
 

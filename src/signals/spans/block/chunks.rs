@@ -6,13 +6,13 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use bytes::BufMut;
+use bytes::{BufMut, Bytes};
 use foldhash::HashMap;
 use mincdc::{MinCdcHash4, SliceChunker};
 use twox_hash::XxHash3_128;
 
 use super::rows::Row;
-use crate::clickhouse::native::{Block, put_varint, varint_len};
+use crate::clickhouse::native::{Block, put_string, put_varint, varint_len};
 
 /// Stands for a shared value in the column `attributes`. It is not UTF-8, so no text equals it.
 pub const SHARED: u8 = 0xff;
@@ -43,12 +43,19 @@ pub struct Chunk {
     place: Range<usize>,
 }
 
+impl Chunk {
+    /// Without its overlap.
+    pub fn bytes(&self) -> usize {
+        self.place.len() - usize::from(self.overlap)
+    }
+}
+
 #[derive(Default)]
 pub struct Chunks {
     /// Each once for a day of receipt.
     pub distinct: Vec<Chunk>,
-    texts: Vec<u8>,
-    numbers: HashMap<(Digest, u16), u32>,
+    /// A `String` column of those, with their overlaps.
+    texts: Bytes,
     /// The chunks of every shared value in turn, by their places in `distinct`.
     uses: Vec<u32>,
     /// For each shared value, its place in the column of values, and where it ends in `uses`.
@@ -60,7 +67,14 @@ pub struct Chunks {
     shared_bytes: usize,
 }
 
-impl Chunks {
+#[derive(Default)]
+pub struct Chunker {
+    found: Chunks,
+    texts: Vec<u8>,
+    numbers: HashMap<(Digest, u16), u32>,
+}
+
+impl Chunker {
     /// `values` are the places of one row's values, at the end of the `String` column `column`.
     #[inline]
     pub fn take(
@@ -73,15 +87,17 @@ impl Chunks {
         let lengths = values.iter().map(Range::len);
         let bytes: usize = lengths.filter(|len| *len >= MIN_SHARED_BYTES).sum();
         if bytes >= MIN_SPAN_BYTES {
-            self.shared_bytes += bytes;
+            if self.texts.is_empty() {
+                self.texts.reserve(column.capacity());
+            }
+            self.found.shared_bytes += bytes;
             let ballast = bytes.saturating_sub(UNBALLASTED_BYTES) / 8;
-            self.rows.push((number, values.len(), ballast));
+            self.found.rows.push((number, values.len(), ballast));
             self.take_long(row, values, column);
         }
     }
 
     fn take_long(&mut self, row: &Row, values: &[Range<usize>], column: &mut Vec<u8>) {
-        let with_length = |value: &Range<usize>| value.start - varint_len(value.len())..value.end;
         let mut end = values.first().map_or(0, |first| with_length(first).start);
         for value in values {
             if value.len() < MIN_SHARED_BYTES {
@@ -89,11 +105,13 @@ impl Chunks {
                 end += with_length(value).len();
             } else {
                 self.cut(row, &column[value.clone()]);
-                self.values.push((end, self.uses.len()));
+                self.found.values.push((end, self.found.uses.len()));
                 column[end..end + 2].copy_from_slice(&[1, SHARED]);
                 end += 2;
             }
-            self.attribute_ends.put_u64_le(self.uses.len() as u64);
+            self.found
+                .attribute_ends
+                .put_u64_le(self.found.uses.len() as u64);
         }
         column.truncate(end);
     }
@@ -117,28 +135,42 @@ impl Chunks {
     fn add(&mut self, row: &Row, text: &[u8], overlap: u8) {
         let (digest, received_day) = (digest(text, overlap), row.received_day());
         let add = || {
-            let start = self.texts.len();
-            self.texts.extend_from_slice(text);
-            self.distinct.push(Chunk {
+            put_string(&mut self.texts, text);
+            self.found.distinct.push(Chunk {
                 digest,
                 received_day,
                 trace: (row.trace_id >> 64) as u64 ^ row.trace_id as u64,
                 overlap,
-                place: start..self.texts.len(),
+                place: self.texts.len() - text.len()..self.texts.len(),
             });
-            self.distinct.len() as u32 - 1
+            self.found.distinct.len() as u32 - 1
         };
         let number = self.numbers.entry((digest, received_day));
-        self.uses.push(*number.or_insert_with(add));
+        self.found.uses.push(*number.or_insert_with(add));
     }
 
-    /// With its overlap.
-    pub fn text(&self, chunk: &Chunk) -> &[u8] {
-        &self.texts[chunk.place.clone()]
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.found.shared_bytes
+    }
+
+    pub fn finish(mut self) -> Chunks {
+        self.texts.shrink_to_fit();
+        self.found.texts = self.texts.into();
+        self.found
+    }
+}
+
+impl Chunks {
+    /// The data of a `String` column, without a copy. `wanted` are places in `distinct`, in order.
+    pub fn column_of(&self, wanted: &[usize]) -> Vec<Bytes> {
+        let place = |at: usize| with_length(&self.distinct[at].place);
+        let runs = wanted.chunk_by(|a, b| a + 1 == *b);
+        let runs = runs.map(|run| place(run[0]).start..place(run[run.len() - 1]).end);
+        runs.map(|run| self.texts.slice(run)).collect()
     }
 
     /// The size of the values that were taken out.
-    #[inline]
     pub fn bytes(&self) -> usize {
         self.shared_bytes
     }
@@ -151,7 +183,7 @@ impl Chunks {
             whole.extend_from_slice(&column[copied..place]);
             let parts = self.uses[used..end].iter().map(|number| {
                 let chunk = &self.distinct[*number as usize];
-                &self.text(chunk)[..chunk.place.len() - usize::from(chunk.overlap)]
+                &self.texts[chunk.place.start..][..chunk.bytes()]
             });
             put_varint(&mut whole, parts.clone().map(|it| it.len() as u64).sum());
             parts.for_each(|part| whole.extend_from_slice(part));
@@ -179,6 +211,11 @@ impl Chunks {
         block.array("text_chunks", "Array(Array(UInt64))", ends, uses);
         block.plain("ballast", "String", ballast);
     }
+}
+
+/// The place of a value of a `String` column, from that of its text.
+fn with_length(text: &Range<usize>) -> Range<usize> {
+    text.start - varint_len(text.len())..text.end
 }
 
 fn first_cut(text: &[u8]) -> Option<usize> {

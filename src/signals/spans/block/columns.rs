@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 
-use super::chunks::Chunks;
+use super::chunks::Chunker;
 use super::gather::Gatherer;
 use super::genai_columns::GenAiColumns;
 use super::rows::{MAX_START_NANOS, Row, Run};
@@ -37,7 +37,8 @@ pub struct Columns<'a> {
     status: Vec<u8>,
     status_message: Vec<u8>,
     attributes: AttributeColumns<'a>,
-    chunks: Chunks,
+    shares_text: bool,
+    chunker: Chunker,
     events: Vec<u8>,
     links: Vec<u8>,
     flags: Vec<u8>,
@@ -75,8 +76,11 @@ struct Scalars<'a> {
 
 impl<'a> Columns<'a> {
     /// Takes the first of `rows`, and as many more as fit in `max_bytes`.
-    pub fn fill(run: &'a Run, rows: &[Row], max_bytes: usize) -> Self {
-        let mut columns = Self::default();
+    pub fn fill(run: &'a Run, rows: &[Row], max_bytes: usize, shares_text: bool) -> Self {
+        let mut columns = Self {
+            shares_text,
+            ..Self::default()
+        };
         // Enough for most batches, so that the largest columns are not moved.
         let span_bytes: usize = rows.iter().map(|row| run.span(row).len()).sum();
         let values = span_bytes.saturating_sub(rows.len() * TYPICAL_REST);
@@ -107,7 +111,7 @@ impl<'a> Columns<'a> {
             + self.name.bytes()
             + self.status_message.len()
             + self.attributes.bytes()
-            + self.chunks.bytes()
+            + self.chunker.bytes()
             + self.events.len()
             + self.links.len()
             + self.extra.len()
@@ -157,8 +161,10 @@ impl<'a> Columns<'a> {
                 Facts::of(call, service.unwrap_or_default()),
             );
         }
-        let (number, texts) = (self.kind.len() - 1, &mut self.attributes.texts);
-        self.chunks.take(number, row, &self.values, texts);
+        if self.shares_text {
+            let (number, texts) = (self.kind.len() - 1, &mut self.attributes.texts);
+            self.chunker.take(number, row, &self.values, texts);
+        }
         let status = status.unwrap_or(0) as u8;
         self.status.push(status);
         let within = |present: bool| if present { bytes } else { &[] };
@@ -271,12 +277,15 @@ impl<'a> Columns<'a> {
         block.plain("version", "UInt64", self.version);
         self.genai.add_to(&mut block);
         shared.add_to(&mut block, rows.iter().map(|row| (row.resource, row.scope)));
-        let values = std::mem::take(&mut self.attributes.texts);
+        let mut values = std::mem::take(&mut self.attributes.texts);
+        if self.chunker.bytes() > 0 {
+            values.shrink_to_fit();
+        }
         self.attributes.add_to(&mut block);
         SpanBlock {
             block,
             values,
-            chunks: self.chunks,
+            chunks: self.chunker.finish(),
             token,
         }
     }

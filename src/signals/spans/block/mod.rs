@@ -46,6 +46,7 @@ pub fn encode(
     entries: Vec<Entry>,
     token: String,
     piece_bytes: usize,
+    shares_text: bool,
 ) -> anyhow::Result<Piece<Encoded>> {
     let (mut unread, mut deleted) = (VecDeque::new(), Vec::new());
     for entry in entries {
@@ -63,6 +64,7 @@ pub fn encode(
         unread,
         token,
         piece_bytes,
+        shares_text,
         run: Run::default(),
         encoded_rows: 0,
         pieces: 0,
@@ -76,6 +78,7 @@ struct Encoder {
     unread: VecDeque<Unread>,
     token: String,
     piece_bytes: usize,
+    shares_text: bool,
     run: Run,
     /// How many of the run's rows are in earlier pieces.
     encoded_rows: usize,
@@ -90,7 +93,7 @@ impl Encoder {
             self.run = Run::read(&mut self.unread, self.piece_bytes.div_ceil(4));
         }
         let rows = &self.run.rows[self.encoded_rows..];
-        let mut columns = Columns::fill(&self.run, rows, self.piece_bytes);
+        let mut columns = Columns::fill(&self.run, rows, self.piece_bytes, self.shares_text);
         let (rows, bytes) = (
             &rows[..columns.len()],
             columns.bytes() + self.run.shared.bytes(),

@@ -174,6 +174,7 @@ async fn store_again(
     let select = |sql| clickhouse.select_for_insert(sql);
     let mut rows: Vec<SpanRow> = clickhouse.fetch(select(query)).await?;
     restore::shared_values(clickhouse, &mut rows, u64::MAX, select).await?;
+    let shares_text = store.shares_text();
     let pieces = blocking(move || {
         let mut entries = Vec::new();
         for span in stored::into_spans(rows)? {
@@ -187,7 +188,7 @@ async fn store_again(
         }
         let token = uuid::Uuid::new_v4().to_string();
         let (mut piece, mut pieces) = (
-            block::encode(entries, token, 4 * REWRITTEN_BYTES as usize)?,
+            block::encode(entries, token, 4 * REWRITTEN_BYTES as usize, shares_text)?,
             Vec::new(),
         );
         loop {

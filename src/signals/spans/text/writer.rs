@@ -8,19 +8,22 @@ use foldhash::HashMap;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::pool::{self, Claim, Pool};
-use crate::clickhouse::native::{Block, put_string};
+use crate::clickhouse::native::Block;
 use crate::clickhouse::{ClickHouse, Error, Insert, sql};
 use crate::config::settings::{Settings, ShareText};
 use crate::signals::spans::block::{Chunks, SpanBlock};
 use crate::signals::spans::query::Stretch;
 use crate::support::work::sized_work;
 
-/// How long values are stored whole after ClickHouse could not read its dictionary.
-const RETRY_SHARING: Duration = Duration::from_secs(60);
+/// How long values are stored whole after sharing has proved impossible, or useless.
+const PAUSE: Duration = Duration::from_secs(60);
+/// It is useless if, of this much text, less than a tenth was known.
+const TRIAL_BYTES: usize = 16 << 20;
 
 pub struct TextWriter {
     setting: ShareText,
     is_wanted: OnceCell<bool>,
+    paused_at: parking_lot::Mutex<Option<Instant>>,
     /// Held until new chunks are stored, since the next piece may use them.
     state: Mutex<State>,
 }
@@ -30,7 +33,9 @@ struct State {
     /// By the day of receipt.
     pools: HashMap<u16, Pool>,
     last_pool: u64,
-    refused_at: Option<Instant>,
+    has_warned: bool,
+    /// The bytes of the trial under way: all, and the new ones.
+    trial: (usize, usize),
 }
 
 impl TextWriter {
@@ -43,8 +48,19 @@ impl TextWriter {
         Self {
             setting,
             is_wanted: OnceCell::new(),
+            paused_at: parking_lot::Mutex::default(),
             state: Mutex::default(),
         }
+    }
+
+    /// As far as is known yet.
+    pub fn is_sharing(&self) -> bool {
+        let is_paused = self.paused_at.lock().is_some_and(|at| at.elapsed() < PAUSE);
+        self.setting != ShareText::Off && self.is_wanted.get() != Some(&false) && !is_paused
+    }
+
+    fn pause(&self) {
+        *self.paused_at.lock() = Some(Instant::now());
     }
 
     /// Retries until ClickHouse has the spans, or has refused them for good.
@@ -66,8 +82,8 @@ impl TextWriter {
                 let pools = &mut self.state.lock().await.pools;
                 pools.retain(|_, pool| pool.claim != claim);
                 let is_lost = |at: &usize| ids[*at] >> pool::LOCAL_BITS == claim.pool;
-                let lost = (0..ids.len()).filter(is_lost).collect();
-                clickhouse.insert(&rows(&chunks, &ids, lost)).await?;
+                let lost = Vec::from_iter((0..ids.len()).filter(is_lost));
+                clickhouse.insert(&rows(&chunks, &ids, &lost)).await?;
             }
         }
         Ok(())
@@ -104,6 +120,7 @@ impl TextWriter {
                 continue;
             }
             let Some(pool) = state.open_pool(clickhouse).await? else {
+                self.pause();
                 return Ok(None);
             };
             pools.insert(day, pool);
@@ -115,9 +132,12 @@ impl TextWriter {
             new.extend(is_new.then_some(ids.len()));
             ids.push(id);
         }
+        let new_bytes = new.iter().map(|at| chunks.distinct[*at].bytes()).sum();
+        if state.proves_useless(chunks.bytes(), new_bytes) {
+            self.pause();
+        }
         if !new.is_empty() {
-            let insert = sized_work(new.len() << 10, || rows(chunks, &ids, new));
-            clickhouse.insert(&insert).await?;
+            clickhouse.insert(&rows(chunks, &ids, &new)).await?;
         }
         let claims = days.iter().map(|day| pools[day].claim).collect();
         state.pools = pools;
@@ -127,43 +147,43 @@ impl TextWriter {
 
 impl State {
     async fn open_pool(&mut self, clickhouse: &ClickHouse) -> Result<Option<Pool>, Error> {
-        let refused_at = self.refused_at;
-        if refused_at.is_some_and(|at| at.elapsed() < RETRY_SHARING) {
-            return Ok(None);
-        }
         let fault = clickhouse.persist(pool::TABLE, || clickhouse.dictionary_fault());
         if let Some(why) = fault.await? {
-            if refused_at.is_none() {
+            if !std::mem::replace(&mut self.has_warned, true) {
                 tracing::warn!(why, "repeated text is stored in full; see docs/cluster.md");
             }
-            self.refused_at = Some(Instant::now());
             return Ok(None);
         }
         let pool = Pool::open(clickhouse, self.last_pool).await?;
-        (self.last_pool, self.refused_at) = (pool.claim.pool, None);
+        (self.last_pool, self.has_warned) = (pool.claim.pool, false);
         Ok(Some(pool))
+    }
+
+    fn proves_useless(&mut self, bytes: usize, new_bytes: usize) -> bool {
+        self.trial = (self.trial.0 + bytes, self.trial.1 + new_bytes);
+        if self.trial.0 < TRIAL_BYTES {
+            return false;
+        }
+        let (all, new) = std::mem::take(&mut self.trial);
+        all - new < all / 10
     }
 }
 
-/// `wanted` are places in `ids` and among the distinct chunks.
-fn rows(chunks: &Chunks, ids: &[u64], mut wanted: Vec<usize>) -> Insert {
-    wanted.sort_unstable_by_key(|at| ids[*at]);
-    let sizes = wanted
-        .iter()
-        .map(|at| chunks.text(&chunks.distinct[*at]).len() + 2);
-    let mut texts = Vec::with_capacity(sizes.sum());
+/// `wanted` are places in `ids` and among the distinct chunks, in order.
+fn rows(chunks: &Chunks, ids: &[u64], wanted: &[usize]) -> Insert {
     let (mut numbers, mut overlaps, mut days) = (Vec::new(), Vec::new(), Vec::new());
-    for at in wanted {
-        let chunk = &chunks.distinct[at];
+    for &at in wanted {
         numbers.put_u64_le(ids[at]);
-        put_string(&mut texts, chunks.text(chunk));
-        overlaps.push(chunk.overlap);
-        days.put_u16_le(chunk.received_day);
+        overlaps.push(chunks.distinct[at].overlap);
+        days.put_u16_le(chunks.distinct[at].received_day);
     }
-    let mut block = Block::new(overlaps.len());
+    let mut block = Block::new(wanted.len());
     block.plain("id", "UInt64", numbers);
-    block.plain("text", "String", texts);
     block.plain("overlap", "UInt8", overlaps);
     block.plain("received_day", "Date", days);
+    block.plain("text", "String", Vec::new());
+    for texts in chunks.column_of(wanted) {
+        block.continue_column(texts);
+    }
     block.into_insert("text_rows", uuid::Uuid::new_v4().to_string())
 }

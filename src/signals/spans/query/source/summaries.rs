@@ -69,13 +69,20 @@ pub fn scanned_operations(predicate: &Predicate) -> Sql {
             min(first) AS first_second, max(last) AS last_second, min(day) AS first_day,
             arraySort(groupArray((bin, toUInt32(spans)))) AS histogram
          FROM (SELECT {bucket} AS bucket, service AS its_service, name AS its_name, kind AS its_kind, status AS its_status,
-                toUInt16(if(duration_ns = 0, 0, 1 + log2(duration_ns) / {width})) AS bin, count() AS spans,
+                {bin} AS bin, count() AS spans,
                 toUInt32(min(start_time)) AS first, toUInt32(max(start_time)) AS last, min(received_day) AS day
             FROM {spans} GROUP BY bucket, its_service, its_name, its_kind, its_status, bin)
          GROUP BY bucket, its_service, its_name, its_kind, its_status",
         bucket = Sql::trusted(BUCKET),
-        width = BIN_GROWTH.log2(),
+        bin = bin(),
         spans = current(predicate),
+    )
+}
+
+fn bin() -> Sql {
+    sql!(
+        "toUInt16(if(duration_ns = 0, 0, 1 + log2(duration_ns) / {width}))",
+        width = BIN_GROWTH.log2()
     )
 }
 
@@ -89,7 +96,7 @@ pub fn middle_of(bin: &Sql) -> Sql {
 }
 
 /// A whole query for the histograms of the operations that meet the predicate: those of `buckets` from
-/// their summaries, and the `rest` from spans.
+/// their summaries, and one for each span of the `rest`.
 pub fn operations(buckets: &[u32], rest: &Predicate, predicate: &Predicate) -> Sql {
     let stored = sql!(
         "SELECT bucket, service, name, status, first_second, last_second, bins, counts
@@ -106,9 +113,12 @@ pub fn operations(buckets: &[u32], rest: &Predicate, predicate: &Predicate) -> S
     }
     sql!(
         "{stored} UNION ALL
-         SELECT bucket, service, name, status, first_second, last_second, histogram.1, histogram.2 FROM ({scanned})",
+         SELECT {bucket}, CAST(service, 'String'), CAST(name, 'String'), toInt8(status),
+            toUInt32(start_time) AS second, second, [{bin}], [toUInt32(1)] FROM {spans}",
         stored,
-        scanned = scanned_operations(&rest.clone().and(predicate.clone())),
+        bucket = Sql::trusted(BUCKET),
+        bin = bin(),
+        spans = current(&rest.clone().and(predicate.clone())),
     )
 }
 
