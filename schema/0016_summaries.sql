@@ -31,5 +31,5 @@ PARTITION BY received_day
 ORDER BY bucket
 SHARD BY bucket
 SETTINGS auto_statistics_types = '', index_granularity = 16, string_serialization_version = 'single_stream',
-    fsync_after_insert = 1, fsync_part_directory = 1, ttl_only_drop_parts = 1
+    fsync_after_insert = 1, fsync_part_directory = 1, non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
 COMMENT 'Internal: for each five minutes, a histogram of durations for each operation, and the calls between services';

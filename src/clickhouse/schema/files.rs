@@ -29,7 +29,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
 
 /// The name and the definition of the one dictionary, which views read.
 pub const DICTIONARY: &str = "text_by_id";
-pub const DICTIONARY_BODY: &str = include_str!("../../../schema/dictionary.sql");
+pub const DICTIONARY_BODY: &str = include_str!("../../../schema/dictionaries/text_by_id.sql");
 
 /// The current views, each listed after those that it reads. All are recreated after any migration,
 /// so a change to one needs a new migration, even an empty one.

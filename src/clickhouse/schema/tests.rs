@@ -98,8 +98,12 @@ fn every_table_is_sharded_by_a_part_of_its_key_and_remembers_tokens() {
     for step in schema.steps(0, schema.version()).unwrap() {
         let table = step.table;
         let key = table.keys.iter().find(|key| key.starts_with("ORDER BY"));
-        let mut key = key.unwrap().split([' ', '(', ')', ',']);
-        let is_in_key = key.any(|part| part == table.shard_key.column);
+        let words = |text: &'_ str| {
+            let words = text.split([' ', '(', ')', ',']).filter(|it| !it.is_empty());
+            Vec::from_iter(words.map(str::to_owned))
+        };
+        let (key, shard_key) = (words(key.unwrap()), words(&table.shard_key.column));
+        let is_in_key = shard_key.iter().any(|word| key.contains(word));
         let mut settings = table.settings.iter();
         let has_window = settings.any(|it| it.name == "non_replicated_deduplication_window");
         assert!(is_in_key && has_window, "{}", table.name);
