@@ -115,7 +115,12 @@ impl Inner {
         if !query.contains("_rows") || !query.contains("INSERT") {
             return Fault::None;
         }
-        self.hits[usize::from(!query.contains("span_rows"))].fetch_add(1, SeqCst);
+        let is_text = query.contains("text_rows");
+        // Text comes before its spans, so it too is spared once it has met the fault.
+        if is_text && self.hits[0].load(SeqCst) > 0 {
+            return Fault::None;
+        }
+        self.hits[usize::from(!is_text && !query.contains("span_rows"))].fetch_add(1, SeqCst);
         *self.fault.borrow()
     }
 
@@ -149,13 +154,15 @@ impl Inner {
     }
 }
 
-/// The same request, but for one row that no view shows: a tombstone, or a span of [`UNSEEN_TRACE`].
+/// The same request, but for one row that no view shows: a tombstone, an unused chunk, or a span of
+/// [`UNSEEN_TRACE`].
 fn with_an_unseen_row(query: &str) -> String {
     let replace = |sql: &str| match sql.split_whitespace().nth(2).unwrap() {
         "span_rows" => format!(
             "INSERT INTO span_rows (trace_id, received_day) VALUES ('{}', toDate(now('UTC')))",
             trace_id(UNSEEN_TRACE)
         ),
+        "text_rows" => "INSERT INTO text_rows (id) VALUES (0)".into(),
         table => format!("INSERT INTO {table} (row_deleted) VALUES (true)"),
     };
     let mut changed = form_urlencoded::Serializer::new(String::new());
