@@ -57,7 +57,16 @@ impl ClickHouse {
     /// Runs an `UPDATE` or a `DELETE` of `ALTER TABLE` to its end. It polls, in `lane`, since a
     /// mutation of a large table outlasts any request's timeout.
     pub async fn mutate(&self, table: &str, command: Sql, lane: Lane) -> Result<(), Error> {
-        let alter = |it| sql!("ALTER TABLE {it} {command}", it, command);
+        // A profile may make it wait. Replicas may run a subquery a moment apart, which callers allow for.
+        let settings = sql!("mutations_sync = 0, allow_nondeterministic_mutations = 1");
+        let alter = |it| {
+            sql!(
+                "ALTER TABLE {it} {command} SETTINGS {settings}",
+                it,
+                command,
+                settings
+            )
+        };
         self.on_storage(table, alter).await?;
         let running = self.select_of_storage(&[table], |ours| {
             sql!(

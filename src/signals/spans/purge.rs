@@ -16,14 +16,8 @@ pub async fn purge(clickhouse: &ClickHouse) -> Result<(), Error> {
     }
     // In case the server that deleted them was killed before it did this.
     summaries::note_traces(clickhouse, &is_deleted).await?;
-    let delete = |table, rows| {
-        // Replicas may see the tombstones a moment apart, and a later purge evens that out.
-        let command = sql!(
-            "DELETE WHERE {rows} SETTINGS allow_nondeterministic_mutations = 1",
-            rows
-        );
-        clickhouse.mutate(table, command, Lane::Ingest)
-    };
+    let delete =
+        |table, rows| clickhouse.mutate(table, sql!("DELETE WHERE {rows}", rows), Lane::Ingest);
     let of_days = sql!("received_day IN {days} AND {is_deleted}", days, is_deleted);
     delete("span_rows", of_days.clone()).await?;
     delete("model_call_rows", is_deleted.clone()).await?;
