@@ -107,6 +107,7 @@ async fn lists_never_read_the_attributes() {
     let url = crate::harness::Engine::shared().await.new_database();
     let server = Setup::external(url)
         .set("query_memory", "40 MiB")
+        .set("share_text", "off")
         .start()
         .await;
     let mut rng = fastrand::Rng::with_seed(1);
