@@ -2,6 +2,7 @@
 //! types, and knows nothing of HTTP. `api/domains/mod.rs` lists them.
 
 pub mod datasets;
+pub mod documents;
 pub mod experiments;
 pub mod memory;
 pub mod observability;

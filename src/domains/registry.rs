@@ -6,9 +6,10 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 
+use super::documents::{Collection, Document};
 use crate::config::routing::Routing;
 use crate::signals::spans::{SpanPipeline, SpanReader};
-use crate::state::{Error, OwnedTable, Request, Result, Store, Writer};
+use crate::state::{Error, OwnedTable, Request, Result, Select, Store, Writer};
 
 pub trait Domain: Any + Send + Sync + Sized {
     /// As Mastra spells it. It is also the domain's key under `[domains]` in the settings.
@@ -48,6 +49,7 @@ impl<D: Domain> AnyDomain for D {
 pub struct Registration {
     pub name: &'static str,
     pub tables: &'static [OwnedTable],
+    collections: &'static [&'static str],
     open: fn(&mut Opening),
 }
 
@@ -56,7 +58,17 @@ impl Registration {
         Self {
             name: D::NAME,
             tables: D::TABLES,
+            collections: &[],
             open: |opening| drop(opening.domain::<D>()),
+        }
+    }
+
+    pub const fn of_documents(name: &'static str, collections: &'static [&'static str]) -> Self {
+        Self {
+            name,
+            tables: &[],
+            collections,
+            open: |_| {},
         }
     }
 }
@@ -128,6 +140,26 @@ impl Domains {
         domain.ok_or(Error::DomainOff(D::NAME))
     }
 
+    pub fn collection(&self, name: &str) -> Result<Collection<'_>> {
+        for domain in &self.registered {
+            let Some(name) = domain.collections.iter().find(|it| **it == name) else {
+                continue;
+            };
+            let store = self.store_of(domain.name);
+            return Ok(Collection {
+                name,
+                siblings: domain.collections,
+                store: store.ok_or(Error::DomainOff(domain.name))?,
+            });
+        }
+        let all = self.registered.iter().flat_map(|it| it.collections);
+        let all = Vec::from_iter(all.copied()).join(", ");
+        Err(Error::invalid(
+            "collection",
+            format!("must be one of {all}"),
+        ))
+    }
+
     pub fn check_on(&self, name: &'static str) -> Result<()> {
         self.open.get(name).map(drop).ok_or(Error::DomainOff(name))
     }
@@ -150,15 +182,21 @@ impl Domains {
     /// Deletes every record of one domain.
     pub async fn clear(&self, request: &Request, name: &str) -> Result<()> {
         const UNKNOWN: Error = Error::NotFound("state domain");
-        let mut known = self.registered.iter().filter(|it| !it.tables.is_empty());
-        let Registration { name, tables, .. } = *known.find(|it| it.name == name).ok_or(UNKNOWN)?;
-        let open = self.open.get(name).cloned().zip(self.store_of(name));
-        let (domain, store) = open.ok_or(Error::DomainOff(name))?;
+        let known = self.registered.iter().find(|it| it.name == name);
+        let known = known.filter(|it| !it.tables.is_empty() || !it.collections.is_empty());
+        let known = known.ok_or(UNKNOWN)?;
+        let store = self.store_of(name).ok_or(Error::DomainOff(known.name))?;
         let mut transaction = store.begin_alone(request).await?;
-        for table in tables {
+        for table in known.tables {
             table.clear(&mut transaction).await?;
         }
-        transaction.on_commit(move || domain.on_cleared());
+        for collection in known.collections {
+            let documents = Select::by(Document::COLLECTION, collection);
+            transaction.delete_all(documents).await?;
+        }
+        if let Some(domain) = self.open.get(name).cloned() {
+            transaction.on_commit(move || domain.on_cleared());
+        }
         transaction.commit(()).await
     }
 

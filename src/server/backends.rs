@@ -12,9 +12,10 @@ use crate::clickhouse::ClickHouse;
 use crate::config::Location;
 use crate::config::routing::{DEFAULT_BACKEND, OBSERVABILITY};
 use crate::config::settings::{Ack, Settings};
+use crate::domains::documents::Document;
 use crate::domains::{Domains, Registration};
 use crate::signals::spans::{SpanPipeline, SpanReader};
-use crate::state::{Options, Store};
+use crate::state::{Options, Record, Store};
 
 pub struct Backends {
     /// The default backend's comes first.
@@ -45,7 +46,7 @@ impl Backends {
         // Every backend's journal is drained, even if no domain is sent there any more.
         let registered = crate::api::registered();
         let tables = registered.iter().flat_map(|domain| domain.tables);
-        let tables = Vec::from_iter(tables.map(|owned| owned.table));
+        let tables = Vec::from_iter(tables.map(|owned| owned.table).chain([Document::TABLE]));
         let (mut stores, mut drains) = (Vec::new(), Vec::new());
         for (name, location) in locations {
             let clickhouse = ClickHouse::new(location, clickhouse_limits(settings));

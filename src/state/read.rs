@@ -43,6 +43,10 @@ impl Store {
         self.read(keys, false).await
     }
 
+    pub async fn get_many_light<R: Record>(&self, keys: Vec<Key>) -> Result<Vec<Option<Arc<R>>>> {
+        self.read(keys, true).await
+    }
+
     async fn read<R: Record>(&self, keys: Vec<Key>, light: bool) -> Result<Vec<Option<Arc<R>>>> {
         let session = self.session();
         let cache = session.as_ref().map(|session| &session.cache);

@@ -2,6 +2,7 @@
 //! only that domain takes and gives. `inputs.rs` and `outputs.rs` have those that all share.
 
 mod datasets;
+mod documents;
 mod experiments;
 mod inputs;
 mod joins;

@@ -1,7 +1,7 @@
 //! The list of domains. Their tables, background work, routes, description and names in the
 //! settings all follow from it.
 
-use super::{joins, operations};
+use super::{documents, joins, operations};
 use crate::api::routing::Route;
 use crate::domains::{self, Registration};
 
@@ -18,8 +18,34 @@ const DOMAINS: &[(Registration, Routes)] = &[
     (Registration::of::<domains::experiments::Experiments>(), super::experiments::routes),
 ];
 
+/// The domains that are collections of documents. Each collection has a view of its name in snake case.
+const COLLECTIONS: &[(&str, &[&str])] = &[
+    ("agents", &["agents", "agentVersions"]),
+    ("backgroundTasks", &["backgroundTasks"]),
+    ("blobs", &["blobs"]),
+    ("channels", &["channelInstallations", "channelConfigs"]),
+    ("favorites", &["favorites"]),
+    ("harness", &["harnessSessions"]),
+    ("mcpClients", &["mcpClients", "mcpClientVersions"]),
+    ("mcpServers", &["mcpServers", "mcpServerVersions"]),
+    ("notifications", &["notifications"]),
+    ("promptBlocks", &["promptBlocks", "promptBlockVersions"]),
+    ("schedules", &["schedules", "scheduleTriggers"]),
+    (
+        "scorerDefinitions",
+        &["scorerDefinitions", "scorerDefinitionVersions"],
+    ),
+    ("skills", &["skills", "skillVersions"]),
+    ("threadState", &["threadStates"]),
+    ("toolProviderConnections", &["toolProviderConnections"]),
+    ("workspaces", &["workspaces", "workspaceVersions"]),
+];
+
 pub fn registered() -> Vec<Registration> {
-    DOMAINS.iter().map(|(domain, _)| *domain).collect()
+    let with_rules = DOMAINS.iter().map(|(domain, _)| *domain);
+    let plain = COLLECTIONS.iter();
+    let plain = plain.map(|(name, collections)| Registration::of_documents(name, collections));
+    with_rules.chain(plain).collect()
 }
 
 pub fn routes() -> Vec<Route> {
@@ -27,6 +53,7 @@ pub fn routes() -> Vec<Route> {
     for (domain, routes) in DOMAINS {
         all.extend(routes().into_iter().map(|route| route.tag(domain.name)));
     }
+    all.extend(documents::routes());
     all.extend(joins::routes());
     all.extend(operations::routes());
     all

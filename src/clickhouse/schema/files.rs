@@ -25,6 +25,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0014_nested_keys",
     "0015_shared_text",
     "0016_summaries",
+    "0017_documents",
 ];
 
 /// The name and the definition of the one dictionary, which views read.
@@ -44,4 +45,6 @@ pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
     "datasets",
     "experiments",
     "observational_memory",
+    "editor",
+    "documents",
 ];

@@ -6,10 +6,11 @@ use bytes::Bytes;
 
 use super::records::{Chunk, Run};
 use super::snapshot;
+use crate::clickhouse::sql;
 use crate::domains::{Domain, Opening};
 use crate::state::{
     Direction, Draft, Equals, Error, Id, Level, Object, Outcome, OwnedTable, Page, Paging, Patch,
-    Receipt, Record, Request, Result, Select, Store, Time, Transaction, params,
+    Receipt, Record, Request, Result, Select, Store, Time, Transaction, json, params,
 };
 use crate::support::work::sized_work;
 
@@ -28,6 +29,7 @@ impl RunId {
 params! {
     pub struct RunQuery {
         equals: Equals<Run>,
+        thread_id: Option<String>,
         from_date: Option<Time>,
         to_date: Option<Time>,
         /// Each run has its summary in place of its snapshot.
@@ -96,7 +98,13 @@ impl Workflows {
 
     pub async fn list(&self, query: RunQuery) -> Result<Page<Arc<Run>>> {
         let select = Select::all().matching(&query.equals);
-        let select = select.between(Run::CREATED_AT, query.from_date, query.to_date);
+        let mut select = select.between(Run::CREATED_AT, query.from_date, query.to_date);
+        if let Some(thread) = &query.thread_id {
+            select = select.filter(sql!(
+                "thread_terms = '' OR position(thread_terms, {term}) > 0",
+                term = json::value_term(Some(&json::to_json(thread)))
+            ));
+        }
         if query.summary == Some(true) {
             let mut page = self.store.list(select.light(), &query.paging).await?;
             for run in page.items.iter_mut().map(Arc::make_mut) {

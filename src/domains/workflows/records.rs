@@ -17,6 +17,8 @@ record! {
         summary: JsonObject [hidden],
         snapshot_bytes: u64 [hidden],
         chunks: u64 [hidden],
+        /// Of the threads that its snapshot names, after a dash. Empty if they are not known.
+        thread_terms: String [hidden],
         extra: Extra,
     }
 }

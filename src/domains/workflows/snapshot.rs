@@ -57,7 +57,25 @@ pub fn summarise(run: &mut Run, snapshot: &Object) -> Result<()> {
     }
     run.status = status.transpose()?.as_deref().map(Into::into);
     run.summary = summary.into();
+    run.thread_terms = format!("-{}", thread_terms(snapshot).join(" "));
     Ok(())
+}
+
+/// An agent's run names its thread in a suspended step or, if the agent is durable, in its input.
+fn thread_terms(snapshot: &Object) -> Vec<String> {
+    let thread_at = |object: &Object, path: &[&str]| {
+        let descend = |object: Object, key: &&str| Object::or_empty(object.get(key));
+        let holder = path.iter().fold(object.clone(), descend);
+        let info = Object::or_empty(holder.get("memoryInfo"));
+        info.get("threadId").map(|id| json::value_term(Some(id)))
+    };
+    let context = Object::or_empty(snapshot.get("context"));
+    let steps = context.members().map(|(_, it)| Object::or_empty(Some(it)));
+    let suspended = steps.filter(|step| step.get("status").is_some_and(|it| it == "\"suspended\""));
+    let in_steps = suspended
+        .filter_map(|step| thread_at(&step, &["suspendPayload", "__streamState", "messageList"]));
+    let in_input = thread_at(&context, &["input", "messageListState"]);
+    in_steps.chain(in_input).collect()
 }
 
 pub fn delete_chunks(transaction: &mut Transaction, run: &Run, from: u64) {

@@ -3,6 +3,7 @@
 pub mod client;
 mod concurrency;
 mod crashes;
+mod documents;
 mod joins;
 mod mastra_spans;
 mod model;

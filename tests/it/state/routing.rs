@@ -79,6 +79,7 @@ async fn a_route_of_a_domain_that_is_off_says_so() {
         ("scores", "/evals"),
         ("datasets", "/datasets"),
         ("experiments", "/review-summary"),
+        ("schedules", "/collections/scheduleTriggers"),
         ("observability", &trace),
     ];
     let config: String = routes
