@@ -13,7 +13,10 @@ export interface SpanhouseOptions {
   token?: string;
   /** How long the server may stay silent before a request is sent again. The default is 30,000. */
   timeoutMs?: number;
-  /** How often a request is sent again, within twice `timeoutMs`. The default of 10 lasts about 8 seconds. */
+  /**
+   * How often a request is sent again, within twice `timeoutMs`. By default there is no other limit,
+   * once the server has answered this process.
+   */
   maxRetries?: number;
 }
 
@@ -47,24 +50,30 @@ const RETRIED_STATUSES = [408, 429, 502, 503, 504];
 /** Each lost race is another process's win, so this many are a hundred writes in a row by others. */
 const MAX_LOST_RACES = 100;
 
+/** About 8 seconds, so that a wrong address is soon reported. */
+const RETRIES_OF_UNKNOWN_SERVER = 10;
+
+/** The origins that have answered. Every domain has a connection of its own, and they share this. */
+const knownServers = new Set<string>();
+
 /** Everything is private, because Mastra copies objects that it can see into spans and logs. */
 export class Connection {
   readonly #base: URL;
   readonly #headers: http.OutgoingHttpHeaders;
   readonly #timeoutMs: number;
-  readonly #maxRetries: number;
+  readonly #maxRetries: number | undefined;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
   readonly #turns = new Map<string, Promise<unknown>>();
 
-  constructor({ url, token, timeoutMs = 30_000, maxRetries = 10 }: SpanhouseOptions) {
+  constructor({ url, token, timeoutMs = 30_000, maxRetries }: SpanhouseOptions) {
     const base = URL.parse(url);
     if (!base || !['http:', 'https:'].includes(base.protocol)) {
       throw invalid("url must be the address of spanhouse's API, such as http://127.0.0.1:4319");
     }
     if (token && !/^[ -~]+$/.test(token)) throw invalid('token must be printable ASCII');
     if (!(timeoutMs > 0 && timeoutMs < 2 ** 31)) throw invalid('timeoutMs must be from 1 to 2147483647');
-    if (!(Number.isInteger(maxRetries) && maxRetries >= 0)) {
+    if (maxRetries !== undefined && !(Number.isInteger(maxRetries) && maxRetries >= 0)) {
       throw invalid('maxRetries must be a whole number from 0');
     }
     base.pathname = `${base.pathname.replace(/(\/api\/v1)?\/*$/, '')}/api/v1`;
@@ -179,10 +188,13 @@ export class Connection {
     const options = { method, headers, path: this.#base.pathname + path + queryString(query) };
 
     const deadline = performance.now() + 2 * this.#timeoutMs;
+    const most =
+      this.#maxRetries ?? (knownServers.has(this.#base.origin) ? Infinity : RETRIES_OF_UNKNOWN_SERVER);
     for (let retries = 0; ; retries++) {
-      const isLast = (): boolean => retries === this.#maxRetries || performance.now() >= deadline;
+      const isLast = (): boolean => retries === most || performance.now() >= deadline;
       try {
         const reply = await this.#send(options, payload);
+        knownServers.add(this.#base.origin);
         if (!RETRIED_STATUSES.includes(reply.status) || isLast()) return reply;
       } catch (error) {
         const { message, code } = error as NodeJS.ErrnoException;

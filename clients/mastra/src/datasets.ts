@@ -20,6 +20,7 @@ import {
   type UpdateDatasetItemInput,
 } from '@mastra/core/storage';
 import { Connection, type SpanhouseOptions } from './connection.js';
+import { invalid } from './errors.js';
 import { type Argument, pageQuery, path, reader, tenancy, type Wire } from './wire.js';
 
 const readDataset = reader<DatasetRecord>({
@@ -139,7 +140,10 @@ export class SpanhouseDatasets extends DatasetsStorage {
     return readItem(await this.#api.call('PATCH', path`/datasets/${datasetId}/items/${id}`, request));
   }
 
-  protected override _doDeleteItem({ id, datasetId, filters }: DeleteDatasetItemInput): Promise<void> {
+  protected override async _doDeleteItem({ id, datasetId, filters }: DeleteDatasetItemInput): Promise<void> {
+    const item = await this.getItemById({ id });
+    if (item && item.datasetId !== datasetId)
+      throw invalid(`Item ${id} does not belong to dataset ${datasetId}`);
     return this.#api.writeIfFound('DELETE', path`/datasets/${datasetId}/items/${id}`, {
       query: tenancy(filters),
     });

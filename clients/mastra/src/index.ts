@@ -1,3 +1,21 @@
+export { SpanhouseBackgroundTasks } from './collections/background-tasks.js';
+export { SpanhouseBlobs } from './collections/blobs.js';
+export { SpanhouseChannels } from './collections/channels.js';
+export {
+  SpanhouseAgents,
+  SpanhouseMCPClients,
+  SpanhouseMCPServers,
+  SpanhousePromptBlocks,
+  SpanhouseScorerDefinitions,
+  SpanhouseSkills,
+  SpanhouseWorkspaces,
+} from './collections/editor.js';
+export { SpanhouseFavorites } from './collections/favorites.js';
+export { SpanhouseHarness } from './collections/harness.js';
+export { SpanhouseNotifications } from './collections/notifications.js';
+export { SpanhouseSchedules } from './collections/schedules.js';
+export { SpanhouseThreadState } from './collections/thread-state.js';
+export { SpanhouseToolProviderConnections } from './collections/tool-provider-connections.js';
 export type { SpanhouseOptions } from './connection.js';
 export { SpanhouseDatasets } from './datasets.js';
 export { SpanhouseExperiments } from './experiments.js';

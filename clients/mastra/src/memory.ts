@@ -28,6 +28,10 @@ function readMessage(message: Wire): MastraDBMessage {
   return readMessageFields(message);
 }
 
+function isBlank(id: string | undefined): boolean {
+  return typeof id !== 'string' || id.trim() === '';
+}
+
 /** Threads, messages, working memory and observational memory. */
 export class SpanhouseMemory extends ObservationalMemory {
   override readonly supportsPartialThreadUpdate = true;
@@ -112,7 +116,9 @@ export class SpanhouseMemory extends ObservationalMemory {
   override async listMessages(args: StorageListMessagesInput): Promise<StorageListMessagesOutput> {
     const threadId = [args.threadId ?? []].flat();
     // Without one, the server would list every thread of the resource.
-    if (threadId.length === 0) throw invalid('threadId must name at least one thread');
+    if (threadId.length === 0 || threadId.some(isBlank)) {
+      throw invalid('threadId must be a non-empty string or array of non-empty strings');
+    }
     return this.#searchMessages(args, threadId);
   }
 
@@ -154,6 +160,11 @@ export class SpanhouseMemory extends ObservationalMemory {
     messages,
   }: Argument<MemoryStorage['saveMessages']>): Promise<{ messages: MastraDBMessage[] }> {
     if (messages.length === 0) return { messages };
+    if (messages.some(({ threadId }) => isBlank(threadId))) throw invalid('Thread ID is required');
+    // One that is left out is fine, as in Mastra's type.
+    if (messages.some(({ resourceId }) => resourceId === null)) {
+      throw invalid('Expected to find a resourceId for message, but it is null');
+    }
     return { messages: await this.#messages('POST', '/messages', { messages }) };
   }
 

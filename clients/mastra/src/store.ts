@@ -1,4 +1,22 @@
-import { MastraCompositeStore } from '@mastra/core/storage';
+import { MastraCompositeStore, type RetentionConfig } from '@mastra/core/storage';
+import { SpanhouseBackgroundTasks } from './collections/background-tasks.js';
+import { SpanhouseBlobs } from './collections/blobs.js';
+import { SpanhouseChannels } from './collections/channels.js';
+import {
+  SpanhouseAgents,
+  SpanhouseMCPClients,
+  SpanhouseMCPServers,
+  SpanhousePromptBlocks,
+  SpanhouseScorerDefinitions,
+  SpanhouseSkills,
+  SpanhouseWorkspaces,
+} from './collections/editor.js';
+import { SpanhouseFavorites } from './collections/favorites.js';
+import { SpanhouseHarness } from './collections/harness.js';
+import { SpanhouseNotifications } from './collections/notifications.js';
+import { SpanhouseSchedules } from './collections/schedules.js';
+import { SpanhouseThreadState } from './collections/thread-state.js';
+import { SpanhouseToolProviderConnections } from './collections/tool-provider-connections.js';
 import type { SpanhouseOptions } from './connection.js';
 import { SpanhouseDatasets } from './datasets.js';
 import { SpanhouseExperiments } from './experiments.js';
@@ -11,14 +29,17 @@ import { SpanhouseWorkflows } from './workflows.js';
 export interface SpanhouseStoreOptions extends SpanhouseOptions {
   /** Names this store within Mastra. */
   id: string;
+  /** What `prune()` deletes. */
+  retention?: RetentionConfig;
 }
 
-/** All seven domains, on one spanhouse server. */
+/** Mastra's domains, on one spanhouse server. */
 export class SpanhouseStore extends MastraCompositeStore {
   constructor(options: SpanhouseStoreOptions) {
     super({
       id: options.id,
       name: 'SpanhouseStore',
+      retention: options.retention,
       domains: {
         memory: new SpanhouseMemory(options),
         workflows: new SpanhouseWorkflows(options),
@@ -27,6 +48,22 @@ export class SpanhouseStore extends MastraCompositeStore {
         datasets: new SpanhouseDatasets(options),
         experiments: new SpanhouseExperiments(options),
         observability: new SpanhouseObservability(options),
+        backgroundTasks: new SpanhouseBackgroundTasks(options),
+        blobs: new SpanhouseBlobs(options),
+        channels: new SpanhouseChannels(options),
+        favorites: new SpanhouseFavorites(options),
+        harness: new SpanhouseHarness(options),
+        notifications: new SpanhouseNotifications(options),
+        schedules: new SpanhouseSchedules(options),
+        threadState: new SpanhouseThreadState(options),
+        toolProviderConnections: new SpanhouseToolProviderConnections(options),
+        agents: new SpanhouseAgents(options),
+        mcpClients: new SpanhouseMCPClients(options),
+        mcpServers: new SpanhouseMCPServers(options),
+        promptBlocks: new SpanhousePromptBlocks(options),
+        scorerDefinitions: new SpanhouseScorerDefinitions(options),
+        skills: new SpanhouseSkills(options),
+        workspaces: new SpanhouseWorkspaces(options),
       },
     });
   }

@@ -24,6 +24,10 @@ function readRun({ status: _inSnapshot, ...run }: Wire): Run {
   return readFields(run);
 }
 
+function readStatus({ status }: Wire): WorkflowRunStatus {
+  return status as WorkflowRunStatus;
+}
+
 /** Version 2 is Mastra's run journal, which is off, so no run is stored in it. */
 function runPath({ workflowName, runId, storageVersion }: RunKey): Path {
   return storageVersion === 2 ? undefined : path`/workflows/${workflowName}/runs/${runId}`;
@@ -50,11 +54,25 @@ export class SpanhouseWorkflows extends WorkflowsStorage {
     return true;
   }
 
-  override persistWorkflowSnapshot(
+  override supportsGuardedSnapshotWrites(): boolean {
+    return true;
+  }
+
+  override async persistWorkflowSnapshot(
     args: Argument<WorkflowsStorage['persistWorkflowSnapshot']>,
-  ): Promise<void> {
-    const { snapshot, resourceId, createdAt, updatedAt } = args;
-    return this.#api.write('PUT', runPath(args), { body: { snapshot, resourceId, createdAt, updatedAt } });
+  ): Promise<boolean> {
+    const { snapshot, resourceId, createdAt, updatedAt, expectedStatus } = args;
+    const [run, body] = [runPath(args), { snapshot, resourceId, createdAt, updatedAt }];
+    if (expectedStatus === undefined) {
+      await this.#api.write('PUT', run, { body });
+      return true;
+    }
+    return this.#api.change(`run ${args.runId}`, async () => {
+      const found = await this.#api.findVersioned(run && `${run}/status`, readStatus);
+      if (found && ![expectedStatus].flat().includes(found.record)) return false;
+      await this.#api.write('PUT', run, { body, over: found?.etag ?? null });
+      return true;
+    });
   }
 
   override loadWorkflowSnapshot(key: RunKey): Promise<WorkflowRunState | null> {
@@ -63,7 +81,7 @@ export class SpanhouseWorkflows extends WorkflowsStorage {
 
   override loadWorkflowRunStatus(key: RunKey): Promise<WorkflowRunStatus | null> {
     const run = runPath(key);
-    return this.#api.find(run && `${run}/status`, ({ status }) => status as WorkflowRunStatus);
+    return this.#api.find(run && `${run}/status`, readStatus);
   }
 
   override async updateWorkflowState(
@@ -95,10 +113,14 @@ export class SpanhouseWorkflows extends WorkflowsStorage {
   }
 
   override async listWorkflowRuns(args: StorageListWorkflowRunsInput = {}): Promise<WorkflowRuns> {
-    const { workflowName, resourceId, status, fromDate, toDate, summary, page, perPage } = args;
+    const { workflowName, resourceId, threadId, status, fromDate, toDate, summary, page, perPage } = args;
     const paging =
       typeof page === 'number' && typeof perPage === 'number' ? { page, perPage } : { perPage: false };
-    const names = { workflowName: workflowName || undefined, resourceId: resourceId || undefined };
+    const names = {
+      workflowName: workflowName || undefined,
+      resourceId: resourceId || undefined,
+      threadId: threadId || undefined,
+    };
     const query = { ...paging, ...names, status, fromDate, toDate, summary };
     const { runs, total } = await this.#api.call<{ runs: Wire[]; total: number }>('GET', '/workflow-runs', {
       query,

@@ -71,6 +71,61 @@ test('of 50 claims from 50 stores, one wins', async () => {
   assert.equal(claims.filter(Boolean).length, 1);
 });
 
+test('of 20 claims of a firing, a task, a guarded write or a version number, one wins', async () => {
+  const { schedules, backgroundTasks, agents } = open();
+  const target = { type: 'workflow', workflowId: 'w' };
+  await schedules.createSchedule({ id: 's', target, cron: '* * * * *', status: 'active', nextFireAt: 1 });
+  await backgroundTasks.createTask({ id: 't', status: 'pending', createdAt: new Date() });
+  await agents.create({ agent: { id: 'a', name: 'A' } });
+  const key = await newRun('guarded', { status: 'suspended' });
+  for (const attempt of [
+    stores => stores.schedules.updateScheduleNextFire('s', 1, 2, 1, 'run'),
+    stores => stores.backgroundTasks.updateTask('t', { status: 'running' }, { expectedStatus: 'pending' }),
+    stores =>
+      stores.workflows.persistWorkflowSnapshot({
+        ...key,
+        snapshot: { status: 'running' },
+        expectedStatus: 'suspended',
+      }),
+    (stores, index) =>
+      stores.agents.createVersion({ id: `v${index}`, agentId: 'a', versionNumber: 2 }).catch(() => false),
+  ]) {
+    const claims = await times(20, index => attempt(open(), index));
+    assert.equal(claims.filter(Boolean).length, 1, String(attempt));
+  }
+});
+
+test('a server that has answered before is waited for beyond ten retries', async t => {
+  const { proxy, memory, scores } = await proxied(t);
+  await scores.getScoreById({ id: 'none' });
+  proxy.faults.push(...Array(11).fill('lose'));
+  assert.equal(await memory.getThreadById({ threadId: 'none' }), null);
+  assert.equal(proxy.requests.length, 13);
+});
+
+test('a missing id matches no document', async () => {
+  const { schedules } = open();
+  await schedules.recordTrigger({ scheduleId: 'kept', actualFireAt: 1 });
+  assert.deepEqual(await schedules.listTriggers(undefined), []);
+  await schedules.deleteSchedule(undefined);
+  assert.equal((await schedules.listTriggers('kept')).length, 1);
+});
+
+test("messages without a thread, or with a null resource, are refused whole in libsql's words", async () => {
+  const { memory } = open();
+  const good = { id: 'good', threadId: 'whole', resourceId: 'r', role: 'user', content: {} };
+  for (const threadId of ['', '  ', [], ['whole', '']]) {
+    await assert.rejects(memory.listMessages({ threadId }), /threadId must be a non-empty string or array/);
+  }
+  for (const [bad, why] of [
+    [{ threadId: ' ' }, /Thread ID is required/],
+    [{ resourceId: null }, /resourceId/],
+  ]) {
+    await assert.rejects(memory.saveMessages({ messages: [good, { ...good, id: 'bad', ...bad }] }), why);
+  }
+  assert.equal((await memory.listMessages({ threadId: 'whole' })).total, 0);
+});
+
 test('changes from several stores at once lose nothing', async () => {
   const stores = [open(), open(), open()];
   const each = action => times(30, index => action(stores[index % 3], index));

@@ -6,8 +6,10 @@ import { isDeepStrictEqual } from 'node:util';
 import * as core from '@mastra/core/storage';
 import { LibSQLStore } from '@mastra/libsql';
 import { SpanhouseStore } from 'spanhouse-mastra';
+import * as collections from './differential/collections.mjs';
 import { datasets, experiments } from './differential/datasets.mjs';
 import { DIFFERENCES } from './differential/differences.mjs';
+import { editor, favorites, KINDS } from './differential/editor.mjs';
 import { messages, resources, threads } from './differential/memory.mjs';
 import { observability } from './differential/observability.mjs';
 import { observationalMemory } from './differential/observational-memory.mjs';
@@ -27,9 +29,45 @@ const SCRIPTS = {
   datasets,
   experiments,
   observability,
+  ...collections,
+  ...Object.fromEntries(KINDS.map(kind => [kind.domain, editor(kind)])),
+  favorites,
 };
 /** Mastra's base class adds single items through the batch method. */
 const NEVER_CALLED_BY_MASTRA = ['datasets._doAddItem'];
+/** What libsql implements and this adapter does not yet, as the README says. */
+const LACKING = [
+  'knowledge',
+  ...['experiments', 'memory', 'observability', 'scores', 'workflows'].map(domain => `${domain}.prune`),
+  ...['raiseRunFence', 'retireRunFence', 'supportsRunFencing'].map(method => `memory.${method}`),
+  ...[
+    'supportsRunFencing',
+    'claimRunOwnership',
+    'getRunOwnership',
+    'getRunOwnerships',
+    'releaseRunOwnership',
+    'renewRunOwnership',
+    'supportsRunJournal',
+    'appendWorkflowRunEntries',
+    'appendWorkflowRunStateDraft',
+    'loadWorkflowRun',
+    'loadWorkflowRunHeader',
+    'loadWorkflowRunState',
+    'loadWorkflowRunSteps',
+    'mergeWorkflowRunStepResult',
+    'updateWorkflowRunHeader',
+    'writeStateCheckpoint',
+    'writeWorkflowRunCheckpoint',
+  ].map(method => `workflows.${method}`),
+];
+/** Mastra's base class does these through our other methods, or they are a store's own helpers. */
+const INHERITED = [
+  'init',
+  'updateThreadResourceId',
+  'updateNotificationsStatus',
+  'getTraceLight',
+  'findCoalescable',
+];
 
 const uncalled = new Set();
 const unseen = new Set(Object.keys(DIFFERENCES));
@@ -37,18 +75,24 @@ let server;
 let ours;
 let theirs;
 
+/** The names and functions of the methods that a store's own classes define. */
+function* ownMethods(domain) {
+  const isOwn = prototype => !Object.values(core).includes(prototype.constructor);
+  for (let own = Object.getPrototypeOf(domain); isOwn(own); own = Object.getPrototypeOf(own)) {
+    for (const [method, { value }] of Object.entries(Object.getOwnPropertyDescriptors(own))) {
+      if (typeof value === 'function' && method !== 'constructor') yield [method, value];
+    }
+  }
+}
+
 /** Notes each method that the adapter's own classes define, until it is called. */
 function watchMethods(name, domain) {
-  const isOurs = prototype => !Object.values(core).includes(prototype.constructor);
-  for (let own = Object.getPrototypeOf(domain); isOurs(own); own = Object.getPrototypeOf(own)) {
-    for (const [method, { value }] of Object.entries(Object.getOwnPropertyDescriptors(own))) {
-      if (typeof value !== 'function' || method === 'constructor') continue;
-      uncalled.add(`${name}.${method}`);
-      domain[method] = (...args) => {
-        uncalled.delete(`${name}.${method}`);
-        return value.apply(domain, args);
-      };
-    }
+  for (const [method, value] of ownMethods(domain)) {
+    uncalled.add(`${name}.${method}`);
+    domain[method] = (...args) => {
+      uncalled.delete(`${name}.${method}`);
+      return value.apply(domain, args);
+    };
   }
 }
 
@@ -56,8 +100,8 @@ before(async () => {
   server = await Server.start();
   ours = new SpanhouseStore({ id: 'ours', url: server.url });
   theirs = new LibSQLStore({ id: 'theirs', url: `file:${server.dir}/libsql.db` });
-  await Promise.all([ours.init(), theirs.init()]);
   for (const [name, domain] of Object.entries(ours.stores)) if (domain) watchMethods(name, domain);
+  await Promise.all([ours.init(), theirs.init()]);
 });
 after(() => server.stop());
 
@@ -87,4 +131,21 @@ describe('the same calls on both stores', () => {
     await ours.close();
     assert.deepEqual([...uncalled], NEVER_CALLED_BY_MASTRA);
   });
+});
+
+test('no domain or method of Mastra is lacking, but for the listed ones', () => {
+  const lacking = [];
+  for (const [name, reference] of Object.entries(new core.InMemoryStore().stores)) {
+    const [domain, rival] = [ours.stores[name], theirs.stores[name]];
+    if (!domain) {
+      lacking.push(name);
+      continue;
+    }
+    const implemented = new Map(ownMethods(domain));
+    for (const [method] of ownMethods(rival)) {
+      if (method in reference && !INHERITED.includes(method) && !implemented.has(method))
+        lacking.push(`${name}.${method}`);
+    }
+  }
+  assert.deepEqual(lacking.sort(), LACKING.toSorted());
 });

@@ -1,4 +1,4 @@
-// An app that uses all seven domains: an agent with memory, tools and a live scorer, and a workflow.
+// An app that has an agent with memory, tools and a live scorer, and a workflow.
 import { Agent } from '@mastra/core/agent';
 import { createScorer } from '@mastra/core/evals';
 import { Mastra } from '@mastra/core/mastra';

@@ -10,7 +10,7 @@ export const USAGE = {
 };
 
 export const say = text => ({ type: 'text', text });
-const call = (toolName, input) => ({
+export const call = (toolName, input) => ({
   type: 'tool-call',
   toolCallId: `call_${randomUUID().slice(0, 8)}`,
   toolName,

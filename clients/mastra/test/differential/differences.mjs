@@ -1,5 +1,6 @@
 // Where this adapter answers otherwise than @mastra/libsql on purpose: the step, our answer, and why.
 // Besides these, an empty field of a record may be `null` in one store and absent in the other.
+import { KINDS } from './editor.mjs';
 import { THROWS } from './transcript.mjs';
 
 const SUCCEEDS = 'succeeds';
@@ -38,12 +39,6 @@ const LIST = [
     ['m0'],
     "Core's rules keep the earlier ids; libsql clears them",
   ],
-  ['workflows: persist', undefined, 'Only a store with guarded snapshot writes says whether it wrote'],
-  [
-    'workflows: list by thread',
-    3,
-    'The filter would have to read every snapshot. It is a hint that a store may ignore',
-  ],
   [
     'workflowDefinitions: schedule',
     { cron: '0 * * * *' },
@@ -55,11 +50,6 @@ const LIST = [
     'A score that is saved again keeps its place in lists, as in memory',
   ],
   ['scores: time of a stored score', 'Date(now)', "Mastra's type says Date; libsql gives text"],
-  [
-    'datasets: delete an item of another dataset',
-    SUCCEEDS,
-    'An item outside the dataset counts as missing, so nothing is deleted; libsql throws',
-  ],
   [
     'experiments: add a result to none',
     THROWS,
@@ -105,6 +95,21 @@ const LIST = [
     false,
     'A deleted trace stays deleted, so that no late or repeated batch brings it back',
   ],
+  [
+    'backgroundTasks: left after a delete by thread',
+    ['a', 'c'],
+    'libsql ignores this filter, and deletes more',
+  ],
+  ['scorerDefinitions: list by project', ['b'], 'libsql does not keep the project of a scorer'],
+  // libsql refuses both for skills and workspaces.
+  ...KINDS.filter(({ noun }) => !['skill', 'workspace'].includes(noun)).flatMap(({ domain }) => [
+    [
+      `${domain}: create again`,
+      THROWS,
+      'The entity and its versions stay, as in memory; libsql overwrites it',
+    ],
+    [`${domain}: take a number again`, THROWS, 'A number names one version, as in memory'],
+  ]),
 ];
 
 export const DIFFERENCES = Object.fromEntries(LIST.map(([step, ours, reason]) => [step, { ours, reason }]));

@@ -45,7 +45,6 @@ export async function workflows({ workflows }, see, refuse) {
   ]) {
     await see(`list ${JSON.stringify(args)}`, workflows.listWorkflowRuns(args));
   }
-  await see('list by thread', workflows.listWorkflowRuns({ threadId: 'none' }), list => list.total);
 
   const update = opts => workflows.updateWorkflowState({ ...key, opts });
   await see(
@@ -81,6 +80,34 @@ export async function workflows({ workflows }, see, refuse) {
   await see('delete again', workflows.deleteWorkflowRunById(key));
   await reads('after delete', key);
   await see('list after delete', workflows.listWorkflowRuns());
+
+  await see('guards', workflows.supportsGuardedSnapshotWrites());
+  for (const [status, expectedStatus] of [
+    ['running', 'failed'],
+    ['success', 'suspended'],
+    ['failed', []],
+    ['canceled', ['waiting', 'running']],
+  ]) {
+    await see(`persist ${status} under a guard`, persist('pay', 'guarded', status, { expectedStatus }));
+    await see(`status after ${status}`, workflows.loadWorkflowRunStatus({ ...key, runId: 'guarded' }));
+  }
+  const memoryInfo = { threadId: "it's" };
+  const waits = status => ({
+    step: { status, suspendPayload: { __streamState: { messageList: { memoryInfo } } } },
+  });
+  const contexts = {
+    suspended: waits('suspended'),
+    resumed: waits('success'),
+    durable: { input: { messageListState: { memoryInfo } } },
+  };
+  for (const [index, [runId, context]] of Object.entries(contexts).entries()) {
+    await persist('chat', runId, 'running', {
+      snapshot: snapshot(runId, 'running', context),
+      createdAt: at(20 + index),
+    });
+  }
+  for (const threadId of ["it's", 'none'])
+    await see(`list by thread ${threadId}`, workflows.listWorkflowRuns({ threadId }));
   await refuse('list a negative page', workflows.listWorkflowRuns({ page: 0, perPage: -1 }));
   await see('clear', workflows.dangerouslyClearAll());
   await see('list after clear', workflows.listWorkflowRuns());
