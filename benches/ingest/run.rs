@@ -3,12 +3,17 @@
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use url::Url;
+
 use crate::common::harness::{self, Engine};
 use crate::common::measure::{self, cpu_seconds, number, percentile};
 use crate::common::send::{Sender, Signal};
 use crate::common::workload::Kind;
 use crate::contender::{Contender, Name};
 use crate::load::Load;
+
+/// The summary of a much larger one needs more memory than spanhouse gives it.
+const MAX_SUMMARISED_BUCKET: f64 = 2e6;
 
 pub struct Run {
     contender: Contender,
@@ -114,7 +119,7 @@ impl Run {
         self.count_usage();
         let (table, checksum) = self.contender.table_and_checksum();
         let merged = self.cpu[0] + self.cpu[1];
-        if table == "span_rows" {
+        if table == "span_rows" && largest_bucket(&database).await <= MAX_SUMMARISED_BUCKET {
             measure::wait_for_summaries(&database, self.items).await;
             self.count_usage();
         }
@@ -185,4 +190,9 @@ impl Run {
     pub async fn finish(self) {
         self.contender.finish().await;
     }
+}
+
+async fn largest_bucket(database: &Url) -> f64 {
+    let sizes = "SELECT count() FROM span_rows GROUP BY toStartOfFiveMinutes(start_time)";
+    number(database, &format!("{sizes} ORDER BY 1 DESC LIMIT 1")).await
 }
