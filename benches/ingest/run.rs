@@ -13,7 +13,7 @@ use crate::contender::{Contender, Name};
 use crate::load::Load;
 
 /// The summary of a much larger one needs more memory than spanhouse gives it.
-const MAX_SUMMARISED_BUCKET: f64 = 2e6;
+const MAX_SUMMARISED_BUCKET: f64 = 5e6;
 
 pub struct Run {
     contender: Contender,
