@@ -202,6 +202,9 @@ impl Store {
         }
         loop {
             sleep(CHECK_INTERVAL).await;
+            // `confirm` may end the session and then restore its claim. A write that came between
+            // would claim the same epoch, and lose it to this server's own earlier id.
+            let _turn = self.role.changing.lock().await;
             if let Some(session) = self.session() {
                 session.cache.unpin(self.journal.stored());
                 self.confirm(session.epoch).await.ok();
