@@ -26,6 +26,10 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0015_shared_text",
     "0016_summaries",
     "0017_documents",
+    "0018_vectors",
+    "0019_run_owners",
+    "0020_knowledge",
+    "0021_observability",
 ];
 
 /// The name and the definition of the one dictionary, which views read.

@@ -1,0 +1,1 @@
+-- Score events and feedback.
