@@ -8,6 +8,9 @@ use indexmap::IndexMap;
 
 use super::documents::{Collection, Document};
 use crate::config::routing::Routing;
+use crate::ingest::Pipeline;
+use crate::signals::logs::LogSignal;
+use crate::signals::metrics::MetricSignal;
 use crate::signals::spans::{SpanPipeline, SpanReader};
 use crate::state::{Error, OwnedTable, Request, Result, Select, Store, Writer};
 
@@ -78,6 +81,8 @@ pub struct Opening {
     domains: Domains,
     /// The write side and the read side of spans, for domains that keep their data there.
     pub spans: (Arc<SpanPipeline>, SpanReader),
+    pub logs: Arc<Pipeline<LogSignal>>,
+    pub metrics: Arc<Pipeline<MetricSignal>>,
 }
 
 impl Opening {
@@ -120,6 +125,8 @@ impl Domains {
         routing: Routing,
         stores: Vec<Store>,
         spans: (Arc<SpanPipeline>, SpanReader),
+        logs: Arc<Pipeline<LogSignal>>,
+        metrics: Arc<Pipeline<MetricSignal>>,
     ) -> Self {
         let domains = Self {
             registered: registered.to_vec(),
@@ -127,7 +134,12 @@ impl Domains {
             stores,
             open: IndexMap::new(),
         };
-        let mut opening = Opening { domains, spans };
+        let mut opening = Opening {
+            domains,
+            spans,
+            logs,
+            metrics,
+        };
         for domain in registered {
             (domain.open)(&mut opening);
         }

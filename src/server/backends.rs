@@ -14,6 +14,9 @@ use crate::config::routing::{DEFAULT_BACKEND, OBSERVABILITY};
 use crate::config::settings::{Ack, Settings};
 use crate::domains::documents::Document;
 use crate::domains::{Domains, Registration};
+use crate::ingest::Pipeline;
+use crate::signals::logs::LogSignal;
+use crate::signals::metrics::MetricSignal;
 use crate::signals::spans::{SpanPipeline, SpanReader};
 use crate::state::{Options, Record, Store};
 
@@ -88,9 +91,12 @@ impl Backends {
         &mut self,
         settings: &Settings,
         spans: (Arc<SpanPipeline>, SpanReader),
+        logs: Arc<Pipeline<LogSignal>>,
+        metrics: Arc<Pipeline<MetricSignal>>,
     ) -> Arc<Domains> {
         let (routing, stores) = (settings.domains.clone(), self.stores.clone());
-        let domains = Arc::new(Domains::open(&self.registered, routing, stores, spans));
+        let domains = Domains::open(&self.registered, routing, stores, spans, logs, metrics);
+        let domains = Arc::new(domains);
         let working = domains.clone();
         self.tasks.spawn(async move { working.work().await });
         domains

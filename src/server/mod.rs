@@ -108,7 +108,12 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
         logs.backlog().clone(),
         prices,
     );
-    let domains = backends.open_domains(settings, (spans.clone(), reader.clone()));
+    let domains = backends.open_domains(
+        settings,
+        (spans.clone(), reader.clone()),
+        logs.clone(),
+        points.clone(),
+    );
     let app = api::App {
         pipelines: pipelines.all().into(),
         spans: spans.clone(),
@@ -119,7 +124,7 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
             logs.backlog().clone(),
             spans.backlog().clone(),
         ),
-        metric_reader: MetricReader::new(&points),
+        metric_reader: MetricReader::new(&points, spans.backlog().clone()),
         recount,
         access: access.clone(),
         budget: budget.clone(),

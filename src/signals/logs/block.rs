@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use anyhow::ensure;
 use bytes::BufMut;
 use foldhash::HashSet;
 
@@ -29,12 +28,8 @@ pub fn encode(
 ) -> anyhow::Result<Piece<Encoded>> {
     let mut unread = VecDeque::new();
     for entry in entries {
-        let kind = entry.kind;
-        ensure!(
-            kind == Entry::OTLP,
-            "its kind, {kind}, is unknown to this version of spanhouse"
-        );
-        unread.push_back(Unread::new(entry.body, entry.received_micros));
+        let (request, identities) = entry.request()?;
+        unread.push_back(Unread::new(request, identities, entry.received_micros));
     }
     let encoder = Encoder {
         unread,

@@ -14,7 +14,12 @@ pub struct LogKey {
     pub time: u64,
     pub(super) request_hash: u64,
     /// Among all the records of its request, from 0.
-    pub(super) place: u32,
+    pub place: u32,
+}
+
+impl LogKey {
+    /// The `place` of a record that came with an id. Its `request_hash` is then the id's hash.
+    pub const IDENTIFIED: u32 = u32::MAX;
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -10,6 +10,7 @@ use bytes::{Buf, Bytes};
 use twox_hash::XxHash3_64;
 
 use super::key::LogKey;
+use crate::ingest::Identities;
 use crate::signals::attributes::shared::Shared;
 use crate::signals::spans::MAX_START_NANOS;
 use crate::wire::Fields;
@@ -36,22 +37,52 @@ impl Row {
 /// What is left to read of one request.
 pub struct Unread {
     groups: Peekable<Box<dyn Iterator<Item = Group> + Send>>,
+    keys: Keys,
+}
+
+/// Names the records of one request in turn.
+struct Keys {
     hash: u64,
+    identities: Identities,
     received_micros: u64,
     next_place: u32,
 }
 
 impl Unread {
-    pub fn new(request: Bytes, received_micros: u64) -> Self {
+    pub fn new(request: Bytes, identities: Identities, received_micros: u64) -> Self {
         // The hash is stored data: with another, a replay after an upgrade would show twice.
         let hash = XxHash3_64::oneshot(&request);
         let groups: Box<dyn Iterator<Item = Group> + Send> = Box::new(groups::groups(request));
         Self {
             groups: groups.peekable(),
-            hash,
-            received_micros,
-            next_place: 0,
+            keys: Keys {
+                hash,
+                identities,
+                received_micros,
+                next_place: 0,
+            },
         }
+    }
+}
+
+impl Keys {
+    /// The key and the time of receipt of the next record.
+    #[inline]
+    fn next(&mut self, time: u64) -> (LogKey, u64) {
+        let (request_hash, place, received) =
+            match self.identities.of_item(self.next_place as usize) {
+                Some(it) => (it.hash, LogKey::IDENTIFIED, it.received_micros),
+                None => (self.hash, self.next_place, self.received_micros),
+            };
+        self.next_place += 1;
+        (
+            LogKey {
+                time,
+                request_hash,
+                place,
+            },
+            received,
+        )
     }
 }
 
@@ -83,19 +114,15 @@ impl Run {
                 && let Some((_, record)) = fields.find(|(number, _)| *number == MEMBERS)
             {
                 let end = (group.fields.len() - fields.0.len()) as u32;
+                let (key, received_micros) = request.keys.next(time_of(record.bytes()));
                 run.rows.push(Row {
-                    key: LogKey {
-                        time: time_of(record.bytes()),
-                        request_hash: request.hash,
-                        place: request.next_place,
-                    },
-                    received_micros: request.received_micros,
+                    key,
+                    received_micros,
                     resource,
                     scope,
                     group: run.groups.len() as u32,
                     bytes: end - record.bytes().len() as u32..end,
                 });
-                request.next_place += 1;
             }
             let read = group.fields.len() - fields.0.len();
             run.groups.push(group.fields.clone());

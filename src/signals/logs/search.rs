@@ -109,9 +109,21 @@ impl LogReader {
         })
     }
 
+    /// The records that `clauses` pick. Those follow `WHERE`, and should hold [`Self::visible`].
+    pub async fn select(&self, clauses: Sql) -> Result<Vec<StoredLog>, Error> {
+        let columns = columns_of::<LogRow>();
+        let sql = sql!(
+            "SELECT {columns} FROM log_rows WHERE {clauses}",
+            columns,
+            clauses
+        );
+        let rows = self.clickhouse.fetch(self.clickhouse.select(sql)).await?;
+        Ok(blocking(|| stored::into_logs(rows)).await?)
+    }
+
     /// Waits for what was acknowledged, and gives the condition for the records that a search may
     /// see: those of the trace if one is named, and never a deleted trace's. `None` for no record.
-    async fn visible(&self, trace_id: Option<TraceId>) -> Result<Option<Sql>, Error> {
+    pub async fn visible(&self, trace_id: Option<TraceId>) -> Result<Option<Sql>, Error> {
         let deletions = self.span_backlog.wait_for_traces([ANY_DELETED_TRACE]);
         let Some(id) = trace_id else {
             tokio::try_join!(deletions, self.backlog.wait_for_all())?;

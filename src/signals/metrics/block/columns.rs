@@ -3,10 +3,10 @@
 use bytes::BufMut;
 
 use super::rows::{Head, MAX_TIME_NANOS, Row, Run};
-use crate::clickhouse::native::{Block, Dictionary, put_written};
+use crate::clickhouse::native::{Block, Dictionary, put_string, put_written};
 use crate::signals::attributes::documents;
 use crate::signals::metrics::point::{Point, exemplars_field};
-use crate::wire::metrics::{EXEMPLAR, metric, quantile, summary_point};
+use crate::wire::metrics::{EXEMPLAR, exemplar, metric, number_point, quantile, summary_point};
 use crate::wire::schema::Kind;
 use crate::wire::{Fields, packed};
 
@@ -52,6 +52,9 @@ pub fn block(mut run: Run) -> Block {
     }
     let mut block = Block::new(run.rows.len());
     block.dictionary("name", names);
+    if run.heads.iter().any(|head| head.identity.is_some()) {
+        add_identified(&mut block, &run);
+    }
     let heads = run.rows.iter().map(|row| &run.heads[row.head as usize]);
     let origins = heads.map(|head| (head.resource, head.scope));
     run.shared.add_to(&mut block, origins);
@@ -61,6 +64,23 @@ pub fn block(mut run: Run) -> Block {
     block.dictionary("labels", run.labels.column);
     values.add_to(&mut block);
     block
+}
+
+/// The columns that only points with an id fill. The trace is that of the point's exemplar.
+fn add_identified(block: &mut Block, run: &Run) {
+    let (mut receipts, mut trace_ids) = (Vec::new(), Vec::new());
+    for row in &run.rows {
+        let head = &run.heads[row.head as usize];
+        receipts.put_u64_le(head.identity.map_or(0, |it| it.received_micros));
+        let point = &head.points[row.place.start as usize..row.place.end as usize];
+        let trace_id = match head.identity {
+            Some(_) => Fields(Fields(point).get(number_point::EXEMPLARS)).get(exemplar::TRACE_ID),
+            None => &[],
+        };
+        put_string(&mut trace_ids, hex::encode(trace_id).as_bytes());
+    }
+    block.plain("received_micros", "UInt64", receipts);
+    block.plain("trace_id", "String", trace_ids);
 }
 
 #[derive(Default)]

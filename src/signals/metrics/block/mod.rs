@@ -4,8 +4,6 @@ mod columns;
 mod labels;
 mod rows;
 
-use anyhow::ensure;
-
 use crate::clickhouse::Insert;
 use crate::ingest::{Entry, Piece};
 pub use rows::MAX_TIME_NANOS;
@@ -17,10 +15,7 @@ pub fn encode(
     token: String,
     piece_bytes: usize,
 ) -> anyhow::Result<Piece<Option<Insert>>> {
-    for Entry { kind, .. } in &entries {
-        ensure!(*kind == Entry::OTLP, "a record has the unknown kind {kind}");
-    }
-    Ok(piece(Unread::new(entries), token, 0, piece_bytes))
+    Ok(piece(Unread::new(entries)?, token, 0, piece_bytes))
 }
 
 fn piece(mut unread: Unread, token: String, index: u32, most: usize) -> Piece<Option<Insert>> {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::labels::{self, Labels, chain};
 use crate::clickhouse::native::Dictionary;
-use crate::ingest::Entry;
+use crate::ingest::{Entry, Identity};
 use crate::signals::attributes::shared::Shared;
 use crate::signals::metrics::point::{Point, attributes_field};
 use crate::support::clock::NANOS_PER_SECOND;
@@ -45,22 +45,32 @@ struct Metric {
     /// What is left of the message that holds the points.
     points: Bytes,
     received_day: u16,
+    /// Of its one point, if that came with an id.
+    identity: Option<Identity>,
 }
 
 impl Unread {
-    pub fn new(entries: Vec<Entry>) -> Self {
-        let mut metrics = Box::new(entries.into_iter().flat_map(|entry| {
+    pub fn new(entries: Vec<Entry>) -> anyhow::Result<Self> {
+        let mut requests = Vec::new();
+        for entry in entries {
             let day = (entry.received_micros / MICROS_PER_DAY) as u16;
-            groups::groups(entry.body).flat_map(move |group| {
+            requests.push((entry.request()?, day));
+        }
+        let mut metrics = Box::new(requests.into_iter().flat_map(|((request, ids), day)| {
+            let metrics = groups::groups(request).flat_map(move |group| {
                 let read = move |fields| Metric::read(&group.resource, &group.scope, fields, day);
                 groups::each(group.fields, MEMBERS).filter_map(read)
+            });
+            metrics.enumerate().map(move |(index, metric)| Metric {
+                identity: ids.of_item(index),
+                ..metric
             })
         }));
-        Self {
+        Ok(Self {
             current: metrics.next(),
             metrics,
             twins: HashMap::default(),
-        }
+        })
     }
 
     pub fn has_more(&self) -> bool {
@@ -89,6 +99,7 @@ impl Metric {
             points: fields.slice_ref(data.fields),
             fields,
             received_day,
+            identity: None,
         })
     }
 }
@@ -105,6 +116,7 @@ pub struct Head {
     pub resource: u32,
     pub scope: u32,
     pub received_day: u16,
+    pub identity: Option<Identity>,
     pub points: Bytes,
 }
 
@@ -195,6 +207,9 @@ impl Run {
             let mut key = Key::new(name, chain(seed, &[&hash.to_le_bytes()]), &point);
             let seen = twins.entry([key.series, key.time, key.start]).or_default();
             (key.twin, *seen) = (*seen, *seen + 1);
+            if let Some(identity) = of.identity {
+                key.twin = identity.hash as u32;
+            }
             self.row_bytes += ROW_BYTES + list_bytes(of.kind, &point, bytes);
             let place = (end - bytes.len()) as u32..end as u32;
             self.rows.push(Row {
@@ -238,6 +253,7 @@ impl Run {
             resource,
             scope,
             received_day: of.received_day,
+            identity: of.identity,
             points: of.points.clone(),
         });
         (number, seed)

@@ -28,7 +28,7 @@ impl MetricReader {
         after: Option<Cursor>,
         limit: u32,
     ) -> Result<(Vec<StoredPoint>, Option<Cursor>)> {
-        self.backlog.wait_for_all().await?;
+        self.catch_up().await?;
         let rest = Sql::all(after.iter().map(Cursor::later));
         let mut rows = self.rows(filter, rest, limit + 1).await?;
         if rows.len() <= limit as usize {

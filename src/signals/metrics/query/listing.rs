@@ -21,7 +21,7 @@ pub struct Listed {
 impl MetricReader {
     /// A name is listed once for each kind and unit that it was sent with.
     pub async fn list(&self, filter: &Filter, paging: Paging) -> Result<Page<Listed>> {
-        self.backlog.wait_for_all().await?;
+        self.catch_up().await?;
         let keys = sql!("name, kind_name, is_monotonic, unit");
         let query = sql!(
             "SELECT name, toString(kind) AS kind_name, is_monotonic, unit,

@@ -6,13 +6,16 @@ use crate::clickhouse::{ClickHouse, Sql, sql};
 use crate::ingest::{AnyPipeline, Backlog};
 use crate::journal::NotStored;
 use crate::signals::metrics::block::MAX_TIME_NANOS;
-use crate::signals::spans::query::{Owner, Predicate, Reading, TimeRange, timestamp};
+use crate::signals::spans::ANY_DELETED_TRACE;
+use crate::signals::spans::query::{Owner, Predicate, Reading, TimeRange, deleted, timestamp};
 
 /// Every answer includes the writes that were acknowledged before the question.
 #[derive(Clone)]
 pub struct MetricReader {
     clickhouse: ClickHouse,
-    pub(super) backlog: Backlog,
+    backlog: Backlog,
+    /// Has the deletions of traces.
+    span_backlog: Backlog,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,11 +46,19 @@ pub struct Filter {
 }
 
 impl MetricReader {
-    pub fn new(pipeline: &AnyPipeline) -> Self {
+    pub fn new(pipeline: &AnyPipeline, span_backlog: Backlog) -> Self {
         Self {
             clickhouse: pipeline.clickhouse().clone(),
             backlog: pipeline.backlog().clone(),
+            span_backlog,
         }
+    }
+
+    /// Waits for the points and the deletions of traces that were acknowledged.
+    pub(super) async fn catch_up(&self) -> Result<()> {
+        let deletions = self.span_backlog.wait_for_traces([ANY_DELETED_TRACE]);
+        tokio::try_join!(deletions, self.backlog.wait_for_all())?;
+        Ok(())
     }
 
     pub(super) async fn fetch<Row: RowOwned + RowRead>(&self, sql: Sql) -> Result<Vec<Row>> {
@@ -61,7 +72,8 @@ impl Filter {
         let name = self.name.as_ref().map(|name| sql!("name = {name}", name));
         let service = self.service.as_ref();
         let service = service.map(|service| sql!("service = {service}", service));
-        let parts = [name, service, Some(during(self.range))];
+        let visible = sql!("trace_id NOT IN ({all})", all = deleted());
+        let parts = [name, service, Some(during(self.range)), Some(visible)];
         Sql::all(parts.into_iter().flatten().chain(attributes))
     }
 }

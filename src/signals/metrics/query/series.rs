@@ -55,7 +55,7 @@ pub struct Group {
 
 impl MetricReader {
     pub async fn series(&self, mut question: Question) -> Result<Answer> {
-        self.backlog.wait_for_all().await?;
+        self.catch_up().await?;
         let extent = self.extent(&question.filter).await?;
         let (first, last) = extent.unwrap_or_default();
         let range = &mut question.filter.range;
