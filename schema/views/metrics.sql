@@ -72,6 +72,7 @@ AS SELECT
     JSONExtract(CAST(scope, 'String'), 'attributes', 'Map(String, String)') AS scope_attributes,
     received_day
 FROM metric_rows AS r FINAL
+WHERE r.trace_id NOT IN (SELECT trace_id FROM deleted_traces)
 SETTINGS do_not_merge_across_partitions_select_final = 0
 COMMENT 'Each data point once, of all five kinds of metric';
 
@@ -115,6 +116,7 @@ SELECT
     temporality AS AggregationTemporality,
     is_monotonic AS IsMonotonic
 FROM metric_rows AS r FINAL
+WHERE r.trace_id NOT IN (SELECT trace_id FROM deleted_traces)
 SETTINGS do_not_merge_across_partitions_select_final = 0
 COMMENT 'Internal: the columns from which the otel_metrics views choose';
 

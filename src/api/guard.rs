@@ -18,7 +18,13 @@ use crate::access::{Access, Denied, Right};
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 pub const MCP_PATH: &str = "/mcp";
 /// A `POST` to these writes nothing.
-const READING_POSTS: [&str; 2] = ["/api/v1/message-search", MCP_PATH];
+const READING_POSTS: &[&str] = &[
+    "/api/v1/message-search",
+    "/api/v1/mastra/span-search",
+    "/api/v1/mastra/thread-search",
+    "/api/v1/mastra/span-aggregates",
+    MCP_PATH,
+];
 
 /// `None` if the route is public. A new route needs a token by default, without being listed here.
 pub fn right_for(method: &Method, path: &str) -> Option<Right> {

@@ -31,6 +31,11 @@ impl Arrivals {
         Arrival { micros, of: self }
     }
 
+    /// Makes every time from now on later than `micros`.
+    pub fn advance_past(&self, micros: u64) {
+        self.clock.advance_past(micros);
+    }
+
     /// The present time, once every request that was received before it is in the journal.
     pub async fn settled(&self) -> u64 {
         let now = self.begin(1).micros;

@@ -6,11 +6,13 @@
 //! - A record that cannot be encoded or stored does not stop the others.
 //! - At most one batch at a time takes more memory than an ordinary one.
 
+mod arrivals;
 mod backlog;
 mod dead_letters;
 mod entry;
 mod error;
 mod growth;
+mod identified;
 mod piece;
 mod pipeline;
 mod receipts;
@@ -20,11 +22,13 @@ mod signal;
 mod tests;
 mod writer;
 
+pub use arrivals::Arrivals;
 pub use backlog::Backlog;
 pub use dead_letters::{DeadLetter, dead_letter_dirs};
 pub use entry::Entry;
 pub use error::Error;
 pub use growth::{GrowthLimit, Outgrown};
+pub use identified::{Identities, Identity};
 pub use piece::Piece;
 pub use pipeline::{AnyPipeline, Pipeline, Unconnected};
 pub use receipts::ReceiptClock;

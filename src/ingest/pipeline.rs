@@ -9,11 +9,11 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::task::JoinError;
 
+use super::arrivals::Arrivals;
 use super::backlog::Backlog;
 use super::dead_letters::{DeadLetter, DeadLetters};
 use super::entry::Entry;
 use super::error::Error;
-use super::receipts::ReceiptClock;
 use super::retention;
 use super::signal::Signal;
 use super::writer::Writer;
@@ -42,7 +42,7 @@ pub struct AnyPipeline {
     backlog: Backlog,
     dead_letters: Arc<DeadLetters>,
     ack: Ack,
-    clock: ReceiptClock,
+    arrivals: Arrivals,
     upkeep: Mutex<()>,
 }
 
@@ -95,7 +95,7 @@ impl<S: Signal> Unconnected<S> {
             clickhouse,
             dead_letters: self.dead_letters,
             ack: settings.ack,
-            clock: ReceiptClock::default(),
+            arrivals: Arrivals::default(),
             upkeep: Mutex::default(),
         });
         let signal = self.signal;
@@ -137,8 +137,25 @@ impl AnyPipeline {
         if request.items == 0 {
             return Ok(());
         }
-        let entry = Entry::otlp(self.clock.next(), request.bytes.clone());
+        let arrival = self.arrivals.begin(1);
+        let entry = Entry::otlp(arrival.micros, request.bytes.clone());
         self.write(entry, &request.trace_ids).await
+    }
+
+    /// Like [`Self::accept`], with an id for each item. Logs and metrics take such requests.
+    pub async fn accept_identified(&self, request: &Request, ids: &[String]) -> Result<(), Error> {
+        if request.items == 0 {
+            return Ok(());
+        }
+        let arrival = self.arrivals.begin(ids.len());
+        let entry = Entry::identified(arrival.micros, ids, &request.bytes);
+        self.write(entry, &request.trace_ids).await
+    }
+
+    /// A time of receipt. What was accepted up to it is in the backlog or stored, and all that this
+    /// server accepts from now on is later.
+    pub async fn settled_micros(&self) -> u64 {
+        self.arrivals.settled().await
     }
 
     /// Resolves when the entry may be acknowledged. Readers of `trace_ids` will wait for it.

@@ -146,7 +146,7 @@ impl Store {
 
     /// Waits until ClickHouse has the writes to these groups, or to the whole table.
     /// False if the groups are known to be empty.
-    async fn catch_up(&self, table: &str, groups: &Option<Vec<String>>) -> Result<bool> {
+    pub async fn catch_up(&self, table: &str, groups: &Option<Vec<String>>) -> Result<bool> {
         let Some(session) = self.session() else {
             self.wait_stored(self.journal.acknowledged()).await?;
             return Ok(true);

@@ -20,42 +20,28 @@ import {
   type ListTracesResponse,
   listBranchesArgsSchema,
   listTracesArgsSchema,
-  ObservabilityStorage,
+  type ObservabilityStorage,
+  type PruneOptions,
+  type PruneResult,
+  type RetentionTablesDescriptor,
   type SpanRecord,
-  type TraceSpan,
   toTraceSpan,
   type UpdateSpanArgs,
 } from '@mastra/core/storage';
-import { Connection, type Page, type SpanhouseOptions } from './connection.js';
-import { invalid } from './errors.js';
-import { pageQuery, path, type Query, reader, toJson, undefinedKeys, type Wire } from './wire.js';
+import type { Page } from './connection.js';
+import type { Policies } from './documents.js';
+import { ObservabilityQueries } from './observability/queries.js';
+import { prune, RETENTION } from './observability/retention.js';
+import { batches, pageQuery, path, type Query, reader, undefinedKeys, type Wire } from './wire.js';
 
 type ListArgs = ReturnType<typeof listTracesArgsSchema.parse>;
 type Range = NonNullable<ListArgs['filters']>['startedAt'];
 
 const SPANS = '/mastra/spans';
-/** In characters, and well below the server's default limit on a request. */
-const BATCH_SIZE = 4_000_000;
 /** Longer lists of ids would not fit a URL, so the whole trace is read instead. */
 const MAX_IDS_IN_QUERY = 500;
 
 const readSpan = reader<SpanRecord>({ dates: ['startedAt', 'endedAt'] });
-
-/** JSON arrays that hold all of `spans`, in order. */
-function* batches(spans: object[]): Generator<string> {
-  let batch: string[] = [];
-  let size = 0;
-  for (const span of spans) {
-    const json = toJson(span);
-    if (batch.length > 0 && size + json.length > BATCH_SIZE) {
-      yield `[${batch.join()}]`;
-      [batch, size] = [[], 0];
-    }
-    batch.push(json);
-    size += json.length;
-  }
-  if (batch.length > 0) yield `[${batch.join()}]`;
-}
 
 /** Mastra's exporter gives `undefined` for a payload that the span no longer has. */
 function emptied(updates: object): Record<string, null> {
@@ -72,20 +58,20 @@ function rangeQuery(name: 'started' | 'ended', range: Range): Query {
 }
 
 /** Traces, in the same table as those that arrive over OTLP. */
-export class SpanhouseObservability extends ObservabilityStorage {
-  readonly #api: Connection;
-
-  constructor(options: SpanhouseOptions) {
-    super();
-    this.#api = new Connection(options);
-  }
+export class SpanhouseObservability extends ObservabilityQueries {
+  static override readonly retentionTables: RetentionTablesDescriptor = RETENTION;
 
   async close(): Promise<void> {
-    this.#api.close();
+    this.api.close();
   }
 
-  override dangerouslyClearAll(): Promise<void> {
-    return this.#api.write('DELETE', SPANS, { query: { all: true } });
+  override async dangerouslyClearAll(): Promise<void> {
+    await this.api.write('DELETE', SPANS, { query: { all: true } });
+    await super.dangerouslyClearAll();
+  }
+
+  override prune(policies: Policies, options?: PruneOptions): Promise<PruneResult[]> {
+    return prune(this.api, policies, options);
   }
 
   override get persistenceLocation(): 'remote' {
@@ -105,8 +91,7 @@ export class SpanhouseObservability extends ObservabilityStorage {
   }
 
   override async batchCreateSpans({ records }: BatchCreateSpansArgs): Promise<void> {
-    for (const spans of batches(records))
-      await this.#api.write('POST', SPANS, { body: `{"spans":${spans}}` });
+    for (const spans of batches(records)) await this.api.write('POST', SPANS, { body: `{"spans":${spans}}` });
   }
 
   override updateSpan(args: UpdateSpanArgs): Promise<void> {
@@ -134,23 +119,25 @@ export class SpanhouseObservability extends ObservabilityStorage {
     const replies: BatchUpdateUnendedSpansResponse[] = [];
     for (const spans of batches(patches)) {
       replies.push(
-        await this.#api.call('PATCH', SPANS, { body: `{"spans":${spans},"onlyRunning":${onlyRunning}}` }),
+        await this.api.call('PATCH', SPANS, { body: `{"spans":${spans},"onlyRunning":${onlyRunning}}` }),
       );
     }
     return { updated: replies.flatMap(reply => reply.updated) };
   }
 
-  override async batchDeleteTraces(args: BatchDeleteTracesArgs): Promise<void> {
-    this.assertUnscopedBatchDeleteTraces(args);
-    await this.#api.write('DELETE', '/mastra/traces', { body: { id: args.traceIds } });
+  override batchDeleteTraces({
+    traceIds: id,
+    organizationId,
+    resourceId,
+  }: BatchDeleteTracesArgs): Promise<void> {
+    return this.api.write('DELETE', '/mastra/traces', { body: { id, organizationId, resourceId } });
   }
 
   #spansOf(traceId: string, query?: Query): Promise<SpanRecord[] | null> {
-    return this.#api.find(
-      path`/mastra/traces/${traceId}`,
-      ({ spans }) => (spans as Wire[]).map(readSpan),
-      query,
-    );
+    return this.api.find(path`/mastra/traces/${traceId}`, ({ spans }) => (spans as Wire[]).map(readSpan), {
+      ...query,
+      otlp: true,
+    });
   }
 
   override async getSpan({ traceId, spanId }: GetSpanArgs): Promise<GetSpanResponse | null> {
@@ -193,15 +180,22 @@ export class SpanhouseObservability extends ObservabilityStorage {
     const wanted = parsed.filters?.spanType;
     const types = BRANCH_SPAN_TYPES.filter(type => wanted === undefined || type === wanted);
     // A type that starts no branch must match nothing, and no span has the empty type.
-    const { spans, pagination } = await this.#list(parsed, { spanType: types.length > 0 ? types : '' });
-    return { branches: spans, pagination };
+    const { spans, ...place } = await this.#list(parsed, { spanType: types.length > 0 ? types : '' });
+    return { branches: spans, ...place };
   }
 
-  #list({ mode, filters, pagination, orderBy }: ListArgs, which: Query): Promise<Page<'spans', TraceSpan>> {
-    if (mode === 'delta') throw invalid('spanhouse does not offer delta polling: list by page');
+  async #list(
+    { mode, filters, pagination, orderBy, after, limit }: ListArgs,
+    which: Query,
+  ): Promise<ListTracesResponse> {
     const { startedAt, endedAt, hasChildError: traceHasError, tags: tag, ...fields } = filters ?? {};
     const ranges = { ...rangeQuery('started', startedAt), ...rangeQuery('ended', endedAt) };
-    const query = { ...fields, ...ranges, traceHasError, tag, ...pageQuery(pagination, orderBy), ...which };
-    return this.#api.list(SPANS, 'spans', span => toTraceSpan(readSpan(span)), query);
+    // The first poll only asks for a cursor.
+    const part = mode === 'delta' ? { after, perPage: after ? limit : 0 } : pageQuery(pagination, orderBy);
+    const query = { ...fields, ...ranges, traceHasError, tag, ...part, ...which };
+    const page = await this.api.call<Page<'spans', Wire> & { cursor: string }>('GET', SPANS, { query });
+    const [spans, deltaCursor] = [page.spans.map(span => toTraceSpan(readSpan(span))), page.cursor];
+    if (mode !== 'delta') return { spans, pagination: page.pagination, deltaCursor };
+    return { spans, delta: { limit, hasMore: page.pagination.hasMore && Boolean(after) }, deltaCursor };
   }
 }

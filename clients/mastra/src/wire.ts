@@ -56,6 +56,25 @@ export function toJson(value: unknown): string {
   }
 }
 
+/** In characters, and well below the server's default limit on a request. */
+const BATCH_SIZE = 4_000_000;
+
+/** JSON arrays that hold all of `records`, in order. */
+export function* batches(records: object[]): Generator<string> {
+  let batch: string[] = [];
+  let size = 0;
+  for (const record of records) {
+    const json = toJson(record);
+    if (batch.length > 0 && size + json.length > BATCH_SIZE) {
+      yield `[${batch.join()}]`;
+      [batch, size] = [[], 0];
+    }
+    batch.push(json);
+    size += json.length;
+  }
+  if (batch.length > 0) yield `[${batch.join()}]`;
+}
+
 /** JSON cannot say `undefined`, which in a patch removes the key. */
 export function undefinedKeys(patch: object | undefined): string[] | undefined {
   const keys = Object.entries(patch ?? {}).flatMap(([key, value]) => (value === undefined ? [key] : []));

@@ -63,7 +63,7 @@ describe('the same calls on the in-memory store', () => {
   }
 
   test('every listed difference is real, and every method that both have was called', () => {
-    assert.deepEqual([...unseen, ...uncalled], ['prune']);
+    assert.deepEqual([...unseen, ...uncalled], []);
   });
 });
 

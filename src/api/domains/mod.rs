@@ -8,6 +8,7 @@ mod inputs;
 mod joins;
 mod memory;
 mod observability;
+mod observability_events;
 mod operations;
 mod outputs;
 mod registered;

@@ -53,6 +53,7 @@ pub fn routes() -> Vec<Route> {
     for (domain, routes) in DOMAINS {
         all.extend(routes().into_iter().map(|route| route.tag(domain.name)));
     }
+    all.extend(super::observability_events::routes());
     all.extend(documents::routes());
     all.extend(joins::routes());
     all.extend(operations::routes());

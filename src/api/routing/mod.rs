@@ -13,5 +13,5 @@ mod route;
 
 pub use call::{Call, escape_segment, unescape_id};
 pub use description::{Description, object_of};
-pub use handler::{Input, Output};
+pub use handler::{Input, Output, Target};
 pub use route::{Route, delete, get, patch, post, put, router};

@@ -51,4 +51,5 @@ pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
     "observational_memory",
     "editor",
     "documents",
+    "observability",
 ];

@@ -8,8 +8,9 @@
 use sha2::{Digest, Sha256};
 
 use crate::signals::spans::TraceId;
+use crate::signals::spans::query::{Owner, Predicate, Test};
 use crate::state::json::{self, Object};
-use crate::state::{Error, Result};
+use crate::state::{Error, Result, Time};
 
 const PREFIX: &str = "mastra.span.";
 pub const OTHER: &str = "mastra.span.other";
@@ -83,6 +84,16 @@ pub fn attribute(field: &str) -> String {
         "spanType" => format!("{PREFIX}type"),
         _ => format!("{PREFIX}{field}"),
     }
+}
+
+/// One of [`TEXTS`] has this value.
+pub fn has(field: &str, value: &str) -> Predicate {
+    Predicate::Attribute(Owner::Span, attribute(field), Test::equals(value))
+}
+
+/// For a bound of a range.
+pub fn nanos(Time(millis): Time) -> u64 {
+    millis.max(0).cast_unsigned().saturating_mul(1_000_000)
 }
 
 pub fn field(attribute: &str) -> Option<&str> {

@@ -109,6 +109,24 @@ impl MastraRow {
         record.merge(other);
         record
     }
+
+    /// The record for a list. Of its payloads, only those stay from which a preview must be made.
+    pub fn summary(&self) -> Object {
+        let mut record = self.record();
+        let details = Object::or_empty(record.get("attributes"));
+        for name in ["model", "provider"] {
+            if let (None, Some(older)) = (record.get(name), fields::text(&details, name)) {
+                record.set(name, to_json(older));
+            }
+        }
+        for name in HEAVY {
+            let is_previewed = matches!(*name, "input" | "output");
+            if !is_previewed || record.get(&format!("{name}Preview")).is_some() {
+                record.take(name);
+            }
+        }
+        record
+    }
 }
 
 /// A payload is JSON, unless masking has replaced it.

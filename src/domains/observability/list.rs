@@ -1,10 +1,16 @@
 //! Pages of Mastra's spans, and its filters as a predicate.
 
+use foldhash::HashMap;
+
 use super::conventions::{metadata_attribute, operation};
+use super::delta::Watermark;
 use super::fields::{self, SpanKey, TERMS, TEXTS, member_terms};
 use super::from_row::MastraRow;
-use super::store::{Observability, StoredSpans};
-use crate::signals::spans::query::{Column, Flag, Operator, Owner, Predicate, SpanOrder, Test};
+use super::store::Observability;
+use super::trace::StoredSpans;
+use crate::signals::spans::query::{
+    Column, Flag, Listed, Operator, Owner, Predicate, SpanOrder, Test,
+};
 use crate::state::{
     self, Arguments, Error, Listing, Object, Paging, Param, Parameter, Position, Result, Time,
     choice, json, params,
@@ -32,6 +38,8 @@ params! {
         metadata: Vec<Object>,
         scope: Vec<Object>,
         tag: Vec<String>,
+        /// An answer's `cursor`. Asks for what was saved since, in that order.
+        after: Option<String>,
         paging: Paging<SpanOrders>,
     }
 }
@@ -71,8 +79,14 @@ const STATUS_UNSET: u64 = 0;
 const STATUS_OK: u64 = 1;
 const STATUS_ERROR: u64 = 2;
 
+pub struct SpanList {
+    pub spans: StoredSpans,
+    pub position: Position,
+    pub cursor: String,
+}
+
 impl Observability {
-    pub async fn list_spans(&self, query: SpanQuery) -> Result<(StoredSpans, Position)> {
+    pub async fn list_spans(&self, query: SpanQuery) -> Result<SpanList> {
         let paging = &query.paging;
         let (offset, size) = (paging.offset(), paging.size());
         if size > MAX_PER_PAGE {
@@ -80,26 +94,35 @@ impl Observability {
             return Err(Error::invalid("perPage", reason));
         }
         let descending = paging.is_descending();
-        let order = match paging.order.member == ENDED_AT.member {
+        let mut order = match paging.order.member == ENDED_AT.member {
             true => SpanOrder::End { descending },
             false => SpanOrder::Start { descending },
         };
-        let found = self
-            .reader
-            .list(&predicate(&query), order, offset, size)
-            .await?;
-        let place = |row: &MastraRow| {
-            let SpanKey { trace_id, span_id } = row.key();
-            found
-                .keys
-                .iter()
-                .position(|key| *key == (trace_id, span_id))
-        };
-        let mut rows = MastraRow::winners(found.copies);
-        rows.retain(|row| place(row).is_some());
-        rows.sort_by_key(place);
-        let position = paging.position(Some(found.total), paging.end() < found.total);
-        Ok((StoredSpans(rows), position))
+        let (mut wanted, head) = (predicate(&query), Watermark::head(&self.saves).await);
+        if let Some(after) = &query.after {
+            wanted = wanted.and(Watermark::parse(after)?.until(head));
+            order = SpanOrder::Received;
+        }
+        let (listed, total) = self.reader.list(&wanted, order, offset, size).await?;
+        let has_more = paging.end() < total;
+        let is_cut_short = has_more && query.after.is_some();
+        Ok(SpanList {
+            spans: StoredSpans::of(self.listed_rows(&listed).await?),
+            position: paging.position(Some(total), has_more),
+            cursor: head
+                .or_at(listed.last().filter(|_| is_cut_short))
+                .to_string(),
+        })
+    }
+
+    /// The current copies, in the order given.
+    pub(super) async fn listed_rows(&self, listed: &[Listed]) -> Result<Vec<MastraRow>> {
+        let rows = MastraRow::winners(self.reader.copies_of_listed(listed).await?);
+        let mut rows: HashMap<_, _> = rows.into_iter().map(|row| (row.key(), row)).collect();
+        let take = |&Listed {
+                        trace_id, span_id, ..
+                    }| rows.remove(&SpanKey { trace_id, span_id });
+        Ok(listed.iter().filter_map(take).collect())
     }
 }
 
@@ -160,11 +183,8 @@ fn on_status(query: &SpanQuery) -> Vec<Predicate> {
 fn on_fields(query: &SpanQuery) -> Vec<Predicate> {
     let mut parts = Vec::new();
     for (name, values) in &query.texts.0 {
-        let key = fields::attribute(name);
         parts.push(Predicate::any(
-            values
-                .iter()
-                .map(|value| attribute(&key, Test::equals(value))),
+            values.iter().map(|value| fields::has(name, value)),
         ));
         if *name == "spanType" {
             parts.push(

@@ -2,11 +2,20 @@
 //! sent over OTLP.
 
 mod conventions;
+mod deletes;
+mod delta;
+pub mod events;
 mod fields;
+mod foreign;
 mod from_row;
 mod list;
 mod locks;
+pub mod search;
 mod store;
+mod tenant;
 mod to_otlp;
+mod trace;
 
-pub use store::{NewSpans, Observability, SpanUpdates, StoredSpans, Updated};
+pub use list::SpanList;
+pub use store::{NewSpans, Observability, SpanUpdates, Updated};
+pub use trace::StoredSpans;

@@ -1,30 +1,26 @@
-//! Saving, updating, reading and deleting Mastra's spans.
+//! Saving and updating Mastra's spans.
 //!
-//! An update reads a span and writes it back whole, so saves and updates lock their spans. Deletes
-//! need no lock, because a tombstone hides earlier and later copies alike, and nor do copies sent
-//! over OTLP, which never outrank Mastra's.
+//! An update reads a span and writes it back whole, so saves and updates lock their spans. Copies
+//! sent over OTLP need no lock, since they never outrank Mastra's.
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::fields::{self, SpanKey};
-use super::from_row::MastraRow;
+use super::events::Events;
+use super::fields::SpanKey;
 use super::locks::{SpanGuard, SpanLocks};
 use super::to_otlp::{self, MastraSpan};
 use crate::config::routing::OBSERVABILITY;
 use crate::domains::{Domain, Opening};
-use crate::ingest::{self, ReceiptClock, Signal};
-use crate::signals::spans::query::{Column, Flag, MAX_WHOLE_SPANS, Predicate, ReadError};
-use crate::signals::spans::{SpanEntry, SpanPipeline, SpanReader, TraceId};
-use crate::state::json::{self, Object};
-use crate::state::{Error, Id, OwnedTable, Result, Store, params};
+use crate::ingest::{self, Arrivals, Signal};
+use crate::signals::spans::query::{Column, Flag, Predicate, ReadError};
+use crate::signals::spans::{SpanEntry, SpanPipeline, SpanReader};
+use crate::state::{Error, Object, OwnedTable, Result, Store};
 use crate::support::work::sized_work;
 use crate::wire::{Request, Traces};
 
-const MAX_DELETED_TRACES: usize = 1000;
-const FROM_MASTRA: Predicate = Predicate::Is(Flag::FromMastra);
+pub(super) const FROM_MASTRA: Predicate = Predicate::Is(Flag::FromMastra);
 
 impl From<ingest::Error> for Error {
     fn from(error: ingest::Error) -> Self {
@@ -45,24 +41,26 @@ impl From<ReadError> for Error {
 }
 
 pub struct Observability {
-    pipeline: Arc<SpanPipeline>,
+    pub events: Events,
+    pub(super) pipeline: Arc<SpanPipeline>,
     pub(super) reader: SpanReader,
+    /// Separate from the pipeline's, since an update may advance its clock into the future.
+    pub(super) saves: Arc<Arrivals>,
     locks: Arc<SpanLocks>,
-    /// Separate from the pipeline's clock, since an update may advance it into the future.
-    clock: ReceiptClock,
 }
 
 impl Domain for Observability {
     const NAME: &str = OBSERVABILITY;
-    const TABLES: &[OwnedTable] = &[];
+    const TABLES: &[OwnedTable] = Events::TABLES;
 
-    fn open(_: Store, opening: &mut Opening) -> Self {
+    fn open(store: Store, opening: &mut Opening) -> Self {
         let (pipeline, reader) = opening.spans.clone();
         Self {
             pipeline,
             reader,
             locks: Arc::default(),
-            clock: ReceiptClock::default(),
+            saves: Arc::default(),
+            events: Events::open(store, opening),
         }
     }
 }
@@ -79,32 +77,6 @@ pub struct SpanUpdates {
 
 /// The `traceId` and `spanId` of each span that was changed, as the caller spelled them.
 pub struct Updated(pub Vec<Object>);
-
-pub struct StoredSpans(pub(super) Vec<MastraRow>);
-
-impl StoredSpans {
-    /// An array of the spans, as Mastra sent them.
-    pub fn to_json(&self) -> Bytes {
-        sized_work(self.0.iter().map(MastraRow::weight).sum(), || {
-            json::array(self.0.iter().map(|row| row.record().to_json()))
-        })
-    }
-}
-
-params! {
-    pub struct TracePart {
-        span_id: Vec<String>,
-        root: Option<bool>,
-        /// Leaves the payloads out.
-        light: Option<bool>,
-    }
-}
-
-params! {
-    pub struct Confirmation {
-        all: Option<bool>,
-    }
-}
 
 impl Observability {
     /// Saving a span again replaces it, except that a running copy never replaces an ended one.
@@ -151,7 +123,7 @@ impl Observability {
         // The copy that was read may be from another server's clock, or from before ours stepped
         // back. This update must outrank it, and later saves must outrank this update.
         for row in changed.keys().filter_map(|key| stored.get(key)) {
-            self.clock.advance_past(row.received_micros());
+            self.saves.advance_past(row.received_micros());
         }
         self.write(changed.into_values().collect(), guard).await?;
         Ok(Updated(updated))
@@ -174,86 +146,18 @@ impl Observability {
                 request.findings.message::<Traces>(),
             ));
         }
-        let entry = SpanEntry::MastraSpans(request.bytes).received_at(self.clock.next());
-        let pipeline = self.pipeline.clone();
+        let (pipeline, saves) = (self.pipeline.clone(), self.saves.clone());
         // The journal completes the write even if the caller disconnects, so a task holds the lock
         // until then.
         let written = tokio::spawn(async move {
-            let _guard = guard;
+            let (_guard, arrival) = (guard, saves.begin(1));
+            let entry = SpanEntry::MastraSpans(request.bytes).received_at(arrival.micros);
             pipeline.write(entry, &request.trace_ids).await
         });
         let written = written
             .await
             .map_err(|error| Error::Unavailable(error.to_string()))?;
         Ok(written?)
-    }
-
-    /// The spans of a trace in the order of their start, or those of them that `part` names.
-    pub async fn trace(&self, trace_id: Id, part: TracePart) -> Result<StoredSpans> {
-        let trace_ids = [fields::trace_id(&trace_id)];
-        let mut wanted = Vec::from_iter(part.span_id.iter().map(|id| fields::span_id(id)));
-        let TracePart { root, light, .. } = part;
-        if wanted.is_empty() && root == Some(true) {
-            // Only their ids are taken from this read, since a later copy may have gained a parent.
-            let roots = self
-                .mastra_rows(&trace_ids, Predicate::Is(Flag::MastraRoot))
-                .await?;
-            wanted.extend(roots.iter().map(|row| row.key().span_id));
-        }
-        let narrowing = match wanted.is_empty() && root != Some(true) {
-            true => Predicate::TRUE,
-            false => Column::SpanId.one_of(wanted),
-        };
-        let mut rows = self.mastra_rows(&trace_ids, narrowing).await?;
-        if rows.is_empty() && !self.reader.has_copy(trace_ids[0], &FROM_MASTRA).await? {
-            return Err(Error::NotFound("trace"));
-        }
-        rows.retain(|row| root.is_none_or(|root| root == row.is_root()));
-        rows.sort_by_key(MastraRow::start_order);
-        if light == Some(true) {
-            rows.iter_mut().for_each(MastraRow::drop_payloads);
-        }
-        Ok(StoredSpans(rows))
-    }
-
-    async fn mastra_rows(
-        &self,
-        trace_ids: &[TraceId],
-        narrowing: Predicate,
-    ) -> Result<Vec<MastraRow>> {
-        let wanted = FROM_MASTRA.and(narrowing);
-        let rows = self
-            .reader
-            .copies(trace_ids, &wanted, MAX_WHOLE_SPANS)
-            .await?;
-        let why = "these spans are too many for one answer: GET /mastra/spans?traceId=… lists them in pages";
-        Ok(MastraRow::winners(
-            rows.ok_or_else(|| Error::TooLarge(why.into()))?,
-        ))
-    }
-
-    pub async fn delete_traces(&self, ids: Vec<Id>) -> Result<()> {
-        if ids.len() > MAX_DELETED_TRACES {
-            let reason = format!("takes at most {MAX_DELETED_TRACES} values");
-            return Err(Error::invalid("id", reason));
-        }
-        let deletes = ids
-            .iter()
-            .map(|id| self.pipeline.delete_trace(fields::trace_id(id)));
-        for deleted in futures_util::future::join_all(deletes).await {
-            deleted?;
-        }
-        Ok(())
-    }
-
-    /// Deletes every trace that holds a span of Mastra's.
-    pub async fn delete_all_traces(&self, confirmation: Confirmation) -> Result<()> {
-        if confirmation.all != Some(true) {
-            let reason = "must be true, since this deletes every trace of Mastra's";
-            return Err(Error::invalid("all", reason));
-        }
-        self.reader.delete_matching(&FROM_MASTRA).await?;
-        Ok(self.pipeline.note_deletions().await?)
     }
 }
 

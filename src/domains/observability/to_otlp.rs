@@ -15,8 +15,8 @@ use crate::state::json::{self, NULL, Object, to_json};
 use crate::state::{Error, Result, Time};
 
 /// As Mastra's OTLP exporter names an app that gave no name.
-const UNNAMED_SERVICE: &str = "mastra-service";
-const SCOPE: &str = "mastra";
+pub const UNNAMED_SERVICE: &str = "mastra-service";
+pub const SCOPE: &str = "mastra";
 pub const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// A span whose required fields have been checked.

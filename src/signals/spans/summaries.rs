@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use bytes::BufMut;
 use foldhash::{HashMap, HashSet};
 
-use super::block::BUCKET_SECONDS;
+use super::block::{BUCKET_SECONDS, received_day};
 use super::notes;
 use super::query::{Bucket, Predicate, bucket_sizes, note_changes, summarise_buckets};
 use crate::clickhouse::native::Block;
@@ -60,7 +60,7 @@ impl Changes {
         buckets
             .iter()
             .for_each(|it| starts.put_u32_le(it * BUCKET_SECONDS));
-        let today = (now / 86_400_000_000) as u16;
+        let today = received_day(now);
         block.plain("bucket", "UInt32", starts);
         block.plain("writer", "UInt64", self.writer.to_le_bytes().repeat(count));
         block.plain("changed_micros", "UInt64", now.to_le_bytes().repeat(count));

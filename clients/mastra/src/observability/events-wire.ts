@@ -8,7 +8,7 @@ import {
   metricRecordSchema,
   scoreRecordSchema,
 } from '@mastra/core/storage';
-import { type Query, reader, toJson, type Wire } from '../wire.js';
+import { type Query, reader, type Wire } from '../wire.js';
 
 export type Kind = 'logs' | 'metrics' | 'scores' | 'feedback';
 
@@ -29,8 +29,6 @@ export interface Filters {
   tags?: string[];
 }
 
-/** In characters, and well below the server's default limit on a request. */
-const BATCH_SIZE = 4_000_000;
 /** An empty list would vanish from a URL, and so match everything. */
 const NO_SUCH_VALUE = '\0';
 
@@ -48,22 +46,6 @@ export const READ: Record<Kind, (event: Wire) => Wire> = {
   scores: readerOf(scoreRecordSchema, 'scoreSource'),
   feedback: readerOf(feedbackRecordSchema, 'feedbackSource'),
 };
-
-/** JSON arrays that hold all of `records`, in order. */
-export function* batches(records: object[]): Generator<string> {
-  let batch: string[] = [];
-  let size = 0;
-  for (const record of records) {
-    const json = toJson(record);
-    if (batch.length > 0 && size + json.length > BATCH_SIZE) {
-      yield `[${batch.join()}]`;
-      [batch, size] = [[], 0];
-    }
-    batch.push(json);
-    size += json.length;
-  }
-  if (batch.length > 0) yield `[${batch.join()}]`;
-}
 
 /** The id is made here, so that a retry of the request has the same one. */
 export function withId(kind: Kind, event: Wire): Wire {

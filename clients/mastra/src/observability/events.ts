@@ -2,11 +2,9 @@ import { MastraError } from '@mastra/core/error';
 import * as core from '@mastra/core/storage';
 import { Connection, type SpanhouseOptions } from '../connection.js';
 import { hasCode } from '../errors.js';
-import { pageQuery, path, type Query, type Wire } from '../wire.js';
+import { batches, pageQuery, path, type Query, type Wire } from '../wire.js';
 import { Analysis, type Question } from './events-analytics.js';
-import { EVENT_RETENTION, pruneEvents } from './events-retention.js';
 import {
-  batches,
   type Filters,
   feedbackToWire,
   filterQuery,
@@ -58,8 +56,6 @@ function renamed(error: unknown, code: string, id: Uppercase<string>): unknown {
 
 /** The logs, metrics, score events and feedback of Mastra's observability domain. */
 export class ObservabilityEvents extends core.ObservabilityStorage {
-  static override readonly retentionTables: core.RetentionTablesDescriptor = EVENT_RETENTION;
-
   readonly #api: Connection;
 
   constructor(options: SpanhouseOptions) {
@@ -78,13 +74,6 @@ export class ObservabilityEvents extends core.ObservabilityStorage {
 
   override dangerouslyClearAll(): Promise<void> {
     return this.#api.write('DELETE', EVENTS, { query: { all: true } });
-  }
-
-  override prune(
-    policies: Record<string, core.TableRetentionPolicy>,
-    options?: core.PruneOptions,
-  ): Promise<core.PruneResult[]> {
-    return pruneEvents(this.#api, policies, options);
   }
 
   override batchCreateLogs({ logs }: core.BatchCreateLogsArgs): Promise<void> {

@@ -50,7 +50,7 @@ impl Events {
         self.catch_up(Kind::Feedback).await
     }
 
-    pub(super) async fn catch_up(&self, kind: Kind) -> Result<()> {
+    pub async fn catch_up(&self, kind: Kind) -> Result<()> {
         match kind {
             Kind::Logs => self.logs.backlog().wait_for_all().await?,
             Kind::Metrics => self.metrics.backlog().wait_for_all().await?,

@@ -14,10 +14,13 @@ mod metrics;
 mod records;
 mod removal;
 mod save;
+mod usage;
 
 pub use aggregate::{Aggregates, Values};
 pub use domain::Events;
 pub use kind::Kind;
 pub use list::{EventPage, NewEvents};
-pub use removal::Deleted;
+pub use records::{Feedback, ScoreEvent};
+pub use removal::{Confirmation, Deleted, Oldest};
 pub use save::SentEvents;
+pub use usage::usage;

@@ -39,6 +39,18 @@ params! {
     }
 }
 
+impl Oldest {
+    /// The cutoff, and the limit, which may be up to `most`.
+    pub fn within(&self, most: u64) -> Result<(Time, u64)> {
+        let required = || Error::invalid("before", "is required");
+        let limit = self.limit.unwrap_or(most);
+        if !(1..=most).contains(&limit) {
+            return Err(Error::invalid("limit", format!("must be from 1 to {most}")));
+        }
+        Ok((self.before.ok_or_else(required)?, limit))
+    }
+}
+
 impl Events {
     /// Skips an id that no event of the tenant has.
     pub async fn delete(&self, request: Request, kind: Kind, chosen: Chosen) -> Result<Deleted> {
@@ -63,18 +75,10 @@ impl Events {
 
     /// Deletes the oldest of Mastra's events, by their own times.
     pub async fn prune(&self, request: Request, kind: Kind, oldest: Oldest) -> Result<Deleted> {
-        let cutoff = oldest
-            .before
-            .ok_or_else(|| Error::invalid("before", "is required"))?;
-        let most = if kind.is_state() {
-            MAX_PRUNED_RECORDS
-        } else {
-            MAX_PRUNED_ROWS
-        };
-        let limit = oldest.limit.unwrap_or(most);
-        if !(1..=most).contains(&limit) {
-            return Err(Error::invalid("limit", format!("must be from 1 to {most}")));
-        }
+        let (cutoff, limit) = oldest.within(match kind.is_state() {
+            true => MAX_PRUNED_RECORDS,
+            false => MAX_PRUNED_ROWS,
+        })?;
         let is_old = before(kind, cutoff);
         if kind.is_state() {
             return self

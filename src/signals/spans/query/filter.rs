@@ -43,7 +43,7 @@ impl TimeRange {
         (from / NANOS_PER_SECOND, to.div_ceil(NANOS_PER_SECOND))
     }
 
-    pub(super) fn horizon(self) -> Self {
+    pub fn horizon(self) -> Self {
         self.widened(MARGIN)
     }
 
@@ -67,7 +67,7 @@ impl TimeRange {
         }
     }
 
-    pub(super) fn predicate(self) -> Predicate {
+    pub fn predicate(self) -> Predicate {
         let (from, to) = self.bounds();
         // With <, an end on a bucket's boundary would have ClickHouse read the next bucket too.
         let until = Column::StartNanos.at_most(to.cast_signed() - 1);

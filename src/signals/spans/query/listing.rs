@@ -1,6 +1,6 @@
 //! Numbered pages of single spans: found by narrow columns, so that only a page's payloads are read.
 
-use clickhouse::Row;
+use clickhouse::{Row, RowOwned, RowRead};
 use serde::Deserialize;
 
 use super::error::Result;
@@ -21,76 +21,89 @@ pub enum SpanOrder {
     End {
         descending: bool,
     },
+    Received,
 }
 
-pub struct SpanPage<Columns> {
-    /// In the order asked for.
-    pub keys: Vec<(TraceId, SpanId)>,
-    /// Every stored copy of those spans and perhaps of a few others, in no order.
-    pub copies: Vec<Columns>,
-    /// Of all pages.
-    pub total: u64,
-}
-
+/// Where a span lies.
 #[derive(Row, Deserialize)]
-struct Listed {
+pub struct Listed {
     bucket: u32,
-    trace_id: TraceId,
-    span_id: SpanId,
+    pub trace_id: TraceId,
+    pub span_id: SpanId,
+    pub received_micros: u64,
+}
+
+impl Listed {
+    pub fn columns() -> Sql {
+        sql!(
+            "toStartOfFiveMinutes(start_time) AS bucket, trace_id, span_id, {it} AS received_micros",
+            it = Column::ReceivedMicros
+        )
+    }
+}
+
+impl From<(u32, TraceId, SpanId)> for Listed {
+    fn from((bucket, trace_id, span_id): (u32, TraceId, SpanId)) -> Self {
+        Self {
+            bucket,
+            trace_id,
+            span_id,
+            received_micros: 0,
+        }
+    }
 }
 
 impl SpanOrder {
     fn sql(self) -> Sql {
-        let (Self::Start { descending } | Self::End { descending }) = self;
-        let direction = if descending {
-            sql!("DESC")
-        } else {
-            sql!("ASC")
-        };
+        let direction = |descending| Sql::trusted(if descending { "DESC" } else { "ASC" });
         match self {
-            Self::Start { .. } => sql!("start_time {direction}", direction),
-            Self::End { .. } => sql!(
+            Self::Start { descending } => sql!("start_time {it}", it = direction(descending)),
+            Self::End { descending } => sql!(
                 "NOT ({ended}) {direction}, {end} {direction}",
                 ended = Flag::HasEnded,
                 end = Column::EndMillis,
-                direction,
+                direction = direction(descending),
             ),
+            Self::Received => sql!("received_micros"),
         }
     }
 }
 
 impl SpanReader {
-    pub async fn list<Columns: restore::Columns>(
+    /// For a query that was built on `current_spans` or `span_copies`.
+    pub async fn ask<Found: RowOwned + RowRead>(&self, query: Sql) -> Result<Vec<Found>> {
+        self.backlog.wait_for_all().await?;
+        Ok(self.fetch(query).await?)
+    }
+
+    /// A page, and the total of all pages.
+    pub async fn list(
         &self,
         predicate: &Predicate,
         order: SpanOrder,
         offset: u64,
         size: u64,
-    ) -> Result<SpanPage<Columns>> {
-        self.backlog.wait_for_all().await?;
+    ) -> Result<(Vec<Listed>, u64)> {
         let spans = source::current(predicate);
         let page = sql!(
-            "SELECT toStartOfFiveMinutes(start_time) AS bucket, trace_id, span_id FROM {spans}
-             ORDER BY {order}, trace_id, span_id LIMIT {size} OFFSET {offset}",
+            "SELECT {columns} FROM {spans} ORDER BY {order}, trace_id, span_id LIMIT {size} OFFSET {offset}",
+            columns = Listed::columns(),
             spans,
             order = order.sql(),
             size,
             offset,
         );
-        let listed: Vec<Listed> = self.fetch(page).await?;
+        let listed: Vec<Listed> = self.ask(page).await?;
         let mut total = offset + listed.len() as u64;
         if listed.len() as u64 == size || (listed.is_empty() && offset > 0) {
             let count = sql!("SELECT count() FROM {spans}", spans);
             total = self.fetch::<u64>(count).await?.iter().sum();
         }
-        Ok(SpanPage {
-            keys: Vec::from_iter(listed.iter().map(|span| (span.trace_id, span.span_id))),
-            copies: self.copies_of_listed(&listed).await?,
-            total,
-        })
+        Ok((listed, total))
     }
 
-    async fn copies_of_listed<Columns: restore::Columns>(
+    /// Every stored copy of those spans and perhaps of a few others, in no order.
+    pub async fn copies_of_listed<Columns: restore::Columns>(
         &self,
         listed: &[Listed],
     ) -> Result<Vec<Columns>> {

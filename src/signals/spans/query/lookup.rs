@@ -67,7 +67,17 @@ impl SpanReader {
     /// Every span of the trace, in the order of their start. `None` if it has over `most` stored
     /// copies, or more bytes than a result may have.
     pub async fn trace(&self, trace_id: TraceId, most: usize) -> Result<Option<Vec<StoredSpan>>> {
-        match self.copies(&[trace_id], &Predicate::TRUE, most).await? {
+        self.spans_of(trace_id, &Predicate::TRUE, most).await
+    }
+
+    /// Like [`Self::trace`], of the copies that meet the predicate.
+    pub async fn spans_of(
+        &self,
+        trace_id: TraceId,
+        predicate: &Predicate,
+        most: usize,
+    ) -> Result<Option<Vec<StoredSpan>>> {
+        match self.copies(&[trace_id], predicate, most).await? {
             Some(rows) => Ok(Some(decode(rows).await?)),
             None => Ok(None),
         }

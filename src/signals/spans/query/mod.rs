@@ -43,7 +43,7 @@ pub use dependencies::Dependency;
 pub use error::ReadError;
 pub use filter::{Filter, TimeRange};
 pub use find::Listing;
-pub use listing::SpanOrder;
+pub use listing::{Listed, SpanOrder};
 pub use lookup::MAX_WHOLE_SPANS;
 pub(in crate::signals) use lookup::columns_of;
 pub use matches::{MAX_SPANS_PER_SET, MatchedSpan, Matches, SpanSet};
@@ -51,12 +51,15 @@ pub use paging::{Order, Page, Paging};
 pub use parts::{PART_SPANS, Part};
 pub use predicate::{Column, Flag, Member, Operator, Owner, Predicate, Test, Value};
 pub use series::{Series, Steps};
-pub use source::AttributeScope;
+pub(in crate::signals) use source::condition_for_logs;
 pub(super) use source::summaries::note_changes;
+pub use source::{
+    AttributeScope, Reading, copies as span_copies, current_among as current_spans, deleted,
+    timestamp,
+};
 pub(super) use source::{
     Extent, Places, Reach, SpanKey, Stretch, call_rows_during, outer_codes, own_pairs, removal,
 };
-pub(in crate::signals) use source::{Reading, condition_for_logs, deleted, timestamp};
 pub use statistics::{Measures, StatsKey};
 pub(super) use summarise_buckets::{bucket_sizes, summarise_buckets};
 pub use summary::{Found, Summary};

@@ -1,4 +1,4 @@
-/** `prune()` for events. */
+/** `prune()` for the observability domain. */
 
 import {
   executeRetentionPrune,
@@ -12,21 +12,24 @@ import {
 import type { Connection } from '../connection.js';
 
 /** What the server deletes at a time. A batch of logs or metrics rewrites files, whatever its size. */
-const MOST = { metrics: 1_000_000, logs: 1_000_000, scores: 10_000, feedback: 10_000 };
+const MOST = { spans: 1000, metrics: 1_000_000, logs: 1_000_000, scores: 10_000, feedback: 10_000 };
 
-export const EVENT_RETENTION: RetentionTablesDescriptor = Object.fromEntries(
-  Object.keys(MOST).map(table => [table, { table, column: 'timestamp', indexed: false }]),
+export const RETENTION: RetentionTablesDescriptor = Object.fromEntries(
+  Object.keys(MOST).map(table => [
+    table,
+    { table, column: table === 'spans' ? 'startedAt' : 'timestamp', indexed: false },
+  ]),
 );
 
-/** Leaves out the policies of other tables. */
-export function pruneEvents(
+/** Spans go by whole traces, so a few more than a limit may go. */
+export function prune(
   api: Connection,
   policies: Record<string, TableRetentionPolicy>,
   options?: PruneOptions,
 ): Promise<PruneResult[]> {
   const targets = resolveRetentionTargets({
     policies,
-    descriptor: EVENT_RETENTION,
+    descriptor: RETENTION,
     order: Object.keys(MOST),
   });
   return executeRetentionPrune({
@@ -38,7 +41,7 @@ export function pruneEvents(
     options,
     cutoffFor: ({ policy }, now) => new Date(retentionCutoffMs(policy, now)),
     deleteBatch: async ({ table }, before, limit) => {
-      const path = `/mastra/events/${table}/prune`;
+      const path = table === 'spans' ? '/mastra/spans/prune' : `/mastra/events/${table}/prune`;
       return (await api.call<{ deleted: number }>('POST', path, { body: { before, limit } })).deleted;
     },
   });
