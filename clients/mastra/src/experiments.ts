@@ -10,17 +10,25 @@ import {
   type ListExperimentResultsOutput,
   type ListExperimentsInput,
   type ListExperimentsOutput,
+  type PruneOptions,
+  type PruneResult,
+  type RetentionTablesDescriptor,
+  retentionCutoffMs,
+  runRetentionBatches,
   type UpdateExperimentInput,
   type UpdateExperimentResultInput,
   type UpsertExperimentResultInput,
 } from '@mastra/core/storage';
 import { Connection, type SpanhouseOptions } from './connection.js';
+import type { Policies } from './documents.js';
 import { type Argument, pageQuery, path, reader, tenancy } from './wire.js';
 
 interface ScopedId {
   id: string;
   filters?: ExperimentTenancyFilters;
 }
+
+const DEFAULT_PRUNE_BATCH = 1000;
 
 const readExperiment = reader<Experiment>({
   dates: ['startedAt', 'completedAt'],
@@ -34,6 +42,10 @@ const readResult = reader<ExperimentResult>({
 
 /** Runs over a dataset, and their result for each item. */
 export class SpanhouseExperiments extends ExperimentsStorage {
+  static override readonly retentionTables: RetentionTablesDescriptor = {
+    experiments: { table: 'experiments', column: 'completedAt', indexed: false },
+  };
+
   readonly #api: Connection;
 
   constructor(options: SpanhouseOptions) {
@@ -47,6 +59,29 @@ export class SpanhouseExperiments extends ExperimentsStorage {
 
   override dangerouslyClearAll(): Promise<void> {
     return this.#api.write('DELETE', '/state/domains/experiments');
+  }
+
+  /** An experiment goes with all its results, and the limits of `options` count experiments. */
+  override async prune({ experiments: policy }: Policies, options?: PruneOptions): Promise<PruneResult[]> {
+    if (!policy) return [];
+    const completedBefore = new Date(retentionCutoffMs(policy));
+    let results = 0;
+    const deleteBatch = async (most: number): Promise<number> => {
+      let [total, hasMore] = [0, true];
+      while (hasMore && total < most) {
+        type Pruned = { deleted: number; deletedResults: number; hasMore: boolean };
+        const query = { completedBefore, limit: most - total };
+        const pruned = await this.#api.call<Pruned>('DELETE', '/experiments', { query });
+        [total, results, hasMore] = [total + pruned.deleted, results + pruned.deletedResults, pruned.hasMore];
+      }
+      return total;
+    };
+    const batchSize = policy.batchSize ?? DEFAULT_PRUNE_BATCH;
+    const { deleted, done } = await runRetentionBatches({ deleteBatch, batchSize, options });
+    return [
+      { domain: 'experiments', table: 'experiment_results', deleted: results, done },
+      { domain: 'experiments', table: 'experiments', deleted, done },
+    ];
   }
 
   override async createExperiment(body: CreateExperimentInput): Promise<Experiment> {

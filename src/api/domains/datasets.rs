@@ -5,13 +5,17 @@ use std::sync::Arc;
 use bytes::Bytes;
 use utoipa::openapi::{RefOr, Schema};
 
+use super::inputs::imported;
 use super::outputs::{Plural, Shown};
+use super::schemas;
 use crate::api::problem::Problem;
 use crate::api::routing::{Call, Description, Input, Route, delete, get, patch, post, put};
 use crate::domains::Tenancy;
-use crate::domains::datasets::{Dataset, Datasets, Item, PurgeProgress, Scope, Version};
+use crate::domains::datasets::{
+    Dataset, DatasetImport, Datasets, Item, PurgeProgress, Scope, Version,
+};
 use crate::domains::experiments::ItemPurge;
-use crate::state::Outcome;
+use crate::state::{Outcome, Patch, Record};
 
 #[rustfmt::skip]
 pub fn routes() -> Vec<Route> {
@@ -22,6 +26,7 @@ pub fn routes() -> Vec<Route> {
         get("/datasets/{id}", "Get a dataset", Datasets::get),
         patch("/datasets/{id}", "Update a dataset", Datasets::patch),
         delete("/datasets/{id}", "Delete a dataset and its items", Datasets::delete),
+        put("/datasets/{id}/import", "Save a dataset and its history as another store has them", Datasets::import),
         get("/datasets/{id}/versions", "List the versions of a dataset", Datasets::list_versions),
         post("/datasets/{id}/versions", "Record a version of a dataset", Datasets::record_version),
 
@@ -58,6 +63,21 @@ impl Input for Scope {
 
     fn describe(description: &mut Description) {
         Tenancy::describe(description);
+    }
+}
+
+impl Input for DatasetImport {
+    fn read(call: &mut Call) -> Result<Self, Problem> {
+        Ok(Self {
+            items: imported(call)?,
+            versions: imported(call)?,
+            fields: Patch::read(call)?,
+        })
+    }
+
+    fn describe(description: &mut Description) {
+        let more = ["version", "createdAt", "updatedAt", "items", "versions"];
+        description.takes(schemas::patch(Dataset::TABLE, &more));
     }
 }
 

@@ -3,23 +3,29 @@
 use bytes::Bytes;
 use serde_json::json;
 
+use super::inputs::imported;
 use super::outputs::{Members, Plural, position};
-use crate::api::routing::{Route, delete, get, patch, post, put};
+use super::schemas;
+use crate::api::problem::Problem;
+use crate::api::routing::{Call, Description, Input, Route, delete, get, patch, post, put};
 use crate::domains::experiments::{
-    Comparison, Experiment, Experiments, ItemComparison, ItemResult, ReviewCounts, ScorePair,
+    Comparison, Experiment, ExperimentImport, Experiments, ItemComparison, ItemResult, Pruned,
+    ReviewCounts, ScorePair,
 };
 use crate::state::json::{self, NULL, to_json};
-use crate::state::{Object, Outcome};
+use crate::state::{Object, Outcome, Patch, Record};
 
 #[rustfmt::skip]
 pub fn routes() -> Vec<Route> {
     vec![
         get("/experiments", "List experiments", Experiments::list),
         post("/experiments", "Create an experiment", Experiments::create).id_in_body(),
+        delete("/experiments", "Delete the experiments that ended before a time", Experiments::prune),
         put("/experiments/{id}", "Create an experiment with an id", Experiments::create),
         get("/experiments/{id}", "Get an experiment", Experiments::get),
         patch("/experiments/{id}", "Update an experiment", Experiments::patch),
         delete("/experiments/{id}", "Delete an experiment and its results", Experiments::delete),
+        put("/experiments/{id}/import", "Save an experiment and its results as another store has them", Experiments::import),
         get("/experiments/{id}/comparison/{otherId}", "Compare two experiments", Experiments::compare),
 
         get("/experiments/{id}/results", "List the results of an experiment", Experiments::list_results),
@@ -38,6 +44,32 @@ impl Plural for Experiment {
 
 impl Plural for ItemResult {
     const PLURAL: &str = "results";
+}
+
+impl Input for ExperimentImport {
+    fn read(call: &mut Call) -> Result<Self, Problem> {
+        Ok(Self {
+            results: imported(call)?,
+            fields: Patch::read(call)?,
+        })
+    }
+
+    fn describe(description: &mut Description) {
+        let more = ["createdAt", "updatedAt", "results"];
+        description.takes(schemas::patch(Experiment::TABLE, &more));
+    }
+}
+
+impl Members for Pruned {
+    const NAMES: &[&str] = &["deleted", "deletedResults", "hasMore"];
+
+    fn values(&self) -> Vec<Bytes> {
+        vec![
+            to_json(self.experiments),
+            to_json(self.results),
+            to_json(self.has_more),
+        ]
+    }
 }
 
 fn scores(pairs: &[ScorePair]) -> Bytes {

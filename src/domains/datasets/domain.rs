@@ -51,13 +51,13 @@ impl Domain for Datasets {
     }
 }
 
-fn finish(mut dataset: Draft<Dataset>) -> Result<Dataset> {
+pub(super) fn finish(mut dataset: Draft<Dataset>) -> Result<Dataset> {
     dataset.target_terms = json::element_terms(dataset.target_ids.as_deref()).join(" ");
     dataset.finish()
 }
 
 /// Creating a dataset with a known id is idempotent only if these fields match too.
-fn check_same_identity(old: &Dataset, new: &Dataset) -> Result<()> {
+pub(super) fn check_same_identity(old: &Dataset, new: &Dataset) -> Result<()> {
     for field in [
         Dataset::ORGANIZATION_ID,
         Dataset::PROJECT_ID,

@@ -58,7 +58,7 @@ fn plain_text(json: &Bytes) -> String {
     text.unwrap_or_else(|| String::from_utf8_lossy(json).into_owned())
 }
 
-fn finish(item: Draft<Item>) -> Result<Item> {
+pub(super) fn finish(item: Draft<Item>) -> Result<Item> {
     let mut item = item.finish()?;
     let payloads = [Some(&*item.input), item.ground_truth.as_deref()];
     let payloads = payloads

@@ -7,14 +7,21 @@ use super::domain::{Datasets, Scope};
 use super::reads::history_of;
 use super::records::{Dataset, Item};
 use crate::domains::experiments::{ItemPurge, ItemResult};
-use crate::state::{Extra, Id, Level, Raw, Record, Request, Result, Target, Time};
+use crate::state::{Extra, Id, Level, Raw, Record, Request, Result, Target, Time, params};
 
 const TARGETS: &[Target] = &[Target::new(Item::ID), Target::new(ItemResult::ITEM_ID)];
 
 /// A purge's progress on whichever backend is furthest behind.
 pub struct PurgeProgress(pub Arc<ItemPurge>);
 
-fn blanked(item: Item, purge: &ItemPurge) -> Item {
+params! {
+    pub struct PurgeTime {
+        /// For an item that was purged in another store. By default, now.
+        purged_at: Option<Time>,
+    }
+}
+
+pub(super) fn blanked(item: Item, purge: &ItemPurge) -> Item {
     Item {
         input: Raw::NULL,
         ground_truth: Some(Raw::NULL),
@@ -37,6 +44,7 @@ impl Datasets {
         request: Request,
         scope: Scope,
         id: Id,
+        time: PurgeTime,
     ) -> Result<PurgeProgress> {
         let mut transaction = self.store.begin(&request).await?;
         transaction.lock(Level::Member, &[&id]).await;
@@ -52,7 +60,7 @@ impl Datasets {
         let purge = ItemPurge {
             item_id: id,
             dataset_id: scope.id,
-            purged_at: Time::now(),
+            purged_at: time.purged_at.unwrap_or_else(Time::now),
             ..ItemPurge::default()
         };
         if let Some(experiments) = &self.experiments {

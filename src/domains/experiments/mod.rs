@@ -3,10 +3,14 @@
 mod cascade;
 mod compare;
 mod domain;
+mod import;
+mod prune;
 mod records;
 mod results;
 
 pub use compare::{Comparison, ItemComparison, ScorePair};
 pub use domain::Experiments;
+pub use import::ExperimentImport;
+pub use prune::Pruned;
 pub use records::{Experiment, ItemPurge, ItemResult};
 pub use results::ReviewCounts;

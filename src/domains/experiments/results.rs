@@ -47,7 +47,10 @@ enum Existing {
 
 fn new_result(experiment: Id, fields: Patch<ItemResult>) -> Result<Draft<ItemResult>> {
     let result = Draft::<ItemResult>::new().with(ItemResult::EXPERIMENT_ID, experiment);
-    let mut result = result.apply(fields)?;
+    Ok(with_defaults(result.apply(fields)?))
+}
+
+pub(super) fn with_defaults(mut result: Draft<ItemResult>) -> Draft<ItemResult> {
     // Mastra shows these as `null` rather than leaving them out.
     result.output.get_or_insert(Raw::NULL);
     result.ground_truth.get_or_insert(Raw::NULL);
@@ -55,14 +58,20 @@ fn new_result(experiment: Id, fields: Patch<ItemResult>) -> Result<Draft<ItemRes
     result.error.get_or_insert(Raw::NULL);
     result.tags.get_or_insert(Raw::NULL);
     result.tool_mock_report.get_or_insert(Raw::NULL);
-    Ok(result
+    result
         .or(ItemResult::ATTEMPT, 0)
         .or(ItemResult::RETRY_COUNT, 0)
         .or_now([
             ItemResult::CREATED_AT,
             ItemResult::STARTED_AT,
             ItemResult::COMPLETED_AT,
-        ]))
+        ])
+}
+
+pub(super) fn finish(result: Draft<ItemResult>) -> Result<ItemResult> {
+    let mut result = result.finish()?;
+    result.tag_terms = json::element_terms(result.tags.as_deref()).join(" ");
+    Ok(result)
 }
 
 impl Experiments {
@@ -117,8 +126,7 @@ impl Experiments {
         experiment: &Experiment,
         result: Draft<ItemResult>,
     ) -> Result<Arc<ItemResult>> {
-        let mut result = result.finish()?;
-        result.tag_terms = json::element_terms(result.tags.as_deref()).join(" ");
+        let mut result = finish(result)?;
         if let Some(purge) = self.store.get::<ItemPurge>(&[&result.item_id]).await? {
             result.blank_if_purged(experiment, &purge);
         }

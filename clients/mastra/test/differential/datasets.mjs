@@ -252,6 +252,35 @@ export async function experiments({ experiments, datasets }, see, refuse) {
   );
   await see('delete', experiments.deleteExperiment({ id }));
   await see('get after delete', experiments.getExperimentById({ id }));
+
+  for (const [name, end] of Object.entries({
+    old: at(1),
+    older: at(0),
+    recent: at(100),
+    running: undefined,
+  })) {
+    await experiments.createExperiment({ ...base, id: name, name, datasetId: null });
+    await experiments.updateExperiment({ id: name, completedAt: end });
+    for (const item of ['a', 'b'])
+      await experiments.addExperimentResult(result(item, 1, { experimentId: name }));
+  }
+  const prune = async options => {
+    const results = await experiments.prune({ experiments: { maxAge: Date.now() - at(50) } }, options);
+    return results.map(({ table, ...counts }) => counts);
+  };
+  await see('prune without a policy', experiments.prune({}));
+  await see('prune when cancelled', prune({ signal: AbortSignal.abort() }));
+  await see('prune a little', prune({ maxRows: 1 }));
+  await see('prune', prune());
+  await see('after prune', experiments.listExperiments({ pagination: ALL }), list =>
+    list.experiments.map(it => it.name).sort(),
+  );
+  await see('results after prune', experiments.getReviewSummary(), counts =>
+    counts
+      .map(it => it.experimentId)
+      .filter(id => id !== 'none')
+      .sort(),
+  );
   await see('clear', experiments.dangerouslyClearAll());
   await see('list after clear', experiments.listExperiments({ pagination: ALL }));
 }
