@@ -1,7 +1,7 @@
 // An app fills a libsql file, which is copied to spanhouse.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { InMemoryStore } from '@mastra/core/storage';
+import { InMemoryStore, ObservabilityStorage } from '@mastra/core/storage';
 import { LibSQLStore } from '@mastra/libsql';
 import { copyStore, SpanhouseStore } from 'spanhouse-mastra';
 import { chat, createApp } from './app/app.mjs';
@@ -182,6 +182,27 @@ test('a source that lists scores only by scorer, and has a trace without a root'
     ],
   );
   assert.ok(report.notCopied.some(it => it.domain === 'scores' && /known.scorerIds/.test(it.what)));
+});
+
+test('logs, metrics, score events and feedback are copied once, or reported as left', async () => {
+  const other = new InMemoryStore();
+  const { observability } = other.stores;
+  const five = (id, fields) =>
+    Array.from({ length: 5 }, (_, n) => ({ [id]: `id-${n}`, timestamp: at(n), ...fields }));
+  await observability.batchCreateLogs({ logs: five('logId', { level: 'info', message: 'Hello' }) });
+  await observability.batchCreateMetrics({
+    metrics: five('metricId', { name: 'calls', value: 1, labels: {} }),
+  });
+  await observability.batchCreateScores({ scores: five('scoreId', { scorerId: 'named', score: 1 }) });
+  await observability.batchCreateFeedback({
+    feedbacks: five('feedbackId', { feedbackType: 'rating', feedbackSource: 'user', value: 1 }),
+  });
+  await ours.stores.observability.dangerouslyClearAll();
+  await copy({ from: other, domains: ['observability'] });
+  const { counts, notCopied } = await copy({ from: other, domains: ['observability'], pageSize: 2 });
+  const isStored = ours.stores.observability.listLogs !== ObservabilityStorage.prototype.listLogs;
+  const left = notCopied.filter(it => /the target does not store/.test(it.what));
+  assert.deepEqual([counts.map(it => it.target), left.length], isStored ? [[5, 5, 5, 5], 0] : [[], 4]);
 });
 
 test('bad options are refused', async () => {
