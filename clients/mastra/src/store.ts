@@ -20,6 +20,7 @@ import { SpanhouseToolProviderConnections } from './collections/tool-provider-co
 import type { SpanhouseOptions } from './connection.js';
 import { SpanhouseDatasets } from './datasets.js';
 import { SpanhouseExperiments } from './experiments.js';
+import { SpanhouseKnowledge } from './knowledge/storage.js';
 import { SpanhouseMemory } from './memory.js';
 import { SpanhouseObservability } from './observability.js';
 import { SpanhouseScores } from './scores.js';
@@ -53,6 +54,7 @@ export class SpanhouseStore extends MastraCompositeStore {
         channels: new SpanhouseChannels(options),
         favorites: new SpanhouseFavorites(options),
         harness: new SpanhouseHarness(options),
+        knowledge: new SpanhouseKnowledge(options),
         notifications: new SpanhouseNotifications(options),
         schedules: new SpanhouseSchedules(options),
         threadState: new SpanhouseThreadState(options),

@@ -10,6 +10,7 @@ import * as collections from './differential/collections.mjs';
 import { datasets, experiments } from './differential/datasets.mjs';
 import { DIFFERENCES } from './differential/differences.mjs';
 import { editor, favorites, KINDS } from './differential/editor.mjs';
+import { knowledge } from './differential/knowledge.mjs';
 import { messages, resources, threads } from './differential/memory.mjs';
 import { observability } from './differential/observability.mjs';
 import { observationalMemory } from './differential/observational-memory.mjs';
@@ -32,13 +33,13 @@ const SCRIPTS = {
   ...collections,
   ...Object.fromEntries(KINDS.map(kind => [kind.domain, editor(kind)])),
   favorites,
+  knowledge,
 };
 /** Mastra's base class adds single items through the batch method. */
 const NEVER_CALLED_BY_MASTRA = ['datasets._doAddItem'];
 /** What libsql implements and this adapter does not yet, as the README says. */
 const LACKING = [
-  'knowledge',
-  ...['experiments', 'memory', 'observability', 'scores', 'workflows'].map(domain => `${domain}.prune`),
+  ...['memory', 'observability', 'scores', 'workflows'].map(domain => `${domain}.prune`),
   ...['raiseRunFence', 'retireRunFence', 'supportsRunFencing'].map(method => `memory.${method}`),
   ...[
     'supportsRunFencing',

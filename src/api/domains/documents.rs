@@ -14,7 +14,7 @@ use crate::state::json::{self, to_json};
 use crate::state::{Error, Form, Id, Object, Page, Param, Patch, Request, Result};
 
 const OTHERS: &str = "alsoSave";
-const MAX_OTHERS: usize = 1000;
+const MAX_OTHERS: usize = 10_000;
 
 #[rustfmt::skip]
 pub fn routes() -> [Route; 5] {

@@ -4,7 +4,22 @@ use super::outputs::Plural;
 use super::schemas;
 use crate::api::problem::Problem;
 use crate::api::routing::{Call, Description, Input};
-use crate::state::{Form, Id, Object, Params, Patch, Record, Request, Result};
+use crate::state::{Error, Form, Id, Object, Params, Patch, Record, Request, Result};
+
+const MAX_IMPORTED: usize = 1000;
+
+/// The records that an import has beside their parent, under their plural, which may be absent.
+pub fn imported<R: Plural>(call: &mut Call) -> Result<Vec<Patch<R>>, Problem> {
+    if !call.body.has(R::PLURAL) {
+        return Ok(Vec::new());
+    }
+    let records = <Vec<Patch<R>>>::read(call)?;
+    if records.len() > MAX_IMPORTED {
+        let reason = format!("takes at most {MAX_IMPORTED} records");
+        return Err(Error::invalid(R::PLURAL, reason).into());
+    }
+    Ok(records)
+}
 
 /// The path's next parameter.
 impl Input for Id {

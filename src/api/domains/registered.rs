@@ -18,7 +18,8 @@ const DOMAINS: &[(Registration, Routes)] = &[
     (Registration::of::<domains::experiments::Experiments>(), super::experiments::routes),
 ];
 
-/// The domains that are collections of documents. Each collection has a view of its name in snake case.
+/// The domains that are collections of documents. Each collection has a view of its name in snake
+/// case, but for `knowledgeRevisions`, whose one document only orders the changes.
 const COLLECTIONS: &[(&str, &[&str])] = &[
     ("agents", &["agents", "agentVersions"]),
     ("backgroundTasks", &["backgroundTasks"]),
@@ -26,6 +27,17 @@ const COLLECTIONS: &[(&str, &[&str])] = &[
     ("channels", &["channelInstallations", "channelConfigs"]),
     ("favorites", &["favorites"]),
     ("harness", &["harnessSessions"]),
+    (
+        "knowledge",
+        &[
+            "knowledgePages",
+            "knowledgeNotes",
+            "knowledgePins",
+            "knowledgeLinks",
+            "knowledgeActivity",
+            "knowledgeRevisions",
+        ],
+    ),
     ("mcpClients", &["mcpClients", "mcpClientVersions"]),
     ("mcpServers", &["mcpServers", "mcpServerVersions"]),
     ("notifications", &["notifications"]),

@@ -11,6 +11,7 @@ pub fn routes() -> Vec<Route> {
         get("/workflow-definitions/{id}", "Get a definition", WorkflowDefinitions::get),
         put("/workflow-definitions/{id}", "Create or update a definition", WorkflowDefinitions::upsert),
         delete("/workflow-definitions/{id}", "Delete a definition", WorkflowDefinitions::delete),
+        put("/workflow-definitions/{id}/import", "Save a definition as another store has it", WorkflowDefinitions::import),
     ];
     routes.map(|route| route.tag("workflows")).into()
 }

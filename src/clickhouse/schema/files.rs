@@ -52,4 +52,5 @@ pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
     "editor",
     "documents",
     "observability",
+    "knowledge",
 ];

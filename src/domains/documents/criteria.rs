@@ -47,13 +47,29 @@ fn operation(member: &str, name: &str, json: &Bytes) -> Result<Sql> {
             let tests: Result<Vec<_>> = list.iter().map(|json| equal(member, json)).collect();
             Ok(Sql::any(tests?))
         }
+        ("hasAny", Some(list), _) => Ok(sql!(
+            "hasAny(JSONExtract(data, {member}, 'Array(String)'), {texts})",
+            member,
+            texts = texts(member, &list)?
+        )),
+        ("containsAny", Some(list), _) => Ok(sql!(
+            "multiSearchAnyCaseInsensitiveUTF8(JSONExtractString(data, {member}), {texts})",
+            member,
+            texts = texts(member, &list)?
+        )),
         ("exists", _, b"true") => Ok(has(member)),
         ("exists", _, b"false") => equal(member, &json::NULL),
         _ => Err(Error::invalid(
             member,
-            "takes gt, gte, lt or lte with a value, in with a list, or exists with true or false",
+            "takes gt, gte, lt or lte with a value, in, hasAny or containsAny with a list, or exists with true or false",
         )),
     }
+}
+
+fn texts(member: &str, list: &[Bytes]) -> Result<Vec<String>> {
+    let texts: Option<Vec<_>> = list.iter().map(|json| json::string(json)).collect();
+    let texts = texts.filter(|texts| !texts.is_empty());
+    texts.ok_or_else(|| Error::invalid(member, "must be searched for one or more strings"))
 }
 
 fn has(member: &str) -> Sql {

@@ -55,6 +55,19 @@ impl Domain for WorkflowDefinitions {
     }
 }
 
+fn finish(definition: Draft<Definition>) -> Result<Definition> {
+    for field in [
+        Definition::INPUT_SCHEMA,
+        Definition::OUTPUT_SCHEMA,
+        Definition::GRAPH,
+    ] {
+        if *(field.get)(&definition) == Json::NULL {
+            return Err(Error::invalid(field.column.member, "must not be null"));
+        }
+    }
+    definition.or(Definition::STATUS, Status::Active).finish()
+}
+
 impl WorkflowDefinitions {
     pub async fn get(&self, id: Id) -> Result<Arc<Definition>> {
         self.store.find(&id).await
@@ -88,18 +101,19 @@ impl WorkflowDefinitions {
                 .with(Definition::SOURCE, "storage".to_owned())
                 .or_now([Definition::CREATED_AT, Definition::UPDATED_AT]),
         };
-        let definition = definition.apply(fields)?;
-        for field in [
-            Definition::INPUT_SCHEMA,
-            Definition::OUTPUT_SCHEMA,
-            Definition::GRAPH,
-        ] {
-            if *(field.get)(&definition) == Json::NULL {
-                return Err(Error::invalid(field.column.member, "must not be null"));
-            }
-        }
-        let definition = definition.or(Definition::STATUS, Status::Active);
-        transaction.commit_record(definition.finish()?).await
+        let definition = finish(definition.apply(fields)?)?;
+        transaction.commit_record(definition).await
+    }
+
+    /// Replaces the definition, and keeps the times that it has in another store.
+    pub async fn import(&self, request: Request, id: Id, fields: Patch<Definition>) -> Result<()> {
+        let mut transaction = self.store.begin(&request).await?;
+        transaction.lock_record::<Definition>(&id).await?;
+        let definition = Draft::<Definition>::new()
+            .with(Definition::ID, id)
+            .with(Definition::SOURCE, "storage".to_owned());
+        transaction.put(finish(definition.import(fields)?)?)?;
+        transaction.commit(()).await
     }
 
     pub async fn delete(&self, request: Request, id: Id) -> Result<()> {

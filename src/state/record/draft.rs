@@ -126,7 +126,16 @@ impl<R: Record> Draft<R> {
         self
     }
 
-    pub fn apply(mut self, Patch(mut members, _): Patch<R>) -> Result<Self> {
+    pub fn apply(self, patch: Patch<R>) -> Result<Self> {
+        self.set(patch, false)
+    }
+
+    /// Like [`Self::apply`], but for a record from another store, whose computed fields are kept.
+    pub fn import(self, patch: Patch<R>) -> Result<Self> {
+        self.set(patch, true)
+    }
+
+    fn set(mut self, Patch(mut members, _): Patch<R>, with_computed: bool) -> Result<Self> {
         let is_stored = self.record.meta().version != 0;
         let mut extra = None;
         for (column, value) in R::TABLE.columns.iter().zip(self.record.values_mut()) {
@@ -138,7 +147,7 @@ impl<R: Record> Draft<R> {
                 continue;
             }
             let json = members.take(column.member).unwrap_or(NULL);
-            if column.computed {
+            if column.computed && !with_computed {
                 continue;
             }
             let invalid = |why| Error::invalid(column.member, why);

@@ -101,6 +101,11 @@ const LIST = [
     'libsql ignores this filter, and deletes more',
   ],
   ['scorerDefinitions: list by project', ['b'], 'libsql does not keep the project of a scorer'],
+  [
+    'knowledge: searchPages {"query":"ÉMILE"}',
+    ['rules'],
+    'Any letter matches in either case; in libsql only ASCII does',
+  ],
   // libsql refuses both for skills and workspaces.
   ...KINDS.filter(({ noun }) => !['skill', 'workspace'].includes(noun)).flatMap(({ domain }) => [
     [
