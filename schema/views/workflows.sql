@@ -40,3 +40,17 @@ AS SELECT
 FROM workflow_definition_rows FINAL
 WHERE NOT row_deleted
 COMMENT 'The definitions of dynamic workflows';
+
+CREATE OR REPLACE VIEW run_owners
+(
+    run_id String COMMENT 'Joins workflow_runs.run_id',
+    generation Int64 COMMENT 'Each later claim on the run has a higher one',
+    owner_id String COMMENT 'The execution that made the latest claim',
+    lease_expires_at Nullable(DateTime64(3, 'UTC')) COMMENT 'NULL once the run is released',
+    updated_at DateTime64(3, 'UTC') COMMENT 'When it was last claimed, renewed or released'
+)
+AS SELECT
+    run_id, generation, owner_id, lease_expires_at, updated_at
+FROM run_owner_rows FINAL
+WHERE NOT row_deleted
+COMMENT 'Which execution drives each run, and until when';

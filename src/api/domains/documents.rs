@@ -9,7 +9,8 @@ use super::schemas;
 use crate::api::app::App;
 use crate::api::problem::Problem;
 use crate::api::routing::{Call, Description, Input, Route, delete, get, put};
-use crate::domains::documents::{Deleted, Deletion, Document, DocumentQuery, NewDocument};
+use crate::domains::documents::{Deletion, Document, DocumentQuery, NewDocument};
+use crate::domains::prune::Deleted;
 use crate::state::json::{self, to_json};
 use crate::state::{Error, Form, Id, Object, Page, Param, Patch, Request, Result};
 

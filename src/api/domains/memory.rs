@@ -10,8 +10,8 @@ use super::schemas;
 use crate::api::problem::Problem;
 use crate::api::routing::{Call, Description, Input, Route, delete, get, patch, post, put};
 use crate::domains::memory::{
-    CopiedMessages, Generation, GenerationUpdate, HistoryQuery, Memory, Merge, Message, Thread,
-    ThreadCopied, ThreadCopy,
+    Applied, CopiedMessages, Generation, GenerationUpdate, HistoryQuery, Memory, Merge, Message,
+    Thread, ThreadCopied, ThreadCopy,
 };
 use crate::state::json::to_json;
 use crate::state::{Arguments, Id, Object, Outcome, Page, Params, Patch, Record, Result};
@@ -48,6 +48,16 @@ pub fn routes() -> Vec<Route> {
         get("/observational-memory/generations", "List generations of observations", Memory::list_generations),
         get("/observational-memory/generations/{id}", "Get a generation of observations", Memory::generation),
         put("/observational-memory/generations/{id}", "Save a generation of observations", Memory::save_generation),
+
+        post("/run-fences/{runId}/raise", "Raise the fence of a run", Memory::raise_fence)
+            .arguments_in_body().path_is_filter("runId"),
+        post("/run-fences/{runId}/retire", "Retire the fence of a run", Memory::retire_fence)
+            .arguments_in_body().path_is_filter("runId"),
+
+        delete("/old/messages", "Delete the messages created before a time", Memory::prune_messages),
+        delete("/old/threads", "Delete the threads created before a time", Memory::prune_threads),
+        delete("/old/resources", "Delete the resources created before a time", Memory::prune_resources),
+        delete("/old/run-fences", "Delete the run fences retired before a time", Memory::prune_fences),
     ]
 }
 
@@ -126,6 +136,14 @@ impl Members for ThreadCopied {
             ids.set(old, to_json(new));
         }
         vec![self.thread.body(), ids.to_json()]
+    }
+}
+
+impl Members for Applied {
+    const NAMES: &[&str] = &["applied"];
+
+    fn values(&self) -> Vec<Bytes> {
+        vec![to_json(self.0)]
     }
 }
 

@@ -20,6 +20,7 @@ pub fn routes() -> Vec<Route> {
         get("/scores/{id}", "Get a score", Scores::score),
         put("/scores/{id}", "Save a score", Scores::save),
         delete("/scores/{id}", "Delete a score", Scores::delete),
+        delete("/old/scores", "Delete the scores created before a time", Scores::prune),
 
         get("/evals", "List evals", Scores::list_evals),
         post("/evals", "Add an eval", Scores::save_eval).id_in_body(),

@@ -1,16 +1,18 @@
-//! Workflow runs.
+//! Workflow runs and their owners.
 
 use bytes::Bytes;
 
 use super::outputs::{Members, Plural};
 use super::schemas;
 use crate::api::problem::Problem;
-use crate::api::routing::{Call, Description, Input, Route, delete, get, patch, put};
+use crate::api::routing::{Call, Description, Input, Route, delete, get, patch, post, put};
+use crate::domains::fence::Fenced;
 use crate::domains::workflows::{
-    MAX_SNAPSHOT_BYTES, NewRun, Run, RunId, RunStatus, RunUpdate, Workflows,
+    Attempt, MAX_SNAPSHOT_BYTES, NewRun, Run, RunId, RunOwner, RunOwners, RunStatus, RunUpdate,
+    Workflows,
 };
-use crate::state::json::to_json;
-use crate::state::{Object, Patch};
+use crate::state::json::{self, to_json};
+use crate::state::{Form, Object, Param, Patch, Record, Request, Row};
 use crate::support::work::sized_work;
 
 /// A snapshot with the rest of its request.
@@ -29,12 +31,37 @@ pub fn routes() -> Vec<Route> {
         patch("/workflows/{name}/runs/{runId}", "Merge state into a run", Workflows::patch)
             .max_body(MAX_BODY),
         delete("/workflows/{name}/runs/{runId}", "Delete a run", Workflows::delete),
+        delete("/old/workflow-runs", "Delete the runs last changed before a time", Workflows::prune_runs),
+
+        get("/run-owners", "Get the owners of runs", Workflows::owners),
+        post("/run-owners/{runId}/claim", "Claim a run", Workflows::claim).arguments_in_body(),
+        post("/run-owners/{runId}/renew", "Renew the lease on a run", Workflows::renew)
+            .arguments_in_body().path_is_filter("runId"),
+        post("/run-owners/{runId}/release", "Release a run", Workflows::release)
+            .arguments_in_body().path_is_filter("runId"),
+        delete("/old/run-owners", "Delete the run owners last changed before a time", Workflows::prune_owners),
     ]
 }
 
 impl Plural for Run {
     const PLURAL: &str = "runs";
     const FLAT: bool = true;
+}
+
+/// The parameter `fence`, beside the headers of a write. Memory's writes take it too.
+impl Input for Fenced {
+    fn read(call: &mut Call) -> Result<Self, Problem> {
+        Ok(Self {
+            fence: Param::read(&call.arguments, "fence")?,
+            request: Request::read(call)?,
+        })
+    }
+
+    fn describe(description: &mut Description) {
+        description.query_parameter("fence", schemas::parameter(Form::Text));
+        let meaning = "JSON with runId, generation and ownerId. Refuses the write unless that is the run's latest claim.";
+        description.explain_parameter("fence", meaning);
+    }
 }
 
 impl Input for RunId {
@@ -48,12 +75,13 @@ impl Input for NewRun {
     fn read(call: &mut Call) -> Result<Self, Problem> {
         Ok(Self {
             snapshot: call.body.take_required("snapshot")?,
+            expected_status: call.body.take_strings("expectedStatus")?,
             fields: Patch::read(call)?,
         })
     }
 
     fn describe(description: &mut Description) {
-        <Patch<Run>>::describe(description);
+        description.takes(schemas::patch(Run::TABLE, &["expectedStatus"]));
     }
 }
 
@@ -88,5 +116,27 @@ impl Members for RunStatus {
 
     fn etag(&self) -> Option<u64> {
         Some(self.version)
+    }
+}
+
+fn owner_json(owner: &RunOwner) -> Bytes {
+    let fields = Object::or_empty(Some(&owner.to_json()));
+    fields.with("live", to_json(owner.is_live())).to_json()
+}
+
+impl Members for Attempt {
+    const NAMES: &[&str] = &["applied", "owner"];
+
+    fn values(&self) -> Vec<Bytes> {
+        let owner = self.owner.as_deref().map_or(json::NULL, owner_json);
+        vec![to_json(self.applied), owner]
+    }
+}
+
+impl Members for RunOwners {
+    const NAMES: &[&str] = &["owners"];
+
+    fn values(&self) -> Vec<Bytes> {
+        vec![json::array(self.0.iter().map(|owner| owner_json(owner)))]
     }
 }

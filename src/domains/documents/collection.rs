@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::criteria;
 use super::record::{Document, scalars_of};
+use crate::domains::prune::{Batch, Deleted};
 use crate::state::{
     Direction, Draft, Error, Id, Level, Object, Page, Paging, Patch, Record, Request, Result, Row,
     Select, Store, params,
 };
 use crate::support::work::sized_work;
 
-const DEFAULT_PER_PAGE: u64 = 100;
-/// They are one transaction.
-const MAX_DELETED: u64 = 1000;
+/// More are not all read, since the page may show few of them.
+const MAX_READ_BY_KEY: usize = 100;
 
 pub struct Collection<'a> {
     pub name: &'static str,
@@ -34,6 +34,7 @@ params! {
         direction: Option<Direction>,
         page: Option<u64>,
         per_page: Option<u64>,
+        include_total: Option<bool>,
     }
 }
 
@@ -41,11 +42,6 @@ params! {
     pub struct Deletion {
         limit: Option<u64>,
     }
-}
-
-pub struct Deleted {
-    pub count: u64,
-    pub has_more: bool,
 }
 
 impl Collection<'_> {
@@ -67,13 +63,31 @@ impl Collection<'_> {
         wanted: Option<Object>,
         query: DocumentQuery,
     ) -> Result<Page<Arc<Document>>> {
-        let direction = query.direction.unwrap_or(Direction::Ascending);
+        let mut paging = Paging::<Document>::default();
+        paging.page = query.page.unwrap_or(0);
+        paging.per_page = query.per_page.or(paging.per_page);
+        paging.direction = query.direction.unwrap_or(Direction::Ascending);
+        let with_total = query.include_total != Some(false);
+        let is_plain = wanted.as_ref().is_none_or(Object::is_empty) && query.order_by.is_none();
+        if is_plain && (1..=MAX_READ_BY_KEY).contains(&query.id.len()) {
+            let mut page = paging.cut(self.by_ids(&query.id).await?);
+            page.position.total.take_if(|_| !with_total);
+            return Ok(page);
+        }
         let select = self.matching(wanted.as_ref())?;
         let select = select.any_of(Document::ID, &query.id);
-        let select = select.order_by(criteria::order(query.order_by.as_deref(), direction));
-        let per_page = query.per_page.unwrap_or(DEFAULT_PER_PAGE);
-        let paging = Paging::new(query.page.unwrap_or(0), per_page);
-        self.store.page(select, &paging, true).await
+        let select = select.order_by(criteria::order(query.order_by.as_deref(), paging.direction));
+        self.store.page(select, &paging, with_total).await
+    }
+
+    /// In the order of their first write. Unlike a query, it waits for no batch.
+    async fn by_ids(&self, ids: &[Id]) -> Result<Vec<Arc<Document>>> {
+        let keys = ids.iter().map(|id| Document::key_of(&[self.name, id]));
+        let found = self.store.get_many::<Document>(keys.collect()).await?;
+        let mut found = Vec::from_iter(found.into_iter().flatten());
+        found.sort_by_key(|document| document.meta.sequence);
+        found.dedup_by_key(|document| document.meta.sequence);
+        Ok(found)
     }
 
     /// The request's conditions are about the document `id`.
@@ -91,7 +105,7 @@ impl Collection<'_> {
         let ids = Vec::from_iter(documents.iter().map(|it| &*it.id));
         transaction.lock(Level::Record, &ids).await;
         let keys = documents.iter().map(Row::key).collect();
-        let olds = self.store.get_many::<Document>(keys).await?;
+        let olds = self.store.get_many_light::<Document>(keys).await?;
         transaction.require(olds[0].as_deref())?;
         for (document, old) in documents.iter_mut().zip(olds) {
             document.meta.sequence = old.map_or(0, |old| old.meta.sequence);
@@ -104,17 +118,10 @@ impl Collection<'_> {
     }
 
     pub async fn delete(&self, request: Request, id: &str) -> Result<()> {
-        let mut transaction = self.store.begin(&request).await?;
-        transaction.lock(Level::Record, &[id]).await;
-        let old = self.store.get_light::<Document>(&[self.name, id]).await?;
-        transaction.require(old.as_deref())?;
-        if let Some(old) = old {
-            transaction.delete(&*old);
-        }
-        transaction.commit(()).await
+        let key = [self.name, id];
+        self.store.delete_key::<Document>(&request, &key).await
     }
 
-    /// A document that changes meanwhile stays, since it may no longer match.
     pub async fn delete_matching(
         &self,
         request: Request,
@@ -123,24 +130,12 @@ impl Collection<'_> {
     ) -> Result<Deleted> {
         let wanted =
             wanted.ok_or_else(|| Error::invalid("where", "is required; {} matches all"))?;
-        let limit = deletion.limit.unwrap_or(MAX_DELETED).min(MAX_DELETED);
-        let select = self.matching(Some(&wanted))?.light().limit(0, limit + 1);
-        let mut transaction = self.store.begin(&request).await?;
-        let found = self.store.select(&select).await?;
-        let chosen = &found[..found.len().min(limit as usize)];
-        let ids = Vec::from_iter(chosen.iter().map(|it| &*it.id));
-        transaction.lock(Level::Record, &ids).await;
-        let keys = chosen.iter().map(|it| it.key()).collect();
-        let current = self.store.get_many_light::<Document>(keys).await?;
-        let mut count = 0;
-        for (seen, now) in chosen.iter().zip(current) {
-            if now.is_some_and(|now| now.meta.version == seen.meta.version) {
-                transaction.delete(&**seen);
-                count += 1;
-            }
-        }
-        let has_more = count < found.len() as u64;
-        transaction.commit(Deleted { count, has_more }).await
+        let (select, locks) = (
+            self.matching(Some(&wanted))?,
+            [(Level::Record, Document::ID)],
+        );
+        let batch = Batch::lock(self.store, &request, select, deletion.limit, &locks);
+        batch.await?.delete().await
     }
 }
 

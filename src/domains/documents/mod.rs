@@ -5,5 +5,5 @@ mod collection;
 mod criteria;
 mod record;
 
-pub use collection::{Collection, Deleted, Deletion, DocumentQuery, NewDocument};
+pub use collection::{Collection, Deletion, DocumentQuery, NewDocument};
 pub use record::Document;

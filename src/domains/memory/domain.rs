@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::records::{Generation, Head, Message, Place, Resource, Thread};
+use super::records::{Generation, Head, Message, Place, Resource, RunFence, Thread};
 use super::tail::Tails;
 use crate::domains::{Domain, Opening};
 use crate::state::{OwnedTable, Store};
@@ -21,6 +21,7 @@ impl Domain for Memory {
         OwnedTable::of::<Resource>(),
         OwnedTable::of::<Generation>(),
         OwnedTable::of::<Head>(),
+        OwnedTable::of::<RunFence>(),
     ];
 
     fn open(store: Store, _: &mut Opening) -> Self {

@@ -7,9 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::changes::Changes;
 use super::domain::Memory;
 use super::records::{Message, Place};
+use crate::domains::fence::Fenced;
 use crate::state::{
-    Draft, Error, Id, Json, Level, Object, Outcome, Patch, Raw, Record, Request, Result, Time,
-    Transaction,
+    Draft, Error, Id, Json, Level, Object, Outcome, Patch, Raw, Record, Result, Time, Transaction,
 };
 
 /// A read retries if it catches a message moving to another thread.
@@ -130,7 +130,7 @@ impl Memory {
 
     pub async fn save_messages(
         &self,
-        request: Request,
+        write: Fenced,
         batch: Vec<Patch<Message>>,
     ) -> Result<Vec<Arc<Message>>> {
         let (mut messages, now) = (IndexMap::new(), Time::now());
@@ -138,7 +138,7 @@ impl Memory {
             let message = created(fields, now).map_err(|error| error.at("messages", index))?;
             messages.insert(message.id.clone(), message);
         }
-        let mut transaction = self.store.begin(&request).await?;
+        let mut transaction = self.begin(&write).await?;
         let ids = Vec::from_iter(messages.values().map(|message| &*message.id));
         let threads = Vec::from_iter(messages.values().map(|message| &*message.thread_id));
         let olds = self.lock_messages(&mut transaction, &ids, &threads).await?;
@@ -153,7 +153,7 @@ impl Memory {
     /// Skips unknown ids.
     pub async fn patch_messages(
         &self,
-        request: Request,
+        write: Fenced,
         batch: Vec<Patch<Message>>,
     ) -> Result<Vec<Arc<Message>>> {
         // A batch may patch one message twice, so patches with the same id share a slot.
@@ -166,7 +166,7 @@ impl Memory {
             );
             targets.extend(patch.text(Message::THREAD_ID));
         }
-        let mut transaction = self.store.begin(&request).await?;
+        let mut transaction = self.begin(&write).await?;
         let ids = Vec::from_iter(ids.iter().map(String::as_str));
         let targets = Vec::from_iter(targets.iter().map(String::as_str));
         let mut current = self.lock_messages(&mut transaction, &ids, &targets).await?;
@@ -182,13 +182,13 @@ impl Memory {
         self.commit(transaction, changes, patched).await
     }
 
-    pub async fn delete_message(&self, request: Request, id: Id) -> Result<()> {
-        self.delete_messages(request, vec![id]).await
+    pub async fn delete_message(&self, write: Fenced, id: Id) -> Result<()> {
+        self.delete_messages(write, vec![id]).await
     }
 
-    pub async fn delete_messages(&self, request: Request, ids: Vec<Id>) -> Result<()> {
+    pub async fn delete_messages(&self, write: Fenced, ids: Vec<Id>) -> Result<()> {
         let ids = Vec::from_iter(IndexSet::<&str>::from_iter(ids.iter().map(|id| &**id)));
-        let mut transaction = self.store.begin(&request).await?;
+        let mut transaction = self.begin(&write).await?;
         let messages = self.lock_messages(&mut transaction, &ids, &[]).await?;
         let mut changes = Changes::default();
         for message in messages.into_iter().flatten() {

@@ -3,16 +3,19 @@
 mod changes;
 mod copy;
 mod domain;
+mod fences;
 mod history;
 mod history_query;
 mod messages;
 mod observational;
 mod records;
+mod retention;
 mod tail;
 mod threads;
 
 pub use copy::{CopiedMessages, ThreadCopied, ThreadCopy};
 pub use domain::Memory;
+pub use fences::Applied;
 pub use history_query::HistoryQuery;
 pub use observational::GenerationUpdate;
 pub use records::{Generation, Message, Resource, Role, Thread};

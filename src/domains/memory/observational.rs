@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::domain::Memory;
 use super::records::{Generation, Head, Origin};
 use crate::clickhouse::{Sql, sql};
+use crate::domains::fence::Fenced;
 use crate::state::{
     Choice, Direction, Draft, Error, Id, Level, Patch, Record, Request, Result, Select, Time,
     Transaction, choice, params,
@@ -117,6 +118,11 @@ fn taken(field: &str) -> Error {
     Error::conflict("already-exists", message)
 }
 
+async fn lock(transaction: &mut Transaction, owner: &Owner, ids: &[&str]) {
+    transaction.lock(Level::Member, ids).await;
+    transaction.lock(Level::Record, &[&owner.id]).await;
+}
+
 impl Memory {
     async fn current(&self, owner: &Owner) -> Result<Option<Arc<Generation>>> {
         let key = [&owner.id, owner.field.word()];
@@ -142,18 +148,6 @@ impl Memory {
         Ok(self.store.get_light::<Generation>(&[id]).await?.is_some())
     }
 
-    async fn begin_for(
-        &self,
-        request: &Request,
-        owner: &Owner,
-        ids: &[&str],
-    ) -> Result<Transaction> {
-        let mut transaction = self.store.begin(request).await?;
-        transaction.lock(Level::Member, ids).await;
-        transaction.lock(Level::Record, &[&owner.id]).await;
-        Ok(transaction)
-    }
-
     /// Saves a first generation unless its owner has one, and gives the current one.
     pub async fn start_observing(
         &self,
@@ -162,7 +156,8 @@ impl Memory {
     ) -> Result<Arc<Generation>> {
         let first = finish(Draft::new(), fields)?;
         let owner = Owner::of(&first)?;
-        let mut transaction = self.begin_for(&request, &owner, &[&first.id]).await?;
+        let mut transaction = self.store.begin(&request).await?;
+        lock(&mut transaction, &owner, &[&first.id]).await;
         if let Some(current) = self.current(&owner).await? {
             return transaction.commit(current).await;
         }
@@ -175,7 +170,7 @@ impl Memory {
 
     pub async fn save_generation(
         &self,
-        request: Request,
+        write: Fenced,
         id: Id,
         update: GenerationUpdate,
     ) -> Result<Arc<Generation>> {
@@ -189,7 +184,8 @@ impl Memory {
 
         let mut ids = vec![&*id];
         ids.extend(successor.as_ref().map(|successor| &*successor.id));
-        let mut transaction = self.begin_for(&request, &owner, &ids).await?;
+        let mut transaction = self.begin(&write).await?;
+        lock(&mut transaction, &owner, &ids).await;
         let old = self.store.get_light(&[&id]).await?;
         transaction.require(old.as_deref())?;
         if let Some(old) = &old {
@@ -217,7 +213,8 @@ impl Memory {
 
     pub async fn delete_generations(&self, request: Request, owner: OwnerIds) -> Result<()> {
         let owner = Owner::named(&owner)?;
-        let mut transaction = self.begin_for(&request, &owner, &[]).await?;
+        let mut transaction = self.store.begin(&request).await?;
+        lock(&mut transaction, &owner, &[]).await;
         if let Some(current) = self.current(&owner).await? {
             transaction.delete_all(owner.generations()).await?;
             transaction.delete(&owner.head(&current));

@@ -1,6 +1,8 @@
 //! The records of conversations.
 
-use crate::state::{Extra, Id, Json, JsonArray, JsonObject, Time, choice, record};
+use crate::signals::spans::TraceId;
+use crate::state::{Extra, Id, Json, JsonArray, JsonObject, Object, Time, choice, json, record};
+use crate::support::work::sized_work;
 
 record! {
     pub struct Thread in "thread_rows" as "thread" {
@@ -36,6 +38,15 @@ record! {
         created_at: Time,
         metadata_terms: String [hidden],
         extra: Extra,
+    }
+}
+
+impl Message {
+    /// Mastra notes it in an agent's replies, but not in the user's messages.
+    pub fn trace_id(&self) -> Option<TraceId> {
+        let content = sized_work(self.content.len(), || Object::or_empty(Some(&self.content)));
+        let metadata = Object::or_empty(content.get("metadata"));
+        json::string(metadata.get("traceId")?)?.parse().ok()
     }
 }
 
@@ -96,5 +107,15 @@ record! {
         owner_id: Id [key],
         owner_field: Id [key],
         id: Id,
+    }
+}
+
+record! {
+    pub struct RunFence in "run_fence_rows" as "run fence" {
+        run_id: Id [key],
+        generation: u64,
+        owner_id: Id,
+        /// `None` while its execution runs.
+        retired_at: Option<Time>,
     }
 }

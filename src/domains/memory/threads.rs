@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::changes::Changes;
 use super::domain::Memory;
 use super::records::{Message, Resource, Thread};
+use crate::domains::fence::Fenced;
 use crate::state::{
     Column, Draft, Equals, Field, Id, JsonObject, Listing, Object, Page, Paging, Patch, Record,
     Request, Result, Select, members, params,
@@ -85,11 +86,11 @@ impl Memory {
 
     pub async fn save_thread(
         &self,
-        request: Request,
+        write: Fenced,
         id: Id,
         fields: Patch<Thread>,
     ) -> Result<Arc<Thread>> {
-        let mut transaction = self.store.begin(&request).await?;
+        let mut transaction = self.begin(&write).await?;
         let old = transaction.lock_record(&id).await?;
         let thread = Draft::<Thread>::new()
             .with(Thread::ID, id)
@@ -100,11 +101,11 @@ impl Memory {
 
     pub async fn patch_thread(
         &self,
-        request: Request,
+        write: Fenced,
         id: Id,
         merge: Merge<Thread>,
     ) -> Result<Arc<Thread>> {
-        let mut transaction = self.store.begin(&request).await?;
+        let mut transaction = self.begin(&write).await?;
         let old = transaction.lock_record::<Thread>(&id).await?;
         let mut thread = Draft::from(&*old.ok_or(Thread::NOT_FOUND)?);
         thread.updated_at.advance();
@@ -150,11 +151,11 @@ impl Memory {
     /// Creates the resource if need be.
     pub async fn patch_resource(
         &self,
-        request: Request,
+        write: Fenced,
         id: Id,
         merge: Merge<Resource>,
     ) -> Result<Arc<Resource>> {
-        let mut transaction = self.store.begin(&request).await?;
+        let mut transaction = self.begin(&write).await?;
         let mut resource = match transaction.lock_record::<Resource>(&id).await? {
             Some(old) => Draft::from(&*old),
             None => stamp_resource(Draft::new())

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::records::{Eval, Score};
+use crate::domains::prune::{Deleted, Pruning};
 use crate::domains::{Domain, Opening, Tenancy};
 use crate::state::{
-    Draft, Equals, Field, Id, Object, OwnedTable, Page, Paging, Patch, Record, Request, Result,
-    Select, Store, Time, params,
+    Draft, Equals, Field, Id, Level, Object, OwnedTable, Page, Paging, Patch, Record, Request,
+    Result, Select, Store, Time, params,
 };
 
 params! {
@@ -71,6 +72,12 @@ impl Scores {
 
     pub async fn delete(&self, request: Request, id: Id) -> Result<()> {
         self.store.delete::<Score>(&request, &id).await
+    }
+
+    pub async fn prune(&self, request: Request, old: Pruning) -> Result<Deleted> {
+        let locks = [(Level::Record, Score::ID)];
+        let batch = old.lock(&self.store, &request, Score::CREATED_AT, &locks);
+        batch.await?.delete().await
     }
 
     pub async fn eval(&self, id: Id) -> Result<Arc<Eval>> {

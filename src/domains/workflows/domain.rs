@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::records::{Chunk, Run};
+use super::records::{Chunk, Run, RunOwner};
 use super::snapshot;
 use crate::clickhouse::sql;
+use crate::domains::fence::Fenced;
 use crate::domains::{Domain, Opening};
 use crate::state::{
     Direction, Draft, Equals, Error, Id, Level, Object, Outcome, OwnedTable, Page, Paging, Patch,
-    Receipt, Record, Request, Result, Select, Store, Time, Transaction, json, params,
+    Receipt, Record, Result, Select, Store, Time, Transaction, json, params,
 };
 use crate::support::work::sized_work;
 
@@ -41,6 +42,8 @@ params! {
 pub struct NewRun {
     /// JSON text, which may be too large to copy.
     pub snapshot: Bytes,
+    /// A stored run is replaced only if its status is one of these.
+    pub expected_status: Option<Vec<Vec<u8>>>,
     pub fields: Patch<Run>,
 }
 
@@ -64,7 +67,11 @@ pub struct Workflows {
 
 impl Domain for Workflows {
     const NAME: &str = "workflows";
-    const TABLES: &[OwnedTable] = &[OwnedTable::of::<Run>(), OwnedTable::of::<Chunk>()];
+    const TABLES: &[OwnedTable] = &[
+        OwnedTable::of::<Run>(),
+        OwnedTable::of::<Chunk>(),
+        OwnedTable::of::<RunOwner>(),
+    ];
 
     fn open(store: Store, _: &mut Opening) -> Self {
         Self { store }
@@ -138,13 +145,9 @@ impl Workflows {
     }
 
     /// Begins a write, and reads the run without its snapshot.
-    async fn begin(
-        &self,
-        request: &Request,
-        id: &RunId,
-    ) -> Result<(Transaction, Option<Arc<Run>>)> {
-        let mut transaction = match self.store.begin(request).await {
-            Err(Error::Repeated(receipt)) if !request.minimal => {
+    async fn begin(&self, write: &Fenced, id: &RunId) -> Result<(Transaction, Option<Arc<Run>>)> {
+        let mut transaction = match write.begin::<RunOwner>(&self.store).await {
+            Err(Error::Repeated(receipt)) if !write.request.minimal => {
                 return Err(Error::Repeated(self.complete_receipt(receipt, id).await?));
             }
             other => other?,
@@ -155,14 +158,17 @@ impl Workflows {
         Ok((transaction, run))
     }
 
-    pub async fn save(&self, request: Request, id: RunId, new: NewRun) -> Result<Arc<Run>> {
+    pub async fn save(&self, write: Fenced, id: RunId, new: NewRun) -> Result<Arc<Run>> {
         let json = new.snapshot;
         let members = sized_work(json.len(), || Object::parse("snapshot", &json))?;
         let mut run = Draft::<Run>::new()
             .with(Run::RUN_ID, id.run.clone())
             .with(Run::WORKFLOW_NAME, id.workflow.clone())
             .apply(new.fields)?;
-        let (transaction, old) = self.begin(&request, &id).await?;
+        let (transaction, old) = self.begin(&write, &id).await?;
+        if let (Some(expected), Some(old)) = (&new.expected_status, &old) {
+            check_status(old.status.as_deref(), expected)?;
+        }
         if let (None, Some(old)) = (&run.resource_id, &old) {
             run.resource_id = old.resource_id.clone();
         }
@@ -174,8 +180,8 @@ impl Workflows {
         snapshot::commit(transaction, run, old.as_deref(), json).await
     }
 
-    pub async fn patch(&self, request: Request, id: RunId, update: RunUpdate) -> Result<Arc<Run>> {
-        let (transaction, old) = self.begin(&request, &id).await?;
+    pub async fn patch(&self, write: Fenced, id: RunId, update: RunUpdate) -> Result<Arc<Run>> {
+        let (transaction, old) = self.begin(&write, &id).await?;
         let old = old.ok_or(Run::NOT_FOUND)?;
         if let Some(expected) = &update.expected_status {
             check_status(old.status.as_deref(), expected)?;
@@ -197,8 +203,8 @@ impl Workflows {
         snapshot::commit(transaction, run, Some(&old), merged).await
     }
 
-    pub async fn delete(&self, request: Request, id: RunId) -> Result<()> {
-        let (mut transaction, old) = self.begin(&request, &id).await?;
+    pub async fn delete(&self, write: Fenced, id: RunId) -> Result<()> {
+        let (mut transaction, old) = self.begin(&write, &id).await?;
         if let Some(old) = old {
             snapshot::delete_chunks(&mut transaction, &old, 0);
             transaction.delete(&*old);

@@ -1,9 +1,13 @@
-//! Workflow runs: snapshots for suspend and resume, and the claim that resumes a run once.
+//! Workflow runs: snapshots for suspend and resume, and the claims by which one execution drives a run.
 
 mod domain;
+mod owners;
 mod records;
+mod retention;
 mod snapshot;
+mod trace;
 
 pub use domain::{NewRun, RunId, RunQuery, RunStatus, RunUpdate, Workflows};
-pub use records::Run;
+pub use owners::{Attempt, RunOwners};
+pub use records::{Run, RunOwner};
 pub use snapshot::MAX_SNAPSHOT_BYTES;

@@ -41,3 +41,15 @@ record! {
         data: Json [heavy],
     }
 }
+
+record! {
+    /// The latest claim on the runs of this id, in any workflow. They need not be stored.
+    pub struct RunOwner in "run_owner_rows" as "run owner" {
+        run_id: Id [key],
+        generation: u64,
+        owner_id: Id,
+        /// `None` once it is released.
+        lease_expires_at: Option<Time>,
+        updated_at: Time,
+    }
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use memchr::memmem;
 
 use super::records::{Chunk, Run};
 use crate::access::in_flight;
@@ -63,19 +64,26 @@ pub fn summarise(run: &mut Run, snapshot: &Object) -> Result<()> {
 
 /// An agent's run names its thread in a suspended step or, if the agent is durable, in its input.
 fn thread_terms(snapshot: &Object) -> Vec<String> {
-    let thread_at = |object: &Object, path: &[&str]| {
-        let descend = |object: Object, key: &&str| Object::or_empty(object.get(key));
-        let holder = path.iter().fold(object.clone(), descend);
-        let info = Object::or_empty(holder.get("memoryInfo"));
-        info.get("threadId").map(|id| json::value_term(Some(id)))
-    };
-    let context = Object::or_empty(snapshot.get("context"));
-    let steps = context.members().map(|(_, it)| Object::or_empty(Some(it)));
+    let context = holder(snapshot.get("context"));
+    let steps = context.members().map(|(_, it)| holder(Some(it)));
     let suspended = steps.filter(|step| step.get("status").is_some_and(|it| it == "\"suspended\""));
     let in_steps = suspended
         .filter_map(|step| thread_at(&step, &["suspendPayload", "__streamState", "messageList"]));
     let in_input = thread_at(&context, &["input", "messageListState"]);
     in_steps.chain(in_input).collect()
+}
+
+fn thread_at(object: &Object, path: &[&str]) -> Option<String> {
+    let Some((key, rest)) = path.split_first() else {
+        let info = Object::or_empty(object.get("memoryInfo"));
+        return info.get("threadId").map(|id| json::value_term(Some(id)));
+    };
+    thread_at(&holder(object.get(key)), rest)
+}
+
+/// Empty unless it may name a thread. Most do not, and a search costs far less than parsing them.
+fn holder(json: Option<&Bytes>) -> Object {
+    Object::or_empty(json.filter(|json| memmem::find(json, b"\"memoryInfo\"").is_some()))
 }
 
 pub fn delete_chunks(transaction: &mut Transaction, run: &Run, from: u64) {
