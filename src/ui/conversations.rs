@@ -11,8 +11,9 @@ use super::page::{Notice, Page, Visit};
 use super::payload;
 use super::scores::{self, Score};
 use super::search::{self, TraceRow};
+use super::turns;
 use crate::api::problem::Problem;
-use crate::domains::memory::{self, HistoryQuery, Memory, Resource, Role, Thread, ThreadQuery};
+use crate::domains::memory::{self, HistoryQuery, Memory, Resource, Thread, ThreadQuery};
 use crate::genai::exchange;
 use crate::signals::spans::query::{
     Column, Filter, Paging, Summary, TimeRange, TokenTotals, UsageFilter,
@@ -62,7 +63,6 @@ struct Conversation<'a> {
     scores: Vec<Score>,
 }
 
-/// A user's message and all that answers it.
 struct Turn {
     start: Moment,
     exchange: Exchange,
@@ -161,9 +161,8 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         return Err(Error::NotFound("conversation").into());
     }
 
-    let mut turns = turns(&kept.messages);
-    if let Some(first) = turns.first().filter(|_| kept.has_earlier) {
-        traces.retain(|trace| trace.end_nanos >= first.start.nanos());
+    if let Some(first) = kept.messages.first().filter(|_| kept.has_earlier) {
+        traces.retain(|trace| trace.end_nanos >= Moment::from(first.created_at).nanos());
     }
     if traces.len() == MAX_TRACES {
         let why = format!("only the last {MAX_TRACES} are shown here, and a search has them all");
@@ -179,7 +178,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         Default::default()
     });
     scores.retain(|score| score.trace_id.is_empty() || traces.is_empty());
-    add_traces(&mut turns, &traces, of_traces);
+    let turns = turns(&kept.messages, &traces, of_traces);
 
     let mut facts = vec![
         ("Messages", format::count_if_any(kept.total)),
@@ -228,44 +227,26 @@ fn memories(kept: &Kept) -> Vec<(&'static str, String)> {
     memories.into_iter().filter(has_any).collect()
 }
 
-fn turns(messages: &[Arc<memory::Message>]) -> Vec<Turn> {
-    let read = |messages: &[Arc<memory::Message>]| {
+fn turns(
+    messages: &[Arc<memory::Message>],
+    traces: &[Summary],
+    mut scores: Vec<Score>,
+) -> Vec<Turn> {
+    let longest = search::longest(traces);
+    let mut with_scores = |trace: &&Summary| {
+        let id = trace.trace_id.to_string();
+        let own = scores.extract_if(.., |score| score.trace_id == id);
+        (TraceRow::new(trace, longest), own.collect())
+    };
+    let read = |messages: &[&memory::Message]| {
         let bytes = messages.iter().map(|message| message.content.len()).sum();
         let stored = messages.iter().map(|it| (it.role.word(), &*it.content));
         sized_work(bytes, || Exchange::end_of(&exchange::of_contents(stored)))
     };
-    let turns = messages.chunk_by(|_, next| next.role != Role::User);
-    Vec::from_iter(turns.map(|messages| Turn {
-        start: messages[0].created_at.into(),
-        exchange: read(messages),
-        traces: Vec::new(),
+    let sorted = turns::sort(messages, traces);
+    Vec::from_iter(sorted.iter().map(|turn| Turn {
+        start: turn.start,
+        exchange: read(&turn.messages),
+        traces: turn.traces.iter().map(&mut with_scores).collect(),
     }))
-}
-
-/// Messages do not name their traces. So a trace goes to the first turn that began while it ran,
-/// or else to the last that began before it. Without messages, each trace is a turn.
-fn add_traces(turns: &mut Vec<Turn>, traces: &[Summary], mut scores: Vec<Score>) {
-    let (has_messages, longest) = (!turns.is_empty(), search::longest(traces));
-    for trace in traces {
-        let id = trace.trace_id.to_string();
-        let own = scores
-            .extract_if(.., |score| score.trace_id == id)
-            .collect();
-        let shown = (TraceRow::new(trace, longest), own);
-        if !has_messages {
-            turns.push(Turn {
-                start: shown.0.start,
-                exchange: Exchange::default(),
-                traces: vec![shown],
-            });
-            continue;
-        }
-        let next = turns.partition_point(|turn| turn.start < shown.0.start);
-        let began_within = |turn: &Turn| turn.start.nanos() <= trace.end_nanos;
-        let place = match turns.get(next).is_some_and(began_within) {
-            true => next,
-            false => next.saturating_sub(1),
-        };
-        turns[place].traces.push(shown);
-    }
 }

@@ -19,6 +19,7 @@ mod session;
 mod site;
 mod status;
 mod trace;
+mod turns;
 mod workflows;
 
 use std::sync::Arc;

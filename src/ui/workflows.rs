@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::address::{Address, Pager};
 use super::format::{self, Moment};
-use super::page::{Page, Visit};
+use super::page::{Notice, Page, Visit};
 use super::payload::{Payload, readable};
 use super::status::Status;
 use crate::api::problem::Problem;
@@ -110,6 +110,7 @@ struct Shown {
     record: Arc<Run>,
     status: Status,
     trace: Option<Address>,
+    notice: Option<Notice>,
     steps: Vec<Step>,
     other_steps: usize,
     payloads: Vec<(&'static str, String)>,
@@ -161,12 +162,17 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         &snapshot,
         &[("Result", "result"), ("Error", "error")],
     ));
-    let tracing = snapshot.object("tracingContext");
+    let (trace_id, notice) = match visit.spans() {
+        Ok(spans) => match record.trace_id(spans).await {
+            Ok(trace_id) => (trace_id, None),
+            Err(why) => (None, Some(Notice::new("No trace", why))),
+        },
+        Err(_off) => (record.noted_trace_id(), None),
+    };
     let run = Shown {
         status: Status::of(record.status.as_deref().unwrap_or_default()),
-        trace: tracing
-            .has("traceId")
-            .then(|| Address::trace(&tracing.text("traceId"))),
+        trace: trace_id.map(|id| Address::trace(&id)),
+        notice,
         steps: shown.collect(),
         other_steps: steps.len().saturating_sub(MAX_STEPS),
         payloads: whole,
