@@ -2,8 +2,10 @@ import { randomUUID } from 'node:crypto';
 import http from 'node:http';
 import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { PaginationInfo } from '@mastra/core/storage';
+import { urlToHttpOptions } from 'node:url';
+import { type PaginationInfo, RunFenceConflictError } from '@mastra/core/storage';
 import { hasCode, invalid, readProblem, refused, unfinished } from './errors.js';
+import type { Fenced } from './fences.js';
 import { type Path, type Query, queryString, toJson, type Wire } from './wire.js';
 
 export interface SpanhouseOptions {
@@ -30,6 +32,7 @@ interface Request {
   over?: string | null;
   /** The caller has no use for the record, which the server then need not remember either. */
   minimal?: boolean;
+  fenced?: Fenced;
 }
 
 interface Reply {
@@ -46,6 +49,7 @@ export interface Versioned<T> {
 export type Page<Name extends string, T> = Record<Name, T[]> & { pagination: PaginationInfo };
 
 const MAX_SOCKETS = 64;
+const IDS_PER_REQUEST = 50;
 const RETRIED_STATUSES = [408, 429, 502, 503, 504];
 /** Each lost race is another process's win, so this many are a hundred writes in a row by others. */
 const MAX_LOST_RACES = 100;
@@ -56,6 +60,12 @@ const RETRIES_OF_UNKNOWN_SERVER = 10;
 /** The origins that have answered. Every domain has a connection of its own, and they share this. */
 const knownServers = new Set<string>();
 
+/** The distinct ids, in groups that keep a URL short. */
+export function* idBatches(ids: string[]): Generator<string[]> {
+  const distinct = [...new Set(ids)];
+  while (distinct.length > 0) yield distinct.splice(0, IDS_PER_REQUEST);
+}
+
 /** Everything is private, because Mastra copies objects that it can see into spans and logs. */
 export class Connection {
   readonly #base: URL;
@@ -64,6 +74,8 @@ export class Connection {
   readonly #maxRetries: number | undefined;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
+  /** What all requests share. */
+  readonly #target: http.RequestOptions;
   readonly #turns = new Map<string, Promise<unknown>>();
 
   constructor({ url, token, timeoutMs = 30_000, maxRetries }: SpanhouseOptions) {
@@ -83,11 +95,17 @@ export class Connection {
     this.#maxRetries = maxRetries;
     this.#protocol = base.protocol === 'https:' ? https : http;
     this.#agent = new this.#protocol.Agent({ keepAlive: true, maxSockets: MAX_SOCKETS });
+    const { protocol, hostname, port, auth } = urlToHttpOptions(base);
+    this.#target = { protocol, hostname, port, auth, agent: this.#agent, timeout: timeoutMs };
   }
 
   /** The answer's JSON. */
   async call<T = Wire>(method: Method, path: Path, request: Request = {}): Promise<T> {
+    const { fenced } = request;
     const reply = await this.#exchange(method, path, request);
+    if (fenced && reply.status === 409 && readProblem(reply.text).code === 'stale-fence') {
+      throw new RunFenceConflictError(fenced.fence, fenced.operation);
+    }
     if (reply.status >= 300) throw refused(`${method} ${path}`, reply.status, reply.text);
     return this.#parse(reply);
   }
@@ -172,7 +190,9 @@ export class Connection {
     }
   }
 
-  async #exchange(method: Method, path: Path, { query, body, over, minimal }: Request): Promise<Reply> {
+  async #exchange(method: Method, path: Path, request: Request): Promise<Reply> {
+    const { body, over, minimal, fenced } = request;
+    const query = fenced ? { ...request.query, fence: fenced.fence } : request.query;
     if (path === undefined)
       throw invalid('an id must be a string that is not empty and has no lone surrogate');
     const headers = { ...this.#headers };
@@ -185,7 +205,12 @@ export class Connection {
       body === undefined ? undefined : Buffer.from(typeof body === 'string' ? body : toJson(body));
     if (payload)
       Object.assign(headers, { 'content-type': 'application/json', 'content-length': payload.length });
-    const options = { method, headers, path: this.#base.pathname + path + queryString(query) };
+    const options = {
+      ...this.#target,
+      method,
+      headers,
+      path: this.#base.pathname + path + queryString(query),
+    };
 
     const deadline = performance.now() + 2 * this.#timeoutMs;
     const most =
@@ -207,8 +232,7 @@ export class Connection {
 
   #send(options: http.RequestOptions, payload: Buffer | undefined): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      const settings = { ...options, agent: this.#agent, timeout: this.#timeoutMs };
-      const request = this.#protocol.request(this.#base, settings, response => {
+      const request = this.#protocol.request(options, response => {
         let text = '';
         response.setEncoding('utf8');
         response.on('data', (chunk: string) => {

@@ -1,16 +1,14 @@
 /** The server's collections of JSON documents, which hold the domains that have no routes of their own. */
 
-import {
-  executeRetentionPrune,
-  type PruneOptions,
-  type PruneResult,
-  type RetentionTablesDescriptor,
-  resolveRetentionTargets,
-  retentionCutoffMs,
-  type TableRetentionPolicy,
+import type {
+  PruneOptions,
+  PruneResult,
+  RetentionPruneTarget,
+  RetentionTablesDescriptor,
 } from '@mastra/core/storage';
-import { Connection, type SpanhouseOptions } from './connection.js';
+import { Connection, idBatches, type SpanhouseOptions } from './connection.js';
 import { hasCode } from './errors.js';
+import { deleteUpTo, type Policies, pruneWith } from './prune.js';
 import { type Path, path, type Wire } from './wire.js';
 
 /**
@@ -36,10 +34,7 @@ export interface Other {
   data: object;
 }
 
-export type Policies = Record<string, TableRetentionPolicy>;
-
-/** Keeps a URL short. */
-const IDS_PER_REQUEST = 50;
+export type { Policies };
 
 /** The id of a record whose key has several parts. */
 export function keyOf(...parts: string[]): string {
@@ -86,22 +81,33 @@ export class Collection<T extends object> {
 
   /** Those that exist, in any order. */
   async getMany(ids: string[]): Promise<T[]> {
-    const [distinct, found]: [string[], T[]] = [[...new Set(ids)], []];
-    for (let start = 0; start < distinct.length; start += IDS_PER_REQUEST) {
-      found.push(...(await this.list({ id: distinct.slice(start, start + IDS_PER_REQUEST) })));
-    }
+    const found: T[] = [];
+    for (const id of idBatches(ids)) found.push(...(await this.list({ id })));
     return found;
   }
 
-  async search({ perPage, where, ...search }: Search): Promise<{ found: T[]; total: number }> {
-    const query = { ...search, where: whereJson(where), perPage: perPage ?? Number.MAX_SAFE_INTEGER };
-    type Page = { documents: Wire[]; total: number };
-    const page = await this.#api.call<Page>('GET', path`/collections/${this.name}`, { query });
-    return { found: page.documents.map(this.#read), total: page.total };
+  search(search: Search): Promise<{ found: T[]; total: number }> {
+    return this.#page(search, true);
   }
 
   async list(search: Search): Promise<T[]> {
-    return (await this.search(search)).found;
+    return (await this.#page(search, false)).found;
+  }
+
+  /** Counting costs a second query wherever there is more than a page. */
+  async #page(
+    { perPage, where, ...search }: Search,
+    includeTotal: boolean,
+  ): Promise<{ found: T[]; total: number }> {
+    const query = {
+      ...search,
+      where: whereJson(where),
+      perPage: perPage ?? Number.MAX_SAFE_INTEGER,
+      includeTotal,
+    };
+    type Page = { documents: Wire[]; total: number };
+    const page = await this.#api.call<Page>('GET', path`/collections/${this.name}`, { query });
+    return { found: page.documents.map(this.#read), total: page.total };
   }
 
   async first(search: Search): Promise<T | null> {
@@ -145,15 +151,8 @@ export class Collection<T extends object> {
   }
 
   /** Gives how many it deleted. */
-  async deleteWhere(where: Where, most = Number.MAX_SAFE_INTEGER): Promise<number> {
-    let [total, hasMore] = [0, true];
-    while (hasMore && total < most) {
-      type Done = { deleted: number; hasMore: boolean };
-      const query = { where: whereJson(where), limit: most - total };
-      const done = await this.#api.call<Done>('DELETE', path`/collections/${this.name}`, { query });
-      [total, hasMore] = [total + done.deleted, done.hasMore];
-    }
-    return total;
+  deleteWhere(where: Where, most = Number.MAX_SAFE_INTEGER): Promise<number> {
+    return deleteUpTo(this.#api, path`/collections/${this.name}`, { where: whereJson(where) }, most);
   }
 }
 
@@ -195,16 +194,14 @@ export class Documents {
     policies: Policies,
     options?: PruneOptions,
   ): Promise<PruneResult[]> {
-    return executeRetentionPrune({
-      domain: this.#domain,
-      targets: resolveRetentionTargets({ policies, descriptor, order: Object.keys(descriptor) }),
-      options,
-      cutoffFor: ({ policy, anchorType }, now) => {
-        const cutoff = retentionCutoffMs(policy, now);
-        return anchorType === 'epoch-ms' ? cutoff : new Date(cutoff);
-      },
-      deleteBatch: ({ table, column }, cutoff, limit) =>
-        this.collection(table, data => data).deleteWhere({ [column]: { lt: cutoff } }, limit),
-    });
+    const deleteBatch = (
+      { table, column, anchorType }: RetentionPruneTarget,
+      before: number,
+      limit: number,
+    ): Promise<number> => {
+      const lt = anchorType === 'epoch-ms' ? before : new Date(before);
+      return this.collection(table, data => data).deleteWhere({ [column]: { lt } }, limit);
+    };
+    return pruneWith(deleteBatch, this.#domain, descriptor, policies, options);
   }
 }

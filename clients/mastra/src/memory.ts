@@ -1,21 +1,37 @@
 import type { MastraDBMessage } from '@mastra/core/agent';
 import type { StorageThreadType } from '@mastra/core/memory';
-import type {
-  MemoryStorage,
-  PaginationInfo,
-  StorageCloneThreadInput,
-  StorageCopyThreadOutput,
-  StorageListMessagesByResourceIdInput,
-  StorageListMessagesInput,
-  StorageListMessagesOutput,
-  StorageListThreadsInput,
-  StorageListThreadsOutput,
-  StorageResourceType,
+import {
+  type MemoryStorage,
+  type PaginationInfo,
+  type PruneOptions,
+  type PruneResult,
+  type RunFence,
+  type StorageCloneThreadInput,
+  type StorageCopyThreadOutput,
+  type StorageListMessagesByResourceIdInput,
+  type StorageListMessagesInput,
+  type StorageListMessagesOutput,
+  type StorageListThreadsInput,
+  type StorageListThreadsOutput,
+  type StorageResourceType,
+  TABLE_MEMORY_RUN_FENCES,
+  TABLE_MESSAGES,
+  TABLE_RESOURCES,
+  TABLE_THREADS,
 } from '@mastra/core/storage';
 import { Connection, type SpanhouseOptions } from './connection.js';
 import { invalid } from './errors.js';
+import { claimOf, type Fenced, fenceOf } from './fences.js';
 import { ObservationalMemory } from './observational-memory.js';
-import { type Argument, pageQuery, path, reader, undefinedKeys, type Wire } from './wire.js';
+import { type Policies, pruneTables, type Tables } from './prune.js';
+import { type Argument, type Path, pageQuery, path, reader, undefinedKeys, type Wire } from './wire.js';
+
+const PRUNED: Tables = {
+  messages: { table: TABLE_MESSAGES, column: 'createdAt', route: '/old/messages' },
+  resources: { table: TABLE_RESOURCES, column: 'createdAt', route: '/old/resources' },
+  threads: { table: TABLE_THREADS, column: 'createdAt', route: '/old/threads' },
+  runFences: { table: TABLE_MEMORY_RUN_FENCES, column: 'retiredAt', route: '/old/run-fences' },
+};
 
 const readThread = reader<StorageThreadType>({ optional: ['metadata'] });
 const readClone = reader({ dates: ['clonedAt'] });
@@ -52,6 +68,26 @@ export class SpanhouseMemory extends ObservationalMemory {
     return this.#api.write('DELETE', '/state/domains/memory');
   }
 
+  override prune(policies: Policies, options?: PruneOptions): Promise<PruneResult[]> {
+    return pruneTables(this.#api, 'memory', PRUNED, policies, options);
+  }
+
+  override supportsRunFencing(): boolean {
+    return true;
+  }
+
+  override raiseRunFence(fence: RunFence): Promise<boolean> {
+    return this.#changeFence(path`/run-fences/${fence.runId}/raise`, fence);
+  }
+
+  override retireRunFence(fence: RunFence): Promise<boolean> {
+    return this.#changeFence(path`/run-fences/${fence.runId}/retire`, fence);
+  }
+
+  async #changeFence(route: Path, fence: RunFence): Promise<boolean> {
+    return (await this.#api.call<{ applied: boolean }>('POST', route, { body: claimOf(fence) })).applied;
+  }
+
   override getThreadById({
     threadId,
     resourceId,
@@ -59,37 +95,44 @@ export class SpanhouseMemory extends ObservationalMemory {
     return this.#api.find(path`/threads/${threadId}`, readThread, { resourceId });
   }
 
-  override async saveThread({ thread }: Argument<MemoryStorage['saveThread']>): Promise<StorageThreadType> {
-    return readThread(await this.#api.call('PUT', path`/threads/${thread.id}`, { body: thread }));
+  override async saveThread({
+    thread,
+    fence,
+  }: Argument<MemoryStorage['saveThread']>): Promise<StorageThreadType> {
+    const fenced = fenceOf(this, 'saveThread', { fence });
+    return readThread(await this.#api.call('PUT', path`/threads/${thread.id}`, { body: thread, fenced }));
   }
 
   override updateThread({
     id,
     title,
     metadata,
+    fence,
   }: Argument<MemoryStorage['updateThread']>): Promise<StorageThreadType> {
-    return this.#patchThread(id, { title, metadata });
+    return this.#patchThread(id, { title, metadata }, fenceOf(this, 'updateThread', { fence }));
   }
 
   override updateThreadMetadata(
     args: Argument<MemoryStorage['updateThreadMetadata']>,
   ): Promise<StorageThreadType | null> {
     const { id, resourceId, update } = args;
+    const fenced = fenceOf(this, 'updateThreadMetadata', args);
     return this.#api.change(`thread ${id}`, async () => {
       const found = await this.#api.findVersioned(path`/threads/${id}`, readThread, { resourceId });
       if (!found) return null;
       const metadata = update(found.record);
-      return metadata ? this.#patchThread(id, { metadata }, found.etag) : found.record;
+      return metadata ? this.#patchThread(id, { metadata }, fenced, found.etag) : found.record;
     });
   }
 
   async #patchThread(
     id: string,
     patch: Partial<StorageThreadType>,
+    fenced: Fenced | undefined,
     over?: string,
   ): Promise<StorageThreadType> {
     const body = { ...patch, removeMetadata: undefinedKeys(patch.metadata) };
-    return readThread(await this.#api.call('PATCH', path`/threads/${id}`, { body, over }));
+    return readThread(await this.#api.call('PATCH', path`/threads/${id}`, { body, over, fenced }));
   }
 
   override deleteThread({ threadId }: Argument<MemoryStorage['deleteThread']>): Promise<void> {
@@ -158,6 +201,7 @@ export class SpanhouseMemory extends ObservationalMemory {
 
   override async saveMessages({
     messages,
+    fence,
   }: Argument<MemoryStorage['saveMessages']>): Promise<{ messages: MastraDBMessage[] }> {
     if (messages.length === 0) return { messages };
     if (messages.some(({ threadId }) => isBlank(threadId))) throw invalid('Thread ID is required');
@@ -165,22 +209,37 @@ export class SpanhouseMemory extends ObservationalMemory {
     if (messages.some(({ resourceId }) => resourceId === null)) {
       throw invalid('Expected to find a resourceId for message, but it is null');
     }
-    return { messages: await this.#messages('POST', '/messages', { messages }) };
+    return {
+      messages: await this.#messages(
+        'POST',
+        '/messages',
+        { messages },
+        fenceOf(this, 'saveMessages', { fence }),
+      ),
+    };
   }
 
   override updateMessages({
     messages,
+    fence,
   }: Argument<MemoryStorage['updateMessages']>): Promise<MastraDBMessage[]> {
-    return this.#messages('PATCH', '/messages', { messages });
+    return this.#messages('PATCH', '/messages', { messages }, fenceOf(this, 'updateMessages', { fence }));
   }
 
-  async #messages(method: 'POST' | 'PATCH', route: string, body: object): Promise<MastraDBMessage[]> {
-    const { messages } = await this.#api.call<{ messages: Wire[] }>(method, route, { body });
+  async #messages(
+    method: 'POST' | 'PATCH',
+    route: string,
+    body: object,
+    fenced?: Fenced,
+  ): Promise<MastraDBMessage[]> {
+    const { messages } = await this.#api.call<{ messages: Wire[] }>(method, route, { body, fenced });
     return messages.map(readMessage);
   }
 
-  override async deleteMessages(messageIds: string[]): Promise<void> {
-    if (messageIds.length > 0) await this.#api.write('DELETE', '/messages', { body: { id: messageIds } });
+  override async deleteMessages(messageIds: string[], options?: { fence?: RunFence }): Promise<void> {
+    const fenced = fenceOf(this, 'deleteMessages', options);
+    if (messageIds.length > 0)
+      await this.#api.write('DELETE', '/messages', { body: { id: messageIds }, fenced });
   }
 
   override getResourceById({
@@ -200,17 +259,19 @@ export class SpanhouseMemory extends ObservationalMemory {
   ): Promise<StorageResourceType> {
     const { resourceId, workingMemory, metadata } = args;
     const body = { workingMemory, metadata, removeMetadata: undefinedKeys(metadata) };
-    return readResource(await this.#api.call('PATCH', path`/resources/${resourceId}`, { body }));
+    const fenced = fenceOf(this, 'updateResource', args);
+    return readResource(await this.#api.call('PATCH', path`/resources/${resourceId}`, { body, fenced }));
   }
 
   override mergeResourceWorkingMemory(
     args: Argument<MemoryStorage['mergeResourceWorkingMemory']>,
   ): Promise<StorageResourceType> {
     const route = path`/resources/${args.resourceId}`;
+    const fenced = fenceOf(this, 'mergeResourceWorkingMemory');
     return this.#api.change(`resource ${args.resourceId}`, async () => {
       const found = await this.#api.findVersioned(route, readResource);
       const body = { workingMemory: args.merge(found?.record.workingMemory) };
-      return readResource(await this.#api.call('PATCH', route, { body, over: found?.etag ?? null }));
+      return readResource(await this.#api.call('PATCH', route, { body, over: found?.etag ?? null, fenced }));
     });
   }
 }

@@ -6,6 +6,7 @@ import {
   InMemoryMemory,
   MemoryStorage,
   type ObservationalMemoryHistoryOptions,
+  runOutsideRunFenceScope,
   type SwapBufferedReflectionToActiveInput,
   type SwapBufferedToActiveInput,
   type SwapBufferedToActiveResult,
@@ -18,6 +19,7 @@ import {
 } from '@mastra/core/storage';
 import type { Connection, Versioned } from './connection.js';
 import { invalid } from './errors.js';
+import { fenceOf } from './fences.js';
 import { type Path, path, reader, toJson, type Wire } from './wire.js';
 
 const CURRENT = '/observational-memory';
@@ -68,22 +70,32 @@ export abstract class ObservationalMemory extends MemoryStorage {
     return current.record.id === id ? [named] : [named, current];
   }
 
-  #apply<T>(id: string, change: (rules: MemoryStorage) => Promise<T>): Promise<T> {
+  /** A change of observations or reflections gives its `operation`, and is then fenced. */
+  #apply<T>(id: string, change: (rules: MemoryStorage) => Promise<T>, operation?: string): Promise<T> {
+    const fenced = operation ? fenceOf(this, operation) : undefined;
     return this.#api.change(`observations ${id}`, async () => {
       const [loaded, rules] = [await this.#load(id), newRules()];
       for (const { record } of loaded) await rules.insertObservationalMemoryRecord(structuredClone(record));
-      const result = await change(rules).catch((error: Error) => {
+      const result = await runOutsideRunFenceScope(() => change(rules)).catch((error: Error) => {
         throw invalid(error.message, error);
       });
+      let isWritten = false;
       // A change concerns one generation, and may add its successor.
       for (const { record, etag } of loaded) {
         const history = await rules.getObservationalMemoryHistory(record.threadId, record.resourceId);
         const body = history.findLast(other => other.id === record.id);
-        if (toJson(body) === toJson(record)) continue;
+        // Only a write finds out whether the fence holds, so one is made even if nothing changed.
+        const isNeeded = fenced && record === loaded.at(-1)?.record && !isWritten;
+        if (!isNeeded && toJson(body) === toJson(record)) continue;
         const successor = record.supersededBy
           ? undefined
           : history.find(other => other.id === body?.supersededBy);
-        await this.#api.write('PUT', generationPath(record.id), { body: { ...body, successor }, over: etag });
+        await this.#api.write('PUT', generationPath(record.id), {
+          body: { ...body, successor },
+          over: etag,
+          fenced,
+        });
+        isWritten = true;
       }
       return result;
     });
@@ -118,39 +130,55 @@ export abstract class ObservationalMemory extends MemoryStorage {
   }
 
   override updateActiveObservations(input: UpdateActiveObservationsInput): Promise<void> {
-    return this.#apply(input.id, rules => rules.updateActiveObservations(input));
+    return this.#apply(input.id, rules => rules.updateActiveObservations(input), 'updateActiveObservations');
   }
 
   override commitActiveObservations(
     input: UpdateActiveObservationsInput,
   ): Promise<UpdateActiveObservationsResult> {
-    return this.#apply(input.id, rules => rules.commitActiveObservations(input));
+    return this.#apply(input.id, rules => rules.commitActiveObservations(input), 'commitActiveObservations');
   }
 
   override updateBufferedObservations(input: UpdateBufferedObservationsInput): Promise<void> {
-    return this.#apply(input.id, rules => rules.updateBufferedObservations(input));
+    return this.#apply(
+      input.id,
+      rules => rules.updateBufferedObservations(input),
+      'updateBufferedObservations',
+    );
   }
 
   override appendBufferedObservations(
     input: UpdateBufferedObservationsInput,
   ): Promise<UpdateBufferedObservationsResult> {
-    return this.#apply(input.id, rules => rules.appendBufferedObservations(input));
+    return this.#apply(
+      input.id,
+      rules => rules.appendBufferedObservations(input),
+      'appendBufferedObservations',
+    );
   }
 
   override swapBufferedToActive(input: SwapBufferedToActiveInput): Promise<SwapBufferedToActiveResult> {
-    return this.#apply(input.id, rules => rules.swapBufferedToActive(input));
+    return this.#apply(input.id, rules => rules.swapBufferedToActive(input), 'swapBufferedToActive');
   }
 
   override createReflectionGeneration(input: CreateReflectionGenerationInput): Promise<Generation> {
-    return this.#apply(input.currentRecord.id, rules => rules.createReflectionGeneration(input));
+    return this.#apply(
+      input.currentRecord.id,
+      rules => rules.createReflectionGeneration(input),
+      'createReflectionGeneration',
+    );
   }
 
   override updateBufferedReflection(input: UpdateBufferedReflectionInput): Promise<void> {
-    return this.#apply(input.id, rules => rules.updateBufferedReflection(input));
+    return this.#apply(input.id, rules => rules.updateBufferedReflection(input), 'updateBufferedReflection');
   }
 
   override swapBufferedReflectionToActive(input: SwapBufferedReflectionToActiveInput): Promise<Generation> {
-    return this.#apply(input.currentRecord.id, rules => rules.swapBufferedReflectionToActive(input));
+    return this.#apply(
+      input.currentRecord.id,
+      rules => rules.swapBufferedReflectionToActive(input),
+      'swapBufferedReflectionToActive',
+    );
   }
 
   override updateObservationalMemoryConfig(input: UpdateObservationalMemoryConfigInput): Promise<void> {

@@ -4,10 +4,16 @@ import {
   type ListScoresByRunIdInput,
   type ListScoresByScorerIdInput,
   type ListScoresBySpanInput,
+  type PruneOptions,
+  type PruneResult,
   ScoresStorage,
+  TABLE_SCORERS,
 } from '@mastra/core/storage';
 import { Connection, type SpanhouseOptions } from './connection.js';
+import { type Policies, pruneTables, type Tables } from './prune.js';
 import { pageQuery, path, type Query, reader, tenancy } from './wire.js';
+
+const PRUNED: Tables = { scorers: { table: TABLE_SCORERS, column: 'createdAt', route: '/old/scores' } };
 
 const readScore = reader<ScoreRowData>({
   optional: [
@@ -42,6 +48,10 @@ export class SpanhouseScores extends ScoresStorage {
 
   override dangerouslyClearAll(): Promise<void> {
     return this.#api.write('DELETE', '/state/domains/scores');
+  }
+
+  override prune(policies: Policies, options?: PruneOptions): Promise<PruneResult[]> {
+    return pruneTables(this.#api, 'scores', PRUNED, policies, options);
   }
 
   override getScoreById({ id }: { id: string }): Promise<ScoreRowData | null> {

@@ -71,6 +71,11 @@ export async function scores({ scores }, see, refuse) {
       scores: list.scores.map(timed),
     }));
   }
+  await see('prune young ones', scores.prune({ scorers: { maxAge: '1h' } }));
+  await see('prune the oldest', scores.prune({ scorers: { maxAge: 0 } }, { maxRows: 1 }));
+  await see('get a pruned one', scores.getScoreById({ id: first.score.id }));
+  await see('prune the rest', scores.prune({ scorers: { maxAge: 0, batchSize: 1 } }));
+  await scores.saveScore(score({ id: 'named' }));
   await see('clear', scores.dangerouslyClearAll());
   await see('get after clear', scores.getScoreById({ id: 'named' }));
 }
