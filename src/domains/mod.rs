@@ -4,8 +4,10 @@
 pub mod datasets;
 pub mod documents;
 pub mod experiments;
+pub mod fence;
 pub mod memory;
 pub mod observability;
+pub mod prune;
 mod registry;
 pub mod scores;
 mod tenancy;

@@ -13,6 +13,8 @@ const STRIPES: usize = 4096;
 pub enum Level {
     /// An idempotency key.
     Request,
+    /// The claim on a run, which a fenced write checks before it locks its records.
+    Claim,
     /// A record that must be read to learn its parent: a message, an item, a result.
     Member,
     /// A dataset, whose experiments are found under this lock.

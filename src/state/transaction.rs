@@ -101,8 +101,16 @@ impl Store {
 
     /// Deletes a record that nothing else depends on, if it exists.
     pub async fn delete<R: Record>(&self, request: &Request, id: &str) -> Result<()> {
+        self.delete_key::<R>(request, &[id]).await
+    }
+
+    /// Like [`Self::delete`], for a record whose lock is the last part of its key.
+    pub async fn delete_key<R: Record>(&self, request: &Request, key: &[&str]) -> Result<()> {
         let mut transaction = self.begin(request).await?;
-        if let Some(record) = transaction.lock_record::<R>(id).await? {
+        transaction.lock(Level::Record, &key[key.len() - 1..]).await;
+        let record = self.get_light::<R>(key).await?;
+        transaction.require(record.as_deref())?;
+        if let Some(record) = record {
             transaction.delete(&*record);
         }
         transaction.commit(()).await

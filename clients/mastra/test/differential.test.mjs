@@ -6,14 +6,17 @@ import { isDeepStrictEqual } from 'node:util';
 import * as core from '@mastra/core/storage';
 import { LibSQLStore } from '@mastra/libsql';
 import { SpanhouseStore } from 'spanhouse-mastra';
+import { ObservabilityQueries } from '../dist/observability/queries.js';
 import * as collections from './differential/collections.mjs';
 import { datasets, experiments } from './differential/datasets.mjs';
 import { DIFFERENCES } from './differential/differences.mjs';
 import { editor, favorites, KINDS } from './differential/editor.mjs';
+import * as fencing from './differential/fencing.mjs';
 import { knowledge } from './differential/knowledge.mjs';
 import { messages, resources, threads } from './differential/memory.mjs';
 import { observability } from './differential/observability.mjs';
 import { observationalMemory } from './differential/observational-memory.mjs';
+import * as pruning from './differential/pruning.mjs';
 import { scores } from './differential/scores.mjs';
 import { transcribe } from './differential/transcript.mjs';
 import { workflowDefinitions, workflows } from './differential/workflows.mjs';
@@ -27,6 +30,8 @@ const SCRIPTS = {
   workflows,
   workflowDefinitions,
   scores,
+  ...fencing,
+  ...pruning,
   datasets,
   experiments,
   observability,
@@ -39,15 +44,7 @@ const SCRIPTS = {
 const NEVER_CALLED_BY_MASTRA = ['datasets._doAddItem'];
 /** What libsql implements and this adapter does not yet, as the README says. */
 const LACKING = [
-  ...['memory', 'observability', 'scores', 'workflows'].map(domain => `${domain}.prune`),
-  ...['raiseRunFence', 'retireRunFence', 'supportsRunFencing'].map(method => `memory.${method}`),
   ...[
-    'supportsRunFencing',
-    'claimRunOwnership',
-    'getRunOwnership',
-    'getRunOwnerships',
-    'releaseRunOwnership',
-    'renewRunOwnership',
     'supportsRunJournal',
     'appendWorkflowRunEntries',
     'appendWorkflowRunStateDraft',
@@ -69,6 +66,12 @@ const INHERITED = [
   'getTraceLight',
   'findCoalescable',
 ];
+
+/** libsql has none of the queries and events. queries.test.mjs and events.test.mjs call them. */
+const TESTED_ELSEWHERE = new Map([...ownMethods(Object.create(ObservabilityQueries.prototype)), ['prune']]);
+
+/** These refuse only if the methods that they forward to do. */
+const FORWARDED = ['constructor', 'getTraceLight', 'getBranch'];
 
 const uncalled = new Set();
 const unseen = new Set(Object.keys(DIFFERENCES));
@@ -130,7 +133,8 @@ describe('the same calls on both stores', () => {
 
   test('every method was called', async () => {
     await ours.close();
-    assert.deepEqual([...uncalled], NEVER_CALLED_BY_MASTRA);
+    const isLeft = name => !name.startsWith('observability.') || !TESTED_ELSEWHERE.has(name.split('.')[1]);
+    assert.deepEqual([...uncalled].filter(isLeft), NEVER_CALLED_BY_MASTRA);
   });
 });
 
@@ -149,4 +153,14 @@ test('no domain or method of Mastra is lacking, but for the listed ones', () => 
     }
   }
   assert.deepEqual(lacking.sort(), LACKING.toSorted());
+});
+
+test('no method of the observability domain is left as the one that refuses', () => {
+  const { observability } = ours.stores;
+  const base = Object.entries(Object.getOwnPropertyDescriptors(core.ObservabilityStorage.prototype));
+  const refusing = base.filter(([, { value }]) => /_NOT_IMPLEMENTED/.test(value)).map(([name]) => name);
+  assert.ok(refusing.includes('queryTraces'));
+  const implemented = new Map(ownMethods(observability));
+  const left = refusing.filter(name => !implemented.has(name) && !FORWARDED.includes(name));
+  assert.deepEqual(left, []);
 });

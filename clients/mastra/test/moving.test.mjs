@@ -200,9 +200,8 @@ test('logs, metrics, score events and feedback are copied once, or reported as l
   await ours.stores.observability.dangerouslyClearAll();
   await copy({ from: other, domains: ['observability'] });
   const { counts, notCopied } = await copy({ from: other, domains: ['observability'], pageSize: 2 });
-  const isStored = ours.stores.observability.listLogs !== ObservabilityStorage.prototype.listLogs;
   const left = notCopied.filter(it => /the target does not store/.test(it.what));
-  assert.deepEqual([counts.map(it => it.target), left.length], isStored ? [[5, 5, 5, 5], 0] : [[], 4]);
+  assert.deepEqual([counts.map(it => it.target), left.length], [[5, 5, 5, 5], 0]);
 });
 
 test('bad options are refused', async () => {

@@ -121,7 +121,7 @@ async fn the_page_lists_the_columns_of_each_view_and_each_has_a_comment() {
     let server = Server::start().await;
     let rows = PAGE.lines().filter_map(|line| line.strip_prefix("| `"));
     let rows = Vec::from_iter(rows.map(|row| row.replace('`', "")));
-    assert_eq!(rows.len(), 44);
+    assert_eq!(rows.len(), 45);
     for row in rows {
         let cells = Vec::from_iter(row.split('|').map(str::trim));
         let commented = format!(

@@ -39,6 +39,9 @@ const LIST = [
     ['m0'],
     "Core's rules keep the earlier ids; libsql clears them",
   ],
+  ['ownFeatures: step guards', true, 'libsql does not offer them'],
+  ['ownFeatures: merge within a lost run', 'refused for ada', 'libsql does not offer the atomic merge'],
+  ['prunedRuns: the run journal is reported', false, 'The run journal is off, so it has no table'],
   [
     'workflowDefinitions: schedule',
     { cron: '0 * * * *' },
@@ -75,11 +78,7 @@ const LIST = [
   ['observability: list by a number in the metadata', ['a'], 'libsql finds only strings'],
   ['observability: list by experiment', ['b'], 'libsql ignores this filter'],
   ['observability: list by trace id', ['b'], 'libsql ignores this filter'],
-  [
-    'observability: list what is new',
-    THROWS,
-    'Neither offers delta polling; libsql answers with the first page instead',
-  ],
+  ['observability: list what is new', [], 'libsql has no delta polling, and answers with the first page'],
   [
     'observability: end after it is taken back',
     'Date(7)',
