@@ -1,7 +1,7 @@
 // An app fills a libsql file, which is copied to spanhouse.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { InMemoryStore, ObservabilityStorage } from '@mastra/core/storage';
+import { InMemoryStore } from '@mastra/core/storage';
 import { LibSQLStore } from '@mastra/libsql';
 import { copyStore, SpanhouseStore } from 'spanhouse-mastra';
 import { chat, createApp } from './app/app.mjs';
