@@ -10,7 +10,7 @@ import { Memory } from '@mastra/memory';
 import { SpanhouseStore, SpanhouseVector } from 'spanhouse-mastra';
 import { say, scripted } from './app/model.mjs';
 import { eventually, Server } from './support/server.mjs';
-import { clustered, exact, SCORES, seeded, upsertRows } from './vector/data.mjs';
+import { clustered, exact, SCORES, searchesIn, seeded, upsertRows } from './vector/data.mjs';
 import { DIFFERENCES, FILTERS, METADATA } from './vector/filters.mjs';
 import { everyMethod } from './vector/methods.mjs';
 import { refusals } from './vector/refusals.mjs';
@@ -81,7 +81,10 @@ for (const where of [ROOMY, CRAMPED]) {
         for (const filter of FILTERS) all.push(`${JSON.stringify(filter)}: ${await answer(store, filter)}`);
         return all;
       };
+      const searches = () => searchesIn(servers[where], where === ROOMY ? 'memory' : 'clickhouse');
+      const before = await searches();
       assert.deepEqual(await answers(stores[where]), await answers(libsql));
+      assert.ok((await searches()) - before > FILTERS.length * 0.8);
       for (const [why, filter, ours] of DIFFERENCES) {
         assert.deepEqual(await answer(stores[where], filter), ours, why);
         assert.notDeepEqual(await answer(libsql, filter), ours, why);
@@ -166,6 +169,28 @@ test('a search in memory sees a write that ClickHouse does not have yet', async 
   assert.deepEqual(idsOf(await store.query({ indexName, filter })), ['juice', 'tea']);
   const stored = await servers[ROOMY].sql(`SELECT id FROM vectors WHERE index_name = '${indexName}'`);
   assert.deepEqual(stored, [['tea']]);
+});
+
+test('a large index is loaded in the background, and misses no write meanwhile', async () => {
+  const [store, indexName] = [stores[ROOMY], 'large'];
+  // The largest dimension, and the largest sum of products that it can have.
+  const vector = Array(8192).fill(1);
+  const metadata = { text: 'x'.repeat(1_000_000) };
+  const opposite = vector.map(number => -number);
+  await filled(
+    store,
+    indexName,
+    Array.from({ length: 17 }, (_, at) => ({ id: `v${at}`, vector: opposite, metadata })),
+  );
+  const before = await searchesIn(servers[ROOMY], 'memory');
+  const written = [];
+  await eventually('a search in memory', async () => {
+    written.push(...(await store.upsert({ indexName, vectors: [vector] })));
+    const matches = await store.query({ indexName, queryVector: vector, topK: 1000, minScore: 0.999 });
+    assert.deepEqual(idsOf(matches), written.toSorted());
+    return (await searchesIn(servers[ROOMY], 'memory')) > before;
+  });
+  await store.deleteIndex({ indexName });
 });
 
 test('bad input is refused with its cause, and changes nothing', async () => {

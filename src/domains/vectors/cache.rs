@@ -4,7 +4,7 @@
 //! and every earlier one is waited for by the read. So loading takes no lock and misses nothing, and
 //! a search that has a slot may finish with it even if it is evicted meanwhile.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -15,7 +15,7 @@ use super::loaded::{Loaded, weight};
 use super::records::{Place, Scope, Vector, VectorIndex};
 
 /// A load evicts only what has been idle this long, so that two large scopes do not keep replacing
-/// each other. A scope that found no room tries again after as long.
+/// each other. A scope that was given up is tried again after as long.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For a slot or a queued removal, with ids of the usual length.
 const OVERHEAD_BYTES: u64 = 1024;
@@ -44,16 +44,21 @@ pub struct Change(pub Place, pub Option<Arc<Vector>>);
 
 pub struct Slot {
     key: Key,
-    created: Instant,
-    /// `None` if there was no room.
-    pub loaded: OnceCell<Option<RwLock<Loaded>>>,
+    /// Set once it is loaded, given up, or being loaded in the background.
+    pub begun: OnceCell<()>,
+    loaded: OnceLock<RwLock<Loaded>>,
+    given_up: OnceLock<Instant>,
     /// The next search applies them, so that no write waits for a search.
     queued: Mutex<Vec<Arc<Change>>>,
 }
 
 impl Slot {
-    fn had_no_room(&self) -> bool {
-        matches!(self.loaded.get(), Some(None))
+    pub fn fill(&self, loaded: Loaded) {
+        self.loaded.get_or_init(|| RwLock::new(loaded));
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.loaded.get().is_some()
     }
 }
 
@@ -94,14 +99,15 @@ impl Cache {
         entries.make_room(OVERHEAD_BYTES, Duration::ZERO);
         let slot = Arc::new(Slot {
             key: key.clone(),
-            created: Instant::now(),
-            loaded: OnceCell::new(),
+            begun: OnceCell::new(),
+            loaded: OnceLock::new(),
+            given_up: OnceLock::new(),
             queued: Mutex::default(),
         });
         let entry = Entry {
             slot: slot.clone(),
             bytes: OVERHEAD_BYTES,
-            used: slot.created,
+            used: Instant::now(),
         };
         entries.bytes += entry.bytes;
         entries.by_key.insert(key, entry);
@@ -115,9 +121,17 @@ impl Cache {
         entries.make_room(bytes, PATIENCE) && entries.resize(slot, bytes)
     }
 
+    /// For a while, the slot's scope is searched in ClickHouse.
+    pub fn give_up(&self, slot: &Arc<Slot>) {
+        let mut entries = self.0.lock();
+        slot.given_up.get_or_init(Instant::now);
+        *slot.queued.lock() = Vec::new();
+        entries.resize(slot, 0);
+    }
+
     /// Calls `read` with a slot's vectors as of the last write. `None` if they are not loaded.
     pub fn read<T>(&self, slot: &Arc<Slot>, read: impl FnOnce(&Loaded) -> T) -> Option<T> {
-        let loaded = slot.loaded.get()?.as_ref()?;
+        let loaded = slot.loaded.get()?;
         if !slot.queued.lock().is_empty() {
             // Taken under this lock, so that a search which finds the queue empty waits for them.
             let mut loaded = loaded.write();
@@ -144,7 +158,7 @@ impl Cache {
         let entries = &mut *self.0.lock();
         for (scope, changes) in by_scope {
             let entry = entries.by_key.get_mut(&Key::new(epoch, index, scope));
-            let Some(entry) = entry.filter(|entry| !entry.slot.had_no_room()) else {
+            let Some(entry) = entry.filter(|entry| entry.slot.given_up.get().is_none()) else {
                 continue;
             };
             let weights = changes
@@ -170,7 +184,8 @@ impl Cache {
 impl Entries {
     fn find(&mut self, key: &Key) -> Option<Arc<Slot>> {
         let entry = self.by_key.get_mut(key)?;
-        if entry.slot.had_no_room() && entry.slot.created.elapsed() > PATIENCE {
+        let given_up = entry.slot.given_up.get();
+        if given_up.is_some_and(|since| since.elapsed() > PATIENCE) {
             return None;
         }
         entry.used = Instant::now();

@@ -3,7 +3,6 @@
 use std::num::NonZero;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
@@ -19,6 +18,9 @@ use crate::state::{
 };
 
 const MAX_TOP_K: usize = 10_000;
+/// More is loaded in the background, while ClickHouse answers the searches.
+const MAX_AWAITED_BYTES: u64 = 16 << 20;
+const SEARCHES: &str = "spanhouse_vector_searches_total";
 
 pub struct Vectors {
     pub(super) store: Store,
@@ -120,7 +122,7 @@ impl Vectors {
             .await
             .map(|hold| hold.epoch)
         {
-            Some(epoch) => Some(self.load(epoch, &index, search.scope()).await?),
+            Some(epoch) => Some(self.slot(epoch, &index, search.scope()).await?),
             None => None,
         };
         Ok(Matches {
@@ -129,25 +131,44 @@ impl Vectors {
         })
     }
 
-    /// Reads a scope into memory, unless it is there or there is no room.
-    async fn load(&self, epoch: u32, index: &Arc<VectorIndex>, scope: Scope) -> Result<Arc<Slot>> {
+    fn scan(&self, index: &Arc<VectorIndex>, scope: Scope) -> Scan {
+        let (store, index) = (self.store.clone(), index.clone());
+        Scan {
+            store,
+            index,
+            scope,
+        }
+    }
+
+    /// The slot of a scope, which is read into memory unless it is there or there is no room.
+    async fn slot(&self, epoch: u32, index: &Arc<VectorIndex>, scope: Scope) -> Result<Arc<Slot>> {
         let slot = self
             .cache
             .find_or_add(Key::new(epoch, index, scope.clone()));
-        let scan = Scan {
-            store: &self.store,
-            index,
-            scope: &scope,
-        };
-        let load = || async {
-            let size = scan.size().await?;
-            if !self.cache.reserve(&slot, size.bytes) {
-                return Ok(None);
-            }
-            scan.load(size.count).await.map(|it| Some(RwLock::new(it)))
-        };
-        slot.loaded.get_or_try_init(load).await?;
+        let load = || self.load(slot.clone(), self.scan(index, scope));
+        slot.begun.get_or_try_init(load).await?;
         Ok(slot)
+    }
+
+    async fn load(&self, slot: Arc<Slot>, scan: Scan) -> Result<()> {
+        let (size, cache) = (scan.size().await?, self.cache.clone());
+        if !cache.reserve(&slot, size.bytes) {
+            cache.give_up(&slot);
+            return Ok(());
+        }
+        if size.bytes <= MAX_AWAITED_BYTES {
+            return scan.load(size.count).await.map(|loaded| slot.fill(loaded));
+        }
+        tokio::spawn(async move {
+            match scan.load(size.count).await {
+                Ok(loaded) => slot.fill(loaded),
+                Err(error) => {
+                    tracing::warn!(%error, index = &*scan.index.name, "cannot read vectors into memory");
+                    cache.give_up(&slot);
+                }
+            }
+        });
+        Ok(())
     }
 
     /// In memory if `slot` is loaded, and otherwise in ClickHouse.
@@ -158,24 +179,21 @@ impl Vectors {
         search: &Search,
     ) -> Result<Vec<Match>> {
         let mut best = Best::new(search, self.store.clickhouse.limits().result_bytes);
-        if let Some(slot) = slot {
+        if let Some(slot) = slot.filter(|slot| slot.is_loaded()) {
             let core = timeout(self.store.options.wait_timeout, self.cores.acquire()).await;
             let busy = |_| Error::Unavailable("too many vector searches are waiting".to_owned());
             let _core = core.map_err(busy)?;
-            let read = || {
+            metrics::counter!(SEARCHES, "in" => "memory").increment(1);
+            block_in_place(|| {
                 self.cache
                     .read(&slot, |loaded| loaded.search(search, &mut best))
-            };
-            if block_in_place(read).is_some() {
-                return best.finish();
-            }
+            });
+        } else {
+            metrics::counter!(SEARCHES, "in" => "clickhouse").increment(1);
+            self.scan(index, search.scope())
+                .search(search, &mut best)
+                .await?;
         }
-        let scan = Scan {
-            store: &self.store,
-            index,
-            scope: &search.scope(),
-        };
-        scan.search(search, &mut best).await?;
         best.finish()
     }
 }

@@ -144,8 +144,8 @@ impl Scope {
         let whole = Select::by(Vector::INDEX_NAME, &index.name);
         match self {
             Self::Whole => whole,
-            Self::Resource(owner) => whole.equal(Vector::RESOURCE_ID, Some(&owner.0)),
-            Self::Thread(owner) => whole.equal(Vector::THREAD_ID, Some(&owner.0)),
+            Self::Resource(owner) => whole.within(Vector::RESOURCE_ID, &owner.0),
+            Self::Thread(owner) => whole.within(Vector::THREAD_ID, &owner.0),
         }
     }
 }

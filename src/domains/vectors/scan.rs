@@ -32,13 +32,13 @@ pub struct Size {
     pub bytes: u64,
 }
 
-pub struct Scan<'a> {
-    pub store: &'a Store,
-    pub index: &'a Arc<VectorIndex>,
-    pub scope: &'a Scope,
+pub struct Scan {
+    pub store: Store,
+    pub index: Arc<VectorIndex>,
+    pub scope: Scope,
 }
 
-impl Scan<'_> {
+impl Scan {
     pub async fn size(&self) -> Result<Size> {
         let blank = Vector {
             index_name: self.index.name.clone(),
@@ -50,7 +50,7 @@ impl Scan<'_> {
                 + length(thread_id) + length(metadata) + length(metadata_terms))) AS bytes",
             each = weight(&blank)
         );
-        let select = self.scope.select(self.index);
+        let select = self.scope.select(&self.index);
         let Some(query) = self.query(&select, columns, Sql::default()).await? else {
             return Ok(Size::default());
         };
@@ -66,7 +66,7 @@ impl Scan<'_> {
     pub async fn load(&self, count: u64) -> Result<Loaded> {
         let loaded = Mutex::new(Loaded::with_capacity(self.index.clone(), count as usize));
         if count > 0 {
-            let (select, put) = (self.scope.select(self.index), |_, it| {
+            let (select, put) = (self.scope.select(&self.index), |_, it| {
                 loaded.lock().put(Arc::new(it))
             });
             self.each(&select, columns(true, None), Sql::default(), put)
@@ -77,7 +77,7 @@ impl Scan<'_> {
 
     /// ClickHouse scores the vectors that may match, and the filter is applied here.
     pub async fn search(&self, search: &Search, best: &mut Best<'_>) -> Result<()> {
-        let mut select = self.scope.select(self.index);
+        let mut select = self.scope.select(&self.index);
         let filter = search.filter.as_ref().filter(|it| !it.is_empty());
         for terms in filter.iter().flat_map(|it| &it.needed_terms) {
             if terms.len() <= MAX_TERMS_IN_SQL {
@@ -152,10 +152,7 @@ impl Scan<'_> {
         let query = query.with_setting("max_block_size", "1024");
         Ok(Some(match self.scope {
             Scope::Whole => query.in_lane(Lane::StateList),
-            // Only conditions on the sorting key are moved, so this is safe under FINAL.
-            _ => query
-                .for_few_granules()
-                .with_setting("optimize_move_to_prewhere_if_final", "1"),
+            _ => query.for_few_granules(),
         }))
     }
 }

@@ -1,4 +1,4 @@
-// Seeded vectors, and the exact answers to searches in them.
+// Seeded vectors, the exact answers to searches in them, and calls that tests and the benchmark share.
 
 /** Numbers from 0 to 1, by xorshift. */
 export function seeded(seed) {
@@ -45,3 +45,9 @@ export const upsertRows = (store, indexName, rows, more) =>
     metadata: rows.map(row => row.metadata),
     ...more,
   });
+
+/** How many searches `server` has run in `memory` or in `clickhouse`. */
+export async function searchesIn(server, place) {
+  const text = await (await fetch(`${server.url}/metrics`)).text();
+  return Number(text.match(`spanhouse_vector_searches_total{in="${place}"} (\\d+)`)?.[1] ?? 0);
+}
