@@ -51,6 +51,19 @@ impl ClickHouse {
         self.read(&query, bytes).await
     }
 
+    /// Like [`Self::fetch`], but calls `each` for every row as it arrives, so the result may be of any
+    /// size. After a failover or a retry with more memory, some rows are repeated.
+    pub async fn fetch_each<Row: RowOwned + RowRead>(
+        &self,
+        query: Query,
+        each: impl Fn(Row),
+    ) -> Result<(), Error> {
+        let query = query
+            .with_setting("max_result_bytes", "0")
+            .with_setting("max_result_rows", "0");
+        self.read(&query, |query| each_row(query, &each)).await
+    }
+
     /// Calls `each` for every row as it arrives, with no limit on rows or time. After a failover,
     /// some rows are repeated.
     pub async fn stream<Row: RowOwned + RowRead>(
@@ -58,15 +71,8 @@ impl ClickHouse {
         query: Query,
         each: impl Fn(Row),
     ) -> Result<(), Error> {
-        let (query, each, deployment) = (&query, &each, self.deployment().await?);
-        let show = |server| async move {
-            let mut rows = self.prepare(server, query, deployment).fetch::<Row>()?;
-            while let Some(row) = rows.next().await? {
-                each(row);
-                tokio::task::consume_budget().await;
-            }
-            Ok::<_, Error>(())
-        };
+        let deployment = self.deployment().await?;
+        let show = |server| each_row(self.prepare(server, &query, deployment), &each);
         self.0.servers.ask(show).await
     }
 
@@ -93,4 +99,16 @@ impl ClickHouse {
         };
         self.within(patience, answer).await
     }
+}
+
+async fn each_row<Row: RowOwned + RowRead>(
+    query: clickhouse::query::Query,
+    each: &impl Fn(Row),
+) -> clickhouse::error::Result<()> {
+    let mut rows = query.fetch::<Row>()?;
+    while let Some(row) = rows.next().await? {
+        each(row);
+        tokio::task::consume_budget().await;
+    }
+    Ok(())
 }

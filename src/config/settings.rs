@@ -85,6 +85,7 @@ pub struct Settings {
 
     pub state_journal_budget: ByteSize,
     pub state_cache_size: ByteSize,
+    pub vector_cache_size: ByteSize,
 
     pub sql_http_port: u16,
     pub sql_native_port: u16,
@@ -223,6 +224,11 @@ impl Settings {
                 ByteSize::pib(1),
             ),
             ("state_cache_size", self.state_cache_size, ByteSize::tib(1)),
+            (
+                "vector_cache_size",
+                self.vector_cache_size,
+                ByteSize::tib(1),
+            ),
             ("batch_size", self.batch_size, ByteSize::gib(1)),
         ] {
             let fits = ByteSize::kib(1) <= size && size <= most;

@@ -11,6 +11,7 @@ pub mod prune;
 mod registry;
 pub mod scores;
 mod tenancy;
+pub mod vectors;
 pub mod workflow_definitions;
 pub mod workflows;
 

@@ -144,6 +144,7 @@ fn options(settings: &Settings, backend: &str, exclusive: bool) -> Options {
         journal_budget: settings.state_journal_budget.as_u64(),
         // One half is for records, the other for the newest messages of threads.
         cache_bytes: settings.state_cache_size.as_u64() / 2,
+        vector_cache_bytes: settings.vector_cache_size.as_u64(),
         batch_bytes: settings.batch_size.as_u64(),
         batch_interval: settings.batch_interval,
         wait_timeout: settings.store_wait_timeout,

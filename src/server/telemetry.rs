@@ -88,6 +88,10 @@ fn describe() {
         metrics::counter!(name).absolute(0);
     }
     describe_counter!(
+        "spanhouse_vector_searches_total",
+        "Searches of vectors, in memory or in ClickHouse"
+    );
+    describe_counter!(
         "spanhouse_requests_refused_total",
         "OTLP requests refused whole"
     );

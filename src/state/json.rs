@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use super::error::{Error, Result};
 
 pub const NULL: Bytes = Bytes::from_static(b"null");
+/// The characters of a [`term`].
+pub const TERM_LEN: usize = 24;
 /// Deeper values are compared as raw text, which bounds the recursion.
 const MAX_COMPARED_DEPTH: usize = 32;
 
@@ -258,7 +260,7 @@ pub fn term(key: &[u8], json: &Bytes) -> String {
     let mut hash = Sha256::new();
     hash_part(&mut hash, b'k', key);
     hash_value(&mut hash, json, 0);
-    hex::encode(&hash.finalize()[..12])
+    hex::encode(&hash.finalize()[..TERM_LEN / 2])
 }
 
 /// The [`term`] of a payload, in which absent and `null` are the same.

@@ -49,7 +49,7 @@ pub use record::row::{Meta, Record, Row};
 pub use record::table::{Column, Field, Table};
 pub(crate) use record::value::choice;
 pub use record::value::{
-    AnyValue, Choice, Extra, Id, Json, JsonArray, JsonObject, Kind, Raw, members,
+    AnyValue, Choice, Extra, Id, Json, JsonArray, JsonObject, Kind, Raw, Value, members,
 };
 pub use request::{Idempotency, Request};
 pub use select::Select;

@@ -135,13 +135,27 @@ impl Store {
         columns: Sql,
         rest: Sql,
     ) -> Result<Vec<T>> {
+        match self.query_over(select, columns, rest).await? {
+            Some(query) => Ok(self.clickhouse.fetch(query).await?),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The query of [`Self::aggregate`], once ClickHouse has the writes that it could see. `None` if
+    /// it is known that there are no rows.
+    pub async fn query_over<R: Record>(
+        &self,
+        select: &Select<R>,
+        columns: Sql,
+        rest: Sql,
+    ) -> Result<Option<Query>> {
         debug_assert!(!select.one_pass, "it would count tombstones");
         if !self.catch_up(R::TABLE.name, &select.groups).await? {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let source = select.source();
         let sql = sql!("SELECT {columns} {source} {rest}", columns, source, rest);
-        Ok(self.clickhouse.fetch(self.query(select, sql)).await?)
+        Ok(Some(self.query(select, sql)))
     }
 
     /// Waits until ClickHouse has the writes to these groups, or to the whole table.

@@ -121,6 +121,14 @@ impl<R: Record> Select<R> {
         self
     }
 
+    /// Narrows the groups by a later column of the key, before any other column is read.
+    pub fn within<T>(mut self, field: Field<R, T>, text: &str) -> Self {
+        debug_assert!(field.column.key && self.groups.is_some());
+        let groups = &self.prewhere;
+        self.prewhere = sql!("{groups} AND {field} = {text}", groups, field, text);
+        self
+    }
+
     pub fn matching(mut self, equals: &Equals<R>) -> Self {
         for (column, wanted) in equals.tests() {
             self = match wanted {

@@ -27,6 +27,7 @@ pub struct Options {
     pub ack_stored: bool,
     pub journal_budget: u64,
     pub cache_bytes: u64,
+    pub vector_cache_bytes: u64,
     pub batch_bytes: u64,
     pub batch_interval: Duration,
     pub wait_timeout: Duration,

@@ -25,5 +25,6 @@ export { SpanhouseMemory } from './memory.js';
 export { SpanhouseObservability } from './observability.js';
 export { SpanhouseScores } from './scores.js';
 export { SpanhouseStore, type SpanhouseStoreOptions } from './store.js';
+export { SpanhouseVector, type SpanhouseVectorFilter, type SpanhouseVectorOptions } from './vector.js';
 export { SpanhouseWorkflowDefinitions } from './workflow-definitions.js';
 export { SpanhouseWorkflows } from './workflows.js';

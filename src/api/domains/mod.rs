@@ -14,6 +14,7 @@ mod outputs;
 mod registered;
 mod schemas;
 mod scores;
+mod vectors;
 mod workflow_definitions;
 mod workflows;
 

@@ -45,7 +45,7 @@ fn fields(table: &Table, wanted: fn(&Column) -> bool) -> ObjectBuilder {
 fn property(column: &Column) -> ObjectBuilder {
     let schema = ObjectBuilder::new();
     let (kind, schema) = match column.kind {
-        Kind::Json => return schema.schema_type(SchemaType::AnyValue),
+        Kind::Json | Kind::Floats => return schema.schema_type(SchemaType::AnyValue),
         Kind::Text => (Type::String, schema),
         Kind::Choice(words) => {
             let none = (!column.required).then_some(None);

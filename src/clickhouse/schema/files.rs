@@ -53,4 +53,5 @@ pub const VIEWS: &[(&str, &str)] = files!["schema/views/":
     "documents",
     "observability",
     "knowledge",
+    "vectors",
 ];

@@ -20,6 +20,7 @@ fn column_type(column: &Column) -> String {
         Kind::Count => "Int64",
         Kind::Number => "Float64",
         Kind::Flag => "Bool",
+        Kind::Floats => "Array(Float32)",
         _ => "String",
     };
     match column.required {

@@ -24,6 +24,7 @@ pub enum Kind {
     Count,
     Number,
     Flag,
+    Floats,
     Extra,
 }
 

@@ -14,4 +14,5 @@ mod reports;
 mod requests;
 mod routing;
 mod snapshots;
+mod vectors;
 mod writer;
