@@ -10,7 +10,7 @@ use super::filter::Filter;
 use super::records::{Place, Vector, VectorIndex};
 use super::search::Search;
 use super::values::Embedding;
-use crate::domains::documents::Deleted;
+use crate::domains::prune::Deleted;
 use crate::state::{
     Draft, Error, Id, JsonObject, Level, Outcome, Patch, Record, Request, Result, Row, Select,
     Transaction,
