@@ -70,7 +70,7 @@ impl Budget {
         self.0.by_all.load(Relaxed)
     }
 
-    /// Call it once for each signal.
+    /// Call it once for each signal of each project.
     pub fn for_signal(self) -> SignalBudget {
         SignalBudget {
             budget: self,
@@ -124,10 +124,12 @@ impl Lease {
             // OTLP may use half of the budget, which leaves the rest for state. It keeps an
             // eighth even when it is used up, for example by slow readers.
             let room = budget.size / if is_full { 8 } else { 2 };
-            let has_room = budget.by_otlp.fetch_add(bytes, Relaxed) - own < room;
-            // A signal that holds little gets in whatever a flood of another holds.
+            let by_others = budget.by_otlp.fetch_add(bytes, Relaxed) - own;
+            // A project's signal that holds little gets in whatever a flood of another holds,
+            // unless so many do that they hold the whole budget twice over.
             let is_modest = by_signal.fetch_add(bytes, Relaxed) + bytes <= budget.size / 16;
-            has_room || is_modest
+            by_others < room
+                || (is_modest && (own + bytes <= SMALL_BYTES || by_others < 2 * budget.size))
         } else {
             !is_full || own + bytes <= SMALL_BYTES
         };

@@ -27,7 +27,7 @@ impl Sites {
             );
         }
         // With tokens, DNS rebinding is harmless, because the rebinding page has no token.
-        let has_tokens = !settings.tokens().is_empty();
+        let has_tokens = settings.has_keys();
         let is_any = names.iter().any(|name| name == "*") || names.is_empty() && has_tokens;
         let senders = settings.cors_origins.iter();
         Ok(Self {

@@ -1,8 +1,9 @@
-//! The shared state of the API's handlers.
+//! The shared state of the API's handlers. Each project has its own.
 
 use std::sync::Arc;
 
 use metrics_exporter_prometheus::PrometheusHandle;
+use parking_lot::Mutex;
 
 use crate::access::Access;
 use crate::access::in_flight::Budget;
@@ -28,4 +29,6 @@ pub struct App {
     /// `None` with an external ClickHouse.
     pub backups: Option<Arc<Backups>>,
     pub metrics: PrometheusHandle,
+    /// Of every project that runs. Only a scrape uses them, to bring their gauges up to date.
+    pub all: Arc<Mutex<Vec<App>>>,
 }

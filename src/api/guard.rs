@@ -9,6 +9,7 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use percent_encoding::percent_decode_str;
 
 use super::problem::Problem;
 use crate::access::in_flight::{self, Budget, Lease};
@@ -26,15 +27,41 @@ const READING_POSTS: &[&str] = &[
     MCP_PATH,
 ];
 
+const BACKUP_PATH: &str = "/api/v1/backup";
+const AUDITED_POSTS: &[&str] = &[
+    BACKUP_PATH,
+    "/erasures",
+    "/purge",
+    "/prune",
+    "/delete",
+    "/takeover",
+];
+const AGENTS_RUNS: [&str; 2] = [
+    "/api/v1/workflows/agentic-loop/runs/",
+    "/api/v1/workflows/executionWorkflow/runs/",
+];
+
 /// `None` if the route is public. A new route needs a token by default, without being listed here.
 pub fn right_for(method: &Method, path: &str) -> Option<Right> {
     if PROBES.contains(&path) || path == "/openapi.json" {
         return None;
     }
-    match method.is_safe() || READING_POSTS.contains(&path) {
-        true => Some(Right::Read),
-        false => Some(Right::Write),
-    }
+    let is_reading = method.is_safe() || READING_POSTS.contains(&path) || is_vector_search(path);
+    Some(match is_reading && !holds_credentials(path) {
+        true => Right::Read,
+        false => Right::Write,
+    })
+}
+
+fn is_vector_search(path: &str) -> bool {
+    let rest = path.strip_prefix("/api/v1/vector-indexes/");
+    rest.is_some_and(|rest| rest.split('/').skip(1).eq(["query"]))
+}
+
+/// Mastra keeps the secrets of chat platforms there.
+fn holds_credentials(path: &str) -> bool {
+    let rest = path.strip_prefix("/api/v1/collections/");
+    rest.is_some_and(|rest| percent_decode_str(rest).take(7).eq(*b"channel"))
 }
 
 pub async fn check_token(
@@ -42,10 +69,31 @@ pub async fn check_token(
     request: Request,
     next: Next,
 ) -> Response {
-    let right = right_for(request.method(), request.uri().path());
-    match right.map(|right| access.check(request.headers(), right)) {
-        Some(Err(denied)) => refuse(&denied, request),
-        _ => next.run(request).await,
+    let (method, path) = (request.method(), request.uri().path());
+    let Some(right) = right_for(method, path) else {
+        return next.run(request).await;
+    };
+    let mut checked = access.check(request.headers(), right);
+    if path == BACKUP_PATH {
+        checked = checked.and(access.check(request.headers(), Right::Read));
+    }
+    let caller = match checked {
+        Ok(caller) => caller,
+        Err(denied) => return refuse(&denied, request),
+    };
+    // Before it is carried out, since that may go on although the caller has left.
+    if let Some(key) = caller.key_name().filter(|_| is_audited(method, path)) {
+        tracing::info!(key, project = access.project, %method, path, "audit");
+    }
+    next.run(request).await
+}
+
+/// Deletes, erasures and backups, but for the workflow runs that every turn of an agent deletes.
+fn is_audited(method: &Method, path: &str) -> bool {
+    match *method {
+        Method::DELETE => !AGENTS_RUNS.iter().any(|runs| path.starts_with(runs)),
+        Method::POST => AUDITED_POSTS.iter().any(|end| path.ends_with(end)),
+        _ => false,
     }
 }
 
@@ -58,7 +106,10 @@ pub fn surround(router: Router, access: Arc<Access>, budget: Budget) -> Router {
 
 async fn check_site(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
     let (head, body) = request.into_parts();
-    let (site, is_probe) = (access.sites.check(&head), PROBES.contains(&head.uri.path()));
+    let (site, is_probe) = (
+        access.gate.sites.check(&head),
+        PROBES.contains(&head.uri.path()),
+    );
     let request = Request::from_parts(head, body);
     let mut response = match site {
         Err(denied) if !is_probe => refuse(&denied, request),

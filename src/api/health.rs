@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::routing::{Description, Route, get};
-use super::{App, dead_letters, scrape};
+use super::{App, dead_letters, projects, scrape};
 use crate::access::Right;
 use crate::config::settings::Ack;
 use crate::ingest::AnyPipeline;
@@ -80,7 +80,7 @@ async fn readyz(app: &App, request: Parts) -> Response {
     let ready =
         journal == "ok" && disk_works && (fault.is_none() || app.spans.ack() == Ack::Journal);
     // ClickHouse's error messages can name hosts and quote data.
-    let may_read = app.access.sites.check(&request).is_ok()
+    let may_read = app.access.gate.sites.check(&request).is_ok()
         && app.access.check(&request.headers, Right::Read).is_ok();
     let fault = fault.map(|why| if may_read { why } else { "failing".into() });
     let readiness = Readiness {
@@ -105,18 +105,24 @@ fn journal_state(pipeline: &AnyPipeline) -> &'static str {
     }
 }
 
-async fn prometheus(app: &App) -> Response {
+async fn prometheus(app: &App, headers: HeaderMap) -> Response {
+    let all = app.all.lock().clone();
+    for app in &all {
+        report_usage(app).await;
+    }
+    metrics::gauge!("spanhouse_in_flight_bytes").set(app.budget.used() as f64);
+    let text = projects::own_series(app, &headers, &app.metrics.render());
+    ([(header::CONTENT_TYPE, scrape::CONTENT_TYPE)], text).into_response()
+}
+
+async fn report_usage(app: &App) {
+    let project = app.access.project;
     for pipeline in app.pipelines.iter() {
-        pipeline.journal().report_usage(pipeline.name());
+        pipeline.journal().report_usage(pipeline.name(), project);
     }
     app.domains.report_usage();
-    metrics::gauge!("spanhouse_in_flight_bytes").set(app.budget.used() as f64);
     if let Ok(batches) = dead_letters::of_all_signals(app).await {
-        metrics::gauge!("spanhouse_set_aside_batches").set(batches.len() as f64);
+        let gauge = metrics::gauge!("spanhouse_set_aside_batches", "project" => project);
+        gauge.set(batches.len() as f64);
     }
-    (
-        [(header::CONTENT_TYPE, scrape::CONTENT_TYPE)],
-        app.metrics.render(),
-    )
-        .into_response()
 }

@@ -18,6 +18,7 @@ pub mod matches;
 pub mod metrics;
 pub mod params;
 pub mod problem;
+pub mod projects;
 pub mod recount;
 mod router;
 mod routing;

@@ -106,7 +106,12 @@ impl IntoResponse for Problem {
         let mut response = (status, content_type, Json(&self)).into_response();
         // Kept for routes that rewrite errors into another format.
         response.extensions_mut().insert(self);
-        if status == StatusCode::SERVICE_UNAVAILABLE {
+        if [
+            StatusCode::SERVICE_UNAVAILABLE,
+            StatusCode::TOO_MANY_REQUESTS,
+        ]
+        .contains(&status)
+        {
             response
                 .headers_mut()
                 .insert(header::RETRY_AFTER, HeaderValue::from(1));

@@ -11,7 +11,8 @@ use super::problem::Problem;
 use super::routing::{self, Route};
 use super::{
     attributes, backup, compare, dead_letters, diff, domains, export, guard, health, jaeger, logs,
-    metrics, recount, search, security, series, services, statistics, tempo, traces, usage,
+    metrics, projects, recount, search, security, series, services, statistics, tempo, traces,
+    usage,
 };
 use crate::access::in_flight::BodyLimits;
 use crate::config::settings::Settings;
@@ -53,6 +54,7 @@ fn routes() -> Vec<Route> {
     add(V1, "operations", dead_letters::routes(), of_spans);
     add(V1, "operations", recount::routes(), of_spans);
     add(V1, "operations", backup::routes(), Route::ignores_body);
+    add(V1, "operations", projects::routes(), Route::ignores_body);
     add("/jaeger", "jaeger", jaeger::routes(), foreign);
     add("/tempo", "tempo", tempo::routes(), foreign);
     add("", "health", health::routes(), Route::ignores_body);

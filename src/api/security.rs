@@ -30,10 +30,13 @@ pub fn describe(document: &mut OpenApi) {
             let bearer = SecurityRequirement::new(SCHEME, [""; 0]);
             operation.security = Some(vec![bearer, SecurityRequirement::default()]);
             let needed = match right {
-                Right::Read => "Where tokens are set, this needs the read token or the API token",
-                _ => "Where tokens are set, this needs the API token",
+                Right::Read => {
+                    "Where tokens are set, this needs the read token, the API token or a key that may read"
+                }
+                _ => "Where tokens are set, this needs the API token or a key that may write",
             };
-            let forbidden = "The token may not do this, or the host or origin is not allowed";
+            let forbidden =
+                "The token may not do this, or the project, host or origin is not allowed";
             for (status, meaning) in [("401", needed), ("403", forbidden)] {
                 let problem = Content::new(Some(Ref::from_schema_name("Problem")));
                 let response = ResponseBuilder::new().description(meaning);

@@ -15,6 +15,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 pub use restore::{check_not_half_restored, restore};
 
 use crate::clickhouse;
+use crate::config::projects::project_dir;
 use crate::ingest::AnyPipeline;
 use crate::state::Store;
 use crate::support::files;
@@ -35,12 +36,30 @@ pub enum Error {
     Internal(#[from] anyhow::Error),
 }
 
-pub struct Backups {
+/// Where backups are put together. All projects share it, as they do the engine's folder.
+pub struct Stage {
     data_dir: PathBuf,
+    turn: Arc<Mutex<()>>,
+}
+
+impl Stage {
+    pub fn new(data_dir: &Path) -> Arc<Self> {
+        // A kill may have left these, and they would keep deleted data on the disk.
+        fs::remove_dir_all(data_dir.join(STAGE)).ok();
+        engine::snapshot::clear(data_dir);
+        let (data_dir, turn) = (data_dir.to_owned(), Arc::default());
+        Arc::new(Self { data_dir, turn })
+    }
+}
+
+/// Those of one project.
+pub struct Backups {
+    stage: Arc<Stage>,
+    /// The project's, from the data folder.
+    dir: PathBuf,
     state: Store,
     /// Without those that are routed to another ClickHouse.
     pipelines: Vec<Arc<AnyPipeline>>,
-    turn: Arc<Mutex<()>>,
 }
 
 /// A point-in-time snapshot, made of hard links. It takes disk space only as the live store
@@ -52,17 +71,19 @@ pub struct Snapshot {
 
 impl Backups {
     /// `state` is that of the embedded ClickHouse.
-    pub fn new(data_dir: &Path, state: Store, mut pipelines: Vec<Arc<AnyPipeline>>) -> Self {
-        // A kill may have left these, and they would keep deleted data on the disk.
-        fs::remove_dir_all(data_dir.join(STAGE)).ok();
-        engine::snapshot::clear(data_dir);
+    pub fn new(
+        stage: Arc<Stage>,
+        project: &str,
+        state: Store,
+        mut pipelines: Vec<Arc<AnyPipeline>>,
+    ) -> Self {
         let database = |clickhouse: &clickhouse::ClickHouse| clickhouse.location().to_string();
         pipelines.retain(|it| database(it.clickhouse()) == database(&state.clickhouse));
         Self {
-            data_dir: data_dir.to_owned(),
+            stage,
+            dir: project_dir(project),
             state,
             pipelines,
-            turn: Arc::default(),
         }
     }
 
@@ -70,9 +91,9 @@ impl Backups {
     /// either whole or not at all. Meanwhile new writes are still acknowledged, and wait in the
     /// journals.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        let turn = self.turn.clone().try_lock_owned();
+        let turn = self.stage.turn.clone().try_lock_owned();
         let snapshot = Snapshot {
-            stage: self.data_dir.join(STAGE),
+            stage: self.stage.data_dir.join(STAGE),
             turn: Some(turn.map_err(|_| Error::Busy)?),
         };
         files::create_dir_durably(&snapshot.stage).context("cannot begin a backup")?;
@@ -84,9 +105,11 @@ impl Backups {
         let _state = self.state.journal.pause(patience).await?;
         let frozen = engine::snapshot::freeze(&self.state.clickhouse).await?;
         block_in_place(|| {
-            frozen.move_out(&self.data_dir, &snapshot.stage)?;
+            frozen.move_out(&self.stage.data_dir, &snapshot.stage)?;
             let mut pipelines = self.pipelines.iter();
-            pipelines.try_for_each(|pipeline| pipeline.link_dead_letters(&snapshot.stage))
+            pipelines.try_for_each(|pipeline| {
+                pipeline.link_dead_letters(&snapshot.stage.join(&self.dir))
+            })
         })
         .context("cannot gather the files of a backup")?;
         Ok(snapshot)

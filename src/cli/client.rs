@@ -12,14 +12,17 @@ use url::Url;
 
 use super::common::Common;
 use super::pinned;
+use crate::access::OWN_PROJECT_HEADER;
 use crate::api::problem::Problem;
+use crate::config::keys::{Key, Right};
+use crate::config::projects::{DEFAULT_PROJECT, check_name};
 use crate::config::settings::Settings;
 use crate::server::endpoints::Endpoints;
 use crate::support::outgoing;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ServerArgs {
     /// The server's API address [default: that of the server in the data folder]
     #[arg(long, env = "SPANHOUSE_URL")]
@@ -29,7 +32,8 @@ pub struct ServerArgs {
 pub struct Client {
     http: reqwest::Client,
     base: Url,
-    settings: Settings,
+    keys: Vec<Key>,
+    project: Option<String>,
 }
 
 impl Client {
@@ -47,17 +51,39 @@ impl Client {
             let tls = pinned::trust_only(outgoing::tls_config(&base), &file)?;
             http = http.tls_backend_preconfigured(tls);
         }
+        common.project().map(check_name).transpose()?;
         let http = http.build()?;
         Ok(Self {
             http,
             base,
-            settings,
+            keys: settings.all_keys(),
+            project: common.project().map(str::to_owned),
         })
     }
 
-    /// Sends the least privileged token that suffices.
-    fn with_token(&self, request: RequestBuilder, weaker: Option<&String>) -> RequestBuilder {
-        match weaker.or(self.settings.api_token.as_ref()) {
+    /// The least privileged token that suffices. The three tokens come second for another project
+    /// than the default one, since a variable may hold the token of any key.
+    fn token(&self, right: Right) -> Option<&String> {
+        let of_project = |project: &str| {
+            let fits = |key: &&Key| {
+                key.rights.contains(&right) && key.project.iter().any(|it| it == project)
+            };
+            let usable = self
+                .keys
+                .iter()
+                .filter(fits)
+                .filter(|key| key.token.is_some());
+            usable.min_by_key(|key| key.rights.len())?.token.as_ref()
+        };
+        let own = self.project.as_deref().and_then(of_project);
+        own.or_else(|| of_project(DEFAULT_PROJECT))
+    }
+
+    fn authorise(&self, mut request: RequestBuilder, right: Right) -> RequestBuilder {
+        if let Some(project) = &self.project {
+            request = request.header(OWN_PROJECT_HEADER, project);
+        }
+        match self.token(right) {
             Some(token) => request.bearer_auth(token),
             None => request,
         }
@@ -69,19 +95,19 @@ impl Client {
 
     /// `path` is under `/api/v1`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let weaker = self
-            .settings
-            .read_token
-            .as_ref()
-            .filter(|_| method.is_safe());
+        let right = if method.is_safe() {
+            Right::Read
+        } else {
+            Right::Write
+        };
         let url = self.url(&format!("/api/v1{path}"));
-        self.with_token(self.http.request(method, url), weaker)
+        self.authorise(self.http.request(method, url), right)
     }
 
     pub fn otlp_request(&self, path: &str) -> RequestBuilder {
         let request = self.http.post(self.url(path));
         let request = request.header("content-type", "application/x-protobuf");
-        self.with_token(request, self.settings.ingest_token.as_ref())
+        self.authorise(request, Right::Ingest)
     }
 
     /// Any answer but a success is an error with the server's reason.

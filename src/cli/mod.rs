@@ -9,6 +9,7 @@ mod explore;
 mod filters;
 mod follow;
 mod import;
+mod key;
 mod log_line;
 mod logging;
 mod logs;
@@ -37,14 +38,12 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::config::routing::MAX_BACKENDS;
 use crate::engine;
 use crate::support::partial;
 use common::Common;
 
-/// Each journal occupies one. The rest decode requests, so many more than there are cores would
-/// only cost memory.
-const SPARE_BLOCKING_THREADS: usize = 8 + MAX_BACKENDS;
+/// They decode requests, so many more than there are cores would only cost memory.
+const SPARE_BLOCKING_THREADS: usize = 16;
 
 /// Stores OpenTelemetry data in ClickHouse, and never loses what it acknowledged.
 #[derive(Parser)]
@@ -92,11 +91,14 @@ enum Command {
     Replay(client::ServerArgs),
     /// Count the stored spans' tokens and cost again, by this version's dialects and price list
     Recount(client::ServerArgs),
+    /// Make keys
+    #[command(subcommand)]
+    Key(key::KeyCommand),
     /// Print a script that makes a shell complete spanhouse's commands and flags
     Completions { shell: clap_complete::Shell },
     /// Write a backup of the running server's embedded store to a file
     Backup(backup::BackupArgs),
-    /// Make a new data folder from a backup
+    /// Make a new data folder from a backup, or add a project's backup to one
     Restore(backup::RestoreArgs),
     #[command(name = engine::child::COMMAND, hide = true)]
     EngineChild {
@@ -146,6 +148,7 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
         Command::Recount(args) => block_on(recount::run(&common, args)),
+        Command::Key(command) => key::run(&common, command),
         Command::Completions { shell } => print_completions(shell),
         Command::Backup(args) => block_on(tidily(backup::backup(&common, args))),
         Command::Restore(args) => block_on(tidily(backup::restore(&common, args))),

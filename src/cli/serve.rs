@@ -2,13 +2,14 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
 
 use super::common::{Common, Flag};
 use super::logging;
-use crate::server::{self, endpoints, endpoints::Endpoints};
+use crate::server::{self, Changes, endpoints, endpoints::Endpoints};
 
 #[derive(Args)]
 pub struct ServeArgs {
@@ -65,10 +66,12 @@ pub async fn serve(common: &Common, args: ServeArgs) -> Result<()> {
         ("otlp_http_addr", args.otlp_http_addr),
         ("api_addr", args.api_addr),
     ]);
-    let settings = common.settings(flags)?;
+    let changes = Changes::watch(common.settings_file())?;
+    let settings = Arc::new(common.settings(flags.clone())?);
     let external = settings.clickhouse_url.as_ref();
     let data_dir = settings.data_dir()?;
-    server::serve(&settings, |endpoints| {
+    let load = || common.load(flags.clone());
+    server::serve(settings.clone(), changes, load, |endpoints| {
         let known = |address: &Option<String>| address.clone().unwrap_or_default();
         let (http, api) = (known(&endpoints.otlp_http), known(&endpoints.api));
         let mut lines = vec![
@@ -91,9 +94,13 @@ pub async fn serve(common: &Common, args: ServeArgs) -> Result<()> {
                 "spanhouse sql 'SELECT count() FROM spans'".to_owned(),
             ),
         ];
-        if !settings.tokens().is_empty() {
+        if settings.has_keys() {
             let advice = "every caller needs one, as \"Authorization: Bearer TOKEN\"";
             lines.push(("Tokens", advice.to_owned()));
+        }
+        if settings.project_names().count() > 1 {
+            let names = Vec::from_iter(settings.project_names());
+            lines.push(("Projects", names.join(", ")));
         }
         lines.extend(external.map(|address| ("ClickHouse", address.to_string())));
         lines.extend(embedded_lines(endpoints));

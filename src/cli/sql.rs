@@ -4,11 +4,14 @@ use std::io::{self, IsTerminal, Read, Write};
 
 use anyhow::{Context, Result};
 use clap::Args;
+use reqwest::Method;
 
+use super::client::{Client, ServerArgs};
 use super::common::Common;
 use super::terminal;
 use crate::clickhouse;
 use crate::config::Address;
+use crate::config::projects::{DEFAULT_PROJECT, project_dir};
 use crate::config::settings::Settings;
 use crate::server::endpoints::Endpoints;
 
@@ -44,7 +47,7 @@ pub async fn run(common: &Common, args: SqlArgs) -> Result<()> {
         None if on_terminal => "PrettyCompactNoEscapes",
         None => "TabSeparated",
     };
-    let mut query = clickhouse::plain_client(&address(&settings).await?).query_raw(&sql);
+    let mut query = clickhouse::plain_client(&address(common, &settings).await?).query_raw(&sql);
     if args.json {
         query = query.with_setting("output_format_json_quote_64bit_integers", "1");
     }
@@ -69,16 +72,31 @@ fn print_safely(text: &[u8]) -> io::Result<()> {
     io::stdout().write_all(text.as_bytes())
 }
 
-async fn address(settings: &Settings) -> Result<Address> {
+async fn address(common: &Common, settings: &Settings) -> Result<Address> {
+    let project = common.project().filter(|name| *name != DEFAULT_PROJECT);
     if let Some(location) = &settings.clickhouse_url {
-        return Ok(clickhouse::first_to_answer(location).await);
+        let database = settings.database_of(project.unwrap_or(DEFAULT_PROJECT));
+        return Ok(clickhouse::first_to_answer(&location.with_database(&database)).await);
     }
-    let endpoints = Endpoints::read(&settings.data_dir()?).context(
+    let mut endpoints = Endpoints::read(&settings.data_dir()?).context(
         "no server is running in the data folder: start `spanhouse serve`, or name a ClickHouse \
          with --clickhouse-url",
     )?;
-    let embedded = endpoints.clickhouse;
-    embedded
-        .context("this server uses an external ClickHouse: name it with --clickhouse-url")?
-        .into_address()
+    let default = endpoints.clickhouse;
+    let default = default
+        .context("this server uses an external ClickHouse: name it with --clickhouse-url")?;
+    let Some(project) = project else {
+        return default.into_address();
+    };
+    let reader = endpoints.projects.remove(project);
+    let reader = reader.with_context(|| format!("the server had no project {project} when it started, and makes its SQL readers only then"))?;
+    if !settings.data_dir()?.join(project_dir(project)).exists() {
+        // Its first request makes its database.
+        let client = Client::connect(common, ServerArgs::default())?;
+        let first = client.send(client.request(Method::GET, "/projects")).await;
+        first.with_context(|| {
+            format!("the project {project} has had no request yet, so it has no database")
+        })?;
+    }
+    reader.into_address()
 }

@@ -17,6 +17,7 @@ use super::servers::Servers;
 use super::sql::Sql;
 use super::tokens::Tokens;
 use crate::config::Location;
+use crate::config::projects::DEFAULT_PROJECT;
 use crate::support::backoff::Backoff;
 
 #[derive(Clone, Copy)]
@@ -33,8 +34,9 @@ pub struct ClickHouse(pub(super) Arc<Inner>);
 pub(super) struct Inner {
     pub servers: Servers,
     pub limits: Limits,
-    /// Sized when the server first answers.
-    pub lanes: OnceLock<Lanes>,
+    project: &'static str,
+    /// Sized when the server first answers. Projects share them, as they do the server's memory.
+    pub lanes: Arc<OnceLock<Lanes>>,
     pub tokens: Tokens,
     pub insert_error: Mutex<Option<String>>,
     setup: watch::Sender<Setup>,
@@ -50,10 +52,26 @@ enum Setup {
 
 impl ClickHouse {
     pub fn new(location: Location, limits: Limits) -> Self {
+        Self::with(location, limits, DEFAULT_PROJECT, Arc::default())
+    }
+
+    /// That project's database on the same servers.
+    pub fn for_project(&self, project: &'static str, database: &str) -> Self {
+        let location = self.location().with_database(database);
+        Self::with(location, self.0.limits, project, self.0.lanes.clone())
+    }
+
+    fn with(
+        location: Location,
+        limits: Limits,
+        project: &'static str,
+        lanes: Arc<OnceLock<Lanes>>,
+    ) -> Self {
         Self(Arc::new(Inner {
             servers: Servers::new(location),
             limits,
-            lanes: OnceLock::new(),
+            project,
+            lanes,
             tokens: Tokens::default(),
             insert_error: Mutex::default(),
             setup: watch::Sender::new(Setup::Unchecked),
@@ -63,6 +81,15 @@ impl ClickHouse {
 
     pub fn location(&self) -> &Location {
         &self.0.servers.location
+    }
+
+    /// Whose database it is. Counters have that as their last label.
+    pub fn project(&self) -> &'static str {
+        self.0.project
+    }
+
+    pub fn counter(&self, name: impl Into<String>) -> metrics::Counter {
+        metrics::counter!(name.into(), "project" => self.0.project)
     }
 
     pub fn limits(&self) -> Limits {

@@ -56,7 +56,7 @@ impl ClickHouse {
             self.0.servers.ask(to_server).await
         };
         self.within(self.limits().insert_timeout, sent).await?;
-        let seconds = metrics::histogram!("spanhouse_insert_seconds", "table" => insert.table);
+        let seconds = metrics::histogram!("spanhouse_insert_seconds", "table" => insert.table, "project" => self.project());
         seconds.record(started.elapsed());
         Ok(())
     }
@@ -68,7 +68,7 @@ impl ClickHouse {
             }
             return result;
         };
-        metrics::counter!("spanhouse_insert_errors_total", "table" => table).increment(1);
+        metrics::counter!("spanhouse_insert_errors_total", "table" => table, "project" => self.project()).increment(1);
         if !error.is_bad_data()
             && self
                 .0

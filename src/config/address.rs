@@ -15,6 +15,8 @@ pub struct Address {
     pub database: String,
     pub user: String,
     pub password: String,
+    /// The user and password with which the dictionary reads its table, if not those above.
+    pub dictionary_login: Option<(String, String)>,
 }
 
 /// Never quotes the URL, which holds a password.
@@ -49,6 +51,7 @@ impl FromStr for Address {
             database,
             user,
             password,
+            dictionary_login: None,
         })
     }
 }

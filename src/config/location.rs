@@ -59,6 +59,15 @@ impl Location {
         &self.addresses[0].database
     }
 
+    /// Another database on the same servers.
+    pub fn with_database(&self, database: &str) -> Self {
+        let mut other = self.clone();
+        for address in &mut other.addresses {
+            address.database = database.to_owned();
+        }
+        other
+    }
+
     /// Whether some URL leads to both.
     pub fn overlaps(&self, other: &Self) -> bool {
         let is_shared = |own: &Address| other.addresses.iter().any(|other| other.url == own.url);

@@ -1,7 +1,9 @@
-//! The settings, and the routing of domains to backends.
+//! The settings, projects and keys, and the routing of domains to backends.
 
 mod address;
+pub mod keys;
 mod location;
+pub mod projects;
 pub mod routing;
 pub mod settings;
 mod spelling;

@@ -13,7 +13,7 @@ pub const OBSERVABILITY: &str = "observability";
 const OFF: &str = "off";
 
 /// Each backend has a journal, and a thread for it.
-pub const MAX_BACKENDS: usize = 14;
+const MAX_BACKENDS: usize = 14;
 
 /// Maps each domain's normalised name ([`letters`]) to its name as written, and its backend.
 #[derive(Clone, Default, Deserialize)]

@@ -14,7 +14,9 @@ use directories::ProjectDirs;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Deserializer};
 
+use super::keys::Key;
 use super::location::Location;
+use super::projects::Project;
 use super::routing::Routing;
 use super::spelling;
 
@@ -24,7 +26,7 @@ const DEFAULTS: &str = include_str!("../../config/spanhouse.toml");
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(366 * 24);
 const ENV_PREFIX: &str = "SPANHOUSE_";
 /// Variables that the command line reads itself.
-const CLI_VARIABLES: &[&str] = &["config", "url", "log"];
+const CLI_VARIABLES: &[&str] = &["config", "url", "log", "project"];
 /// Settings that are not trimmed, since a file's name may end in white space.
 const PATHS: &[&str] = &["data_dir", "cache_dir", "engine_lib", "tls_cert", "tls_key"];
 
@@ -64,6 +66,7 @@ pub struct Settings {
     #[serde(deserialize_with = "spelling::origins")]
     pub cors_origins: Vec<String>,
 
+    pub max_ingest_rate: ByteSize,
     pub journal_budget: ByteSize,
     pub span_retention_days: u32,
     pub log_retention_days: u32,
@@ -102,6 +105,14 @@ pub struct Settings {
     #[serde(default)]
     pub backends: BTreeMap<String, Location>,
     pub domains: Routing,
+
+    #[serde(default)]
+    pub(super) projects: BTreeMap<String, Project>,
+    #[serde(default)]
+    pub(super) keys: Vec<Key>,
+    /// The tokens to mask. Only a project's settings have them.
+    #[serde(skip)]
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -209,7 +220,33 @@ impl Settings {
         doubts
     }
 
+    /// These, with all that a running server can take over from `new`.
+    pub fn reloaded(&self, new: Self) -> Result<Self> {
+        let merged = Self {
+            ingest_token: new.ingest_token,
+            read_token: new.read_token,
+            api_token: new.api_token,
+            drop_attributes: new.drop_attributes,
+            mask_attributes: new.mask_attributes,
+            max_ingest_rate: new.max_ingest_rate,
+            journal_budget: new.journal_budget,
+            span_retention_days: new.span_retention_days,
+            log_retention_days: new.log_retention_days,
+            metric_retention_days: new.metric_retention_days,
+            projects: new.projects,
+            keys: new.keys,
+            ..self.clone()
+        };
+        merged.check().map(|()| merged)
+    }
+
     fn check(&self) -> Result<()> {
+        self.check_values()?;
+        self.check_projects()?;
+        self.check_keys()
+    }
+
+    pub(super) fn check_values(&self) -> Result<()> {
         for (name, size, most) in [
             ("max_request_size", self.max_request_size, ByteSize::gib(1)),
             (
@@ -269,10 +306,8 @@ impl Settings {
         self.domains.check(&self.backends)
     }
 
-    /// Those that are set.
-    pub fn tokens(&self) -> Vec<&str> {
-        let tokens = [&self.ingest_token, &self.read_token, &self.api_token];
-        tokens.into_iter().filter_map(Option::as_deref).collect()
+    pub fn has_keys(&self) -> bool {
+        !self.all_keys().is_empty()
     }
 
     pub fn data_dir(&self) -> Result<PathBuf> {

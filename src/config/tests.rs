@@ -79,11 +79,16 @@ fn a_choice_has_any_case_and_a_wrong_one_names_the_choices() {
 #[test]
 fn white_space_around_a_value_does_not_count() {
     assert_eq!(
-        from_text("api_token", "\u{feff} 0123456789\r\n").tokens(),
+        from_text("api_token", "\u{feff} 0123456789\r\n")
+            .for_project("default")
+            .secrets,
         ["0123456789"]
     );
     // Not the same as no token, which would let everyone in.
-    assert_eq!(from_text("api_token", " ").tokens(), [""]);
+    assert_eq!(
+        from_text("api_token", " ").for_project("default").secrets,
+        [""]
+    );
     assert_eq!(from_text("api_addr", "127.0.0.1:1 ").api_addr.port(), 1);
     assert_eq!(from_text("max_connections", "7\r").max_connections.get(), 7);
     assert!(from_text("allow_unauthenticated", "True ").allow_unauthenticated);

@@ -240,7 +240,7 @@ impl Domains {
     pub fn report_usage(&self) {
         for store in &self.stores {
             let name = format!("state/{}", store.options.backend);
-            store.journal.report_usage(name);
+            store.journal.report_usage(name, store.clickhouse.project());
         }
     }
 }

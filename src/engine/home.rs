@@ -11,13 +11,19 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::config::DEFAULT_DATABASE;
+use crate::config::projects::DEFAULT_PROJECT;
+use crate::config::settings::Settings;
 use crate::support::files;
 
 /// Its folder, within the data folder.
 pub const DIR: &str = "clickhouse";
 
 pub const ADMIN: &str = "admin";
-pub const READER: &str = "reader";
+const READER: &str = "reader";
+/// The dictionaries' user. Its password is in their files, which any reader can read.
+pub const TEXTS: &str = "texts";
+
+const LOOPBACK: &str = "<networks><ip>127.0.0.1</ip></networks>";
 
 /// The child holds this for as long as it lives.
 pub const LOCK_FILE: &str = "spanhouse.lock";
@@ -27,19 +33,20 @@ pub const CONFIG_FILE: &str = "config.xml";
 /// Longer than a child takes to notice that its parent is gone and to end.
 const OLD_CHILD_PATIENCE: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 pub struct Home {
     pub dir: PathBuf,
     pub passwords: Passwords,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Passwords {
     pub admin: String,
-    pub reader: String,
+    reader: String,
 }
 
 impl Home {
-    pub async fn prepare(data_dir: &Path, memory: u64) -> Result<Self> {
+    pub async fn prepare(data_dir: &Path, settings: &Settings) -> Result<Self> {
         let dir = data_dir.join(DIR);
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
         // After kill -9 the old child still has the folder and the ports for a moment.
@@ -50,16 +57,76 @@ impl Home {
         let path = data_dir.join("passwords.json");
         let passwords = load_passwords(&path);
         let passwords = passwords.with_context(|| format!("cannot use {}", path.display()))?;
-        for (name, text) in [
-            (CONFIG_FILE, config_xml(&dir, memory)),
-            ("users.xml", users_xml(&passwords, memory)),
-        ] {
-            let path = dir.join(name);
-            files::write_atomically(&path, text.as_bytes())
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        Ok(Self { dir, passwords })
+        let home = Self { dir, passwords };
+        let memory = settings.engine_memory.as_u64();
+        home.write(CONFIG_FILE, &config_xml(&home.dir, memory))?;
+        home.write(
+            "users.xml",
+            &users_xml(&home.passwords, &home.readers_xml(settings), memory),
+        )?;
+        Ok(home)
     }
+
+    fn readers_xml(&self, settings: &Settings) -> String {
+        let (mut xml, mut of_texts) = (String::new(), String::new());
+        for project in settings.project_names() {
+            let Reader {
+                user,
+                password,
+                database,
+            } = self.reader(project, settings);
+            let grant = format!("<query>GRANT SELECT, dictGet ON `{database}`.*</query>");
+            xml += &reader_xml(&user, &password, &grant);
+            of_texts += &format!("<query>GRANT SELECT ON `{database}`.text_rows</query>");
+        }
+        xml + &reader_xml(TEXTS, &self.password_for(TEXTS), &of_texts)
+    }
+
+    /// Derived, so that it need not be stored.
+    pub fn password_for(&self, user: &str) -> String {
+        let digest = Sha256::digest(format!("{} {user}", self.passwords.admin));
+        hex::encode(&digest[..16])
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.dir.join(name);
+        files::write_atomically(&path, text.as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn reader(&self, project: &str, settings: &Settings) -> Reader {
+        if project == DEFAULT_PROJECT {
+            return Reader {
+                user: READER.to_owned(),
+                password: self.passwords.reader.clone(),
+                database: DEFAULT_DATABASE.to_owned(),
+            };
+        }
+        let user = format!("{READER}_{project}");
+        Reader {
+            password: self.password_for(&user),
+            user,
+            database: settings.database_of(project),
+        }
+    }
+}
+
+/// A user who may only read one project's database. The settings' checks keep its names plain.
+pub struct Reader {
+    pub user: String,
+    pub password: String,
+    pub database: String,
+}
+
+fn reader_xml(user: &str, password: &str, grants: &str) -> String {
+    let hash = hex::encode(Sha256::digest(password));
+    format!(
+        "    <{user}>
+      <password_sha256_hex>{hash}</password_sha256_hex>{LOOPBACK}<profile>read_only</profile>
+      <grants>{grants}</grants>
+    </{user}>
+"
+    )
 }
 
 fn load_passwords(path: &Path) -> Result<Passwords> {
@@ -101,11 +168,9 @@ fn config_xml(dir: &Path, memory: u64) -> String {
 
 /// The user `default` cannot have a password. It is limited to one session, which the child's own
 /// prompt holds, so nobody can log in as it over the network.
-fn users_xml(passwords: &Passwords, memory: u64) -> String {
+fn users_xml(passwords: &Passwords, readers: &str, memory: u64) -> String {
     let reader_memory = memory / 2;
     let admin = hex::encode(Sha256::digest(&passwords.admin));
-    let reader = hex::encode(Sha256::digest(&passwords.reader));
-    let loopback = "<networks><ip>127.0.0.1</ip></networks>";
     format!(
         "<!-- spanhouse writes this file anew at every start. -->
 <clickhouse>
@@ -130,17 +195,13 @@ fn users_xml(passwords: &Passwords, memory: u64) -> String {
   </profiles>
   <users>
     <default>
-      <password></password>{loopback}<profile>boot</profile>
+      <password></password>{LOOPBACK}<profile>boot</profile>
       <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants>
     </default>
     <{ADMIN}>
-      <password_sha256_hex>{admin}</password_sha256_hex>{loopback}<profile>default</profile>
+      <password_sha256_hex>{admin}</password_sha256_hex>{LOOPBACK}<profile>default</profile>
     </{ADMIN}>
-    <{READER}>
-      <password_sha256_hex>{reader}</password_sha256_hex>{loopback}<profile>read_only</profile>
-      <grants><query>GRANT SELECT, dictGet ON {DEFAULT_DATABASE}.*</query></grants>
-    </{READER}>
-  </users>
+{readers}  </users>
 </clickhouse>
 "
     )

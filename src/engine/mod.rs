@@ -21,7 +21,7 @@ use crate::config::settings::Settings;
 use crate::config::{Address, DEFAULT_DATABASE};
 use crate::support::backoff::Backoff;
 pub use home::DIR;
-use home::Home;
+use home::{Home, Reader};
 use process::{PortTaken, Ports, Process};
 
 /// ClickHouse's usual ports. Where one of these is taken, a free one serves as well.
@@ -35,8 +35,7 @@ const STABLE_AFTER: Duration = Duration::from_secs(30);
 pub struct Engine {
     /// May do anything.
     pub admin: Address,
-    /// May only read the `spanhouse` database.
-    pub reader: Address,
+    home: Home,
     pub native_port: u16,
     stop: CancellationToken,
     supervisor: JoinHandle<()>,
@@ -46,7 +45,7 @@ impl Engine {
     /// Fetches the library if need be, and returns once ClickHouse answers.
     pub async fn start(settings: &Settings, data_dir: &Path) -> Result<Self> {
         let library = library::locate(settings).await?;
-        let home = Home::prepare(data_dir, settings.engine_memory.as_u64()).await?;
+        let home = Home::prepare(data_dir, settings).await?;
         #[cfg(target_os = "linux")]
         if !confine::is_possible() {
             tracing::warn!(
@@ -59,18 +58,36 @@ impl Engine {
             native: settings.sql_native_port,
         };
         let process = start_first(&library, &home, wanted).await?;
-        let address = |user: &str, password: &str| {
-            let port = process.ports.http;
-            format!("http://{user}:{password}@127.0.0.1:{port}/{DEFAULT_DATABASE}").parse()
-        };
+        let (user, password, port) = (home::ADMIN, &home.passwords.admin, process.ports.http);
         let stop = CancellationToken::new();
         Ok(Self {
-            admin: address(home::ADMIN, &home.passwords.admin)?,
-            reader: address(home::READER, &home.passwords.reader)?,
+            admin: Address {
+                dictionary_login: Some((home::TEXTS.to_owned(), home.password_for(home::TEXTS))),
+                ..format!("http://{user}:{password}@127.0.0.1:{port}/{DEFAULT_DATABASE}").parse()?
+            },
+            home: home.clone(),
             native_port: process.ports.native,
             supervisor: tokio::spawn(supervise(library, home, process, stop.clone())),
             stop,
         })
+    }
+
+    /// May only read that project's database. ClickHouse reads its users once, so `settings` must be
+    /// those that it was started with.
+    pub fn reader(&self, project: &str, settings: &Settings) -> Address {
+        let Reader {
+            user,
+            password,
+            database,
+        } = self.home.reader(project, settings);
+        let url = self.admin.url.clone();
+        Address {
+            url,
+            database,
+            user,
+            password,
+            dictionary_login: None,
+        }
     }
 
     pub async fn stop(self) {

@@ -11,7 +11,6 @@ use serde::Deserialize;
 
 use super::home::DIR;
 use crate::clickhouse::{ClickHouse, Error, Sql, sql};
-use crate::config::DEFAULT_DATABASE;
 
 /// Where ClickHouse puts what it freezes.
 const SHADOW: &str = "shadow";
@@ -32,6 +31,7 @@ struct Table {
 
 pub struct Frozen {
     name: String,
+    database: String,
     tables: Vec<Table>,
 }
 
@@ -51,7 +51,12 @@ pub async fn freeze(clickhouse: &ClickHouse) -> Result<Frozen, Error> {
         ));
         clickhouse.execute(freeze).await?;
     }
-    Ok(Frozen { name, tables })
+    let database = clickhouse.location().database().to_owned();
+    Ok(Frozen {
+        name,
+        database,
+        tables,
+    })
 }
 
 impl Frozen {
@@ -60,7 +65,7 @@ impl Frozen {
         let (home, copy) = (data_dir.join(DIR), target.join(DIR));
         fs::rename(home.join(SHADOW).join(&self.name), &copy)?;
         clear(data_dir);
-        let mut others = vec![PathBuf::from(format!("metadata/{DEFAULT_DATABASE}.sql"))];
+        let mut others = vec![PathBuf::from(format!("metadata/{}.sql", self.database))];
         for table in self.tables {
             others.push(table.metadata_path.into());
             if let (1, Some(prefix)) = (table.has_parts, table.id.get(..3)) {

@@ -4,8 +4,8 @@
 //! batch nor flush it early, and they should work while ClickHouse is catching up. So the sequence
 //! number of each trace's last record is remembered.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::journal::{Journal, NotStored, Seq};
@@ -20,8 +20,8 @@ pub struct Backlog(Arc<Inner>);
 struct Inner {
     journal: Journal,
     timeout: Duration,
-    /// The last record of each trace, by a hash of its id.
-    slots: Box<[AtomicU64]>,
+    /// The last record of each trace, by a hash of its id. An idle project has none.
+    slots: OnceLock<Box<[AtomicU64]>>,
     /// The last record whose traces are unknown, such as one recovered at startup. Every reader
     /// waits for it.
     any_trace: AtomicU64,
@@ -30,7 +30,7 @@ struct Inner {
 impl Backlog {
     pub fn new(journal: Journal, timeout: Duration) -> Self {
         Self(Arc::new(Inner {
-            slots: (0..1 << SLOT_BITS).map(|_| AtomicU64::new(0)).collect(),
+            slots: OnceLock::new(),
             any_trace: AtomicU64::new(journal.acknowledged()),
             journal,
             timeout,
@@ -47,7 +47,8 @@ impl Backlog {
         &self,
         trace_ids: impl IntoIterator<Item = [u8; 16]>,
     ) -> Result<(), NotStored> {
-        let lasts = trace_ids.into_iter().map(|id| self.slot(&id).load(SeqCst));
+        let last_of = |id| Some(self.0.slots.get()?[slot(&id)].load(SeqCst));
+        let lasts = trace_ids.into_iter().filter_map(last_of);
         let last = lasts.fold(self.0.any_trace.load(SeqCst), Seq::max);
         self.wait_for(last).await
     }
@@ -58,17 +59,18 @@ impl Backlog {
 
     pub fn note(&self, trace_ids: &[[u8; 16]], seq: Seq) {
         for trace_id in trace_ids {
-            self.slot(trace_id).fetch_max(seq, SeqCst);
+            let empty = || (0..1 << SLOT_BITS).map(|_| AtomicU64::new(0)).collect();
+            self.0.slots.get_or_init(empty)[slot(trace_id)].fetch_max(seq, SeqCst);
         }
     }
 
     pub fn note_any(&self, seq: Seq) {
         self.0.any_trace.fetch_max(seq, SeqCst);
     }
+}
 
-    fn slot(&self, trace_id: &[u8; 16]) -> &AtomicU64 {
-        let id = u128::from_le_bytes(*trace_id);
-        let mixed = ((id >> 64) as u64 ^ id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        &self.0.slots[(mixed >> (64 - SLOT_BITS)) as usize]
-    }
+fn slot(trace_id: &[u8; 16]) -> usize {
+    let id = u128::from_le_bytes(*trace_id);
+    let mixed = ((id >> 64) as u64 ^ id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed >> (64 - SLOT_BITS)) as usize
 }

@@ -8,6 +8,8 @@ pub enum Error {
     Journal(#[from] journal::AppendError),
     #[error(transparent)]
     NotStored(#[from] journal::NotStored),
+    #[error("this project is over its {0}")]
+    OverLimit(&'static str),
     #[error("this write could not be stored in ClickHouse, and was set aside")]
     DeadLetter,
     #[error(transparent)]

@@ -15,6 +15,7 @@ mod growth;
 mod identified;
 mod piece;
 mod pipeline;
+mod rate;
 mod receipts;
 mod retention;
 mod signal;

@@ -14,12 +14,14 @@ use super::backlog::Backlog;
 use super::dead_letters::{DeadLetter, DeadLetters};
 use super::entry::Entry;
 use super::error::Error;
+use super::rate::Rate;
 use super::retention;
 use super::signal::Signal;
 use super::writer::Writer;
 use crate::clickhouse::ClickHouse;
+use crate::config::projects::DEFAULT_PROJECT;
 use crate::config::settings::{Ack, Settings};
-use crate::journal::{self, BatchPolicy, Drain, Journal, NotStored};
+use crate::journal::{self, AppendError, BatchPolicy, Drain, Journal, NotStored};
 use crate::support::work::{Worker, blocking};
 use crate::wire::Request;
 
@@ -42,6 +44,7 @@ pub struct AnyPipeline {
     backlog: Backlog,
     dead_letters: Arc<DeadLetters>,
     ack: Ack,
+    rate: Rate,
     arrivals: Arrivals,
     upkeep: Mutex<()>,
 }
@@ -95,6 +98,7 @@ impl<S: Signal> Unconnected<S> {
             clickhouse,
             dead_letters: self.dead_letters,
             ack: settings.ack,
+            rate: Rate::new(settings.max_ingest_rate.as_u64()),
             arrivals: Arrivals::default(),
             upkeep: Mutex::default(),
         });
@@ -110,6 +114,13 @@ impl<S: Signal> Unconnected<S> {
 impl<S: Signal> Pipeline<S> {
     pub fn signal(&self) -> &S {
         &self.signal
+    }
+
+    /// Takes over the masking and the limits of reloaded settings.
+    pub fn reconfigure(&self, settings: &Settings) {
+        self.signal.reconfigure(settings);
+        self.rate.set(settings.max_ingest_rate.as_u64());
+        self.journal.set_budget(settings.journal_budget.as_u64());
     }
 
     pub fn any(&self) -> Arc<AnyPipeline> {
@@ -132,6 +143,14 @@ impl<S> Deref for Pipeline<S> {
 }
 
 impl AnyPipeline {
+    /// Asked before a sender's request is read, so that a flood costs little.
+    pub fn check_rate(&self) -> Result<(), Error> {
+        match self.rate.is_exceeded() {
+            true => Err(Error::OverLimit("max_ingest_rate")),
+            false => Ok(()),
+        }
+    }
+
     /// Takes a request that [`Signal::screen`] gave, and resolves when it may be acknowledged.
     pub async fn accept(&self, request: &Request) -> Result<(), Error> {
         if request.items == 0 {
@@ -147,6 +166,7 @@ impl AnyPipeline {
         if request.items == 0 {
             return Ok(());
         }
+        self.check_rate()?;
         let arrival = self.arrivals.begin(ids.len());
         let entry = Entry::identified(arrival.micros, ids, &request.bytes);
         self.write(entry, &request.trace_ids).await
@@ -160,11 +180,20 @@ impl AnyPipeline {
 
     /// Resolves when the entry may be acknowledged. Readers of `trace_ids` will wait for it.
     pub async fn write(&self, entry: Entry, trace_ids: &[[u8; 16]]) -> Result<(), Error> {
-        let seq = match entry.kind {
+        let bytes = entry.body.len();
+        let appended = match entry.kind {
             // Exporters send in the background, so they can wait for a larger group commit.
-            Entry::OTLP => self.journal.append_patiently(entry.into_parts()).await?,
-            _ => self.journal.append(entry.into_parts()).await?,
+            Entry::OTLP => self.journal.append_patiently(entry.into_parts()).await,
+            _ => self.journal.append(entry.into_parts()).await,
         };
+        let seq = match appended {
+            // Only this project's share is used up, and not the server.
+            Err(AppendError::Full) if self.clickhouse.project() != DEFAULT_PROJECT => {
+                return Err(Error::OverLimit("journal_budget"));
+            }
+            other => other?,
+        };
+        self.rate.spend(bytes);
         self.backlog.note(trace_ids, seq);
         if self.ack == Ack::Stored {
             self.backlog.wait_for(seq).await?;

@@ -18,10 +18,14 @@ pub async fn enforce(clickhouse: ClickHouse, tables: &[&str], days: u32) {
     }
     loop {
         match drop_expired(&clickhouse, tables, days).await {
-            Ok(()) => metrics::counter!("spanhouse_retention_runs_total").increment(1),
+            Ok(()) => clickhouse
+                .counter("spanhouse_retention_runs_total")
+                .increment(1),
             Err(error) => {
                 tracing::warn!(%error, ?tables, "cannot drop what is past its retention");
-                metrics::counter!("spanhouse_retention_errors_total").increment(1);
+                clickhouse
+                    .counter("spanhouse_retention_errors_total")
+                    .increment(1);
             }
         }
         tokio::time::sleep(INTERVAL).await;

@@ -23,6 +23,9 @@ pub trait Signal: Send + Sync + 'static {
     /// How many days are kept before today, or 0 for all.
     fn retention_days(settings: &Settings) -> u32;
 
+    /// Takes over new rules for masking.
+    fn reconfigure(&self, _: &Settings) {}
+
     /// Removes from a checked request what must not reach the journal, such as secrets.
     fn screen(&self, request: Request) -> Result<Request, Outgrown>;
 

@@ -97,7 +97,9 @@ impl<S: Signal> Writer<S> {
             let Some(next) = piece.next else { break };
             piece = self.worker.run(|| catching_panics(|| Ok(next()))).await?;
         }
-        metrics::counter!(format!("spanhouse_{}_stored_total", S::NAME)).increment(items);
+        self.clickhouse
+            .counter(format!("spanhouse_{}_stored_total", S::NAME))
+            .increment(items);
         Ok(())
     }
 
@@ -137,7 +139,9 @@ impl<S: Signal> Writer<S> {
         let (letters, count, why) = (self.dead_letters.clone(), records.len(), reason.clone());
         let keep = move || letters.keep(&origin, &records, &why);
         let path = self.persist("write a dead letter", keep).await;
-        metrics::counter!("spanhouse_batches_set_aside_total").increment(1);
+        self.clickhouse
+            .counter("spanhouse_batches_set_aside_total")
+            .increment(1);
         tracing::error!(
             path = %path.display(),
             records = count,

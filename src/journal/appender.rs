@@ -168,7 +168,7 @@ impl Appender {
     fn write(&mut self, first_seq: Seq, group: &[Entry]) -> io::Result<()> {
         self.mend()?;
         // A small budget gets small segments, since space is freed only a whole segment at a time.
-        let limit = MAX_SEGMENT_BYTES.min(self.shared.budget / 8);
+        let limit = MAX_SEGMENT_BYTES.min(self.shared.budget() / 8);
         if self.rolling {
             // The failed roll may have renamed a spare, and the disk may need the room.
             trim::trim(&self.shared, 0).ok();

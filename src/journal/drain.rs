@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 use tokio::runtime::Handle;
-use tokio::task::{JoinError, spawn_blocking};
+use tokio::task::JoinError;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -14,6 +14,7 @@ use super::handle::Journal;
 use super::reader::{Batch, Reader};
 use super::segment::Seq;
 use super::trim;
+use crate::support::work::Worker;
 
 /// A waiting reader starts a batch early. This gap keeps readers from causing a ClickHouse part for
 /// every record.
@@ -75,7 +76,13 @@ impl Drain {
         // Always the same thread, because the allocator keeps a batch's worth of memory for every
         // thread that has handled one.
         let work = dropped.run_until_cancelled_owned(self.work(policy, store));
-        match spawn_blocking(move || Handle::current().block_on(work)).await {
+        // Not one of the runtime's pool, which the journals of many projects would use up.
+        let on_its_thread = tokio::spawn(async move {
+            let runtime = Handle::current();
+            let thread = Worker::spawn("drain").expect("the system to allow another thread");
+            thread.run(move || runtime.block_on(work)).await
+        });
+        match on_its_thread.await {
             Ok(Some(panic)) | Err(panic) => panic,
             Ok(None) => unreachable!("the guard is still held"),
         }

@@ -70,7 +70,7 @@ impl Journal {
         // An idle journal accepts a record of any size. An oversized one would otherwise be retried
         // for ever.
         let idle = state.queued_bytes == 0 && state.acknowledged == self.shared.stored();
-        state.full = !idle && state.disk_bytes() + state.queued_bytes + len > self.shared.budget;
+        state.full = !idle && state.disk_bytes() + state.queued_bytes + len > self.shared.budget();
         if state.full {
             self.shared.wake_drain.notify_one();
             return Err(AppendError::Full);
@@ -86,6 +86,10 @@ impl Journal {
         sent.map_err(|_| AppendError::Closed)?;
         state.queued_bytes += len;
         Ok(receiver)
+    }
+
+    pub fn set_budget(&self, bytes: u64) {
+        self.shared.set_budget(bytes);
     }
 
     /// The newest record that is on disk.
@@ -142,8 +146,9 @@ impl Journal {
     }
 
     /// Sets the gauges of the journal called `name`.
-    pub fn report_usage(&self, name: impl Into<String>) {
-        let (usage, label) = (self.usage(), [("journal", name.into())]);
+    pub fn report_usage(&self, name: impl Into<String>, project: &str) {
+        let label = [("journal", name.into()), ("project", project.to_owned())];
+        let usage = self.usage();
         metrics::gauge!("spanhouse_journal_bytes", &label).set(usage.disk_bytes as f64);
         metrics::gauge!("spanhouse_journal_pending_records", &label)
             .set(usage.pending_records as f64);

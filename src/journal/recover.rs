@@ -78,7 +78,7 @@ pub fn recover(
         disk,
         dir: dir.to_owned(),
         id,
-        budget,
+        budget: budget.into(),
         state: Mutex::new(state),
         stored: watch::Sender::new(stored),
         wake_drain: Notify::new(),

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -16,7 +17,7 @@ pub struct Shared {
     pub disk: Arc<dyn Disk>,
     pub dir: PathBuf,
     pub id: Uuid,
-    pub budget: u64,
+    pub budget: AtomicU64,
     pub state: Mutex<State>,
     /// Every record up to this one is in ClickHouse.
     pub stored: watch::Sender<Seq>,
@@ -55,6 +56,14 @@ pub struct Segment {
 }
 
 impl Shared {
+    pub fn budget(&self) -> u64 {
+        self.budget.load(Relaxed)
+    }
+
+    pub fn set_budget(&self, bytes: u64) {
+        self.budget.store(bytes, Relaxed);
+    }
+
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }

@@ -7,6 +7,7 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use serde_json::Value;
 
+use crate::access::{OWN_PROJECT_HEADER, PROJECT_HEADER};
 use crate::api::problem::Problem;
 use crate::support::work::sized_work;
 
@@ -22,7 +23,12 @@ impl Api {
     /// `headers` are those of the caller's request.
     pub fn new(router: Router, headers: &HeaderMap) -> Self {
         let mut credentials = HeaderMap::new();
-        for name in [header::AUTHORIZATION, header::COOKIE] {
+        for name in [
+            header::AUTHORIZATION,
+            header::COOKIE,
+            PROJECT_HEADER,
+            OWN_PROJECT_HEADER,
+        ] {
             for value in headers.get_all(&name) {
                 credentials.append(&name, value.clone());
             }

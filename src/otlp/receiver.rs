@@ -15,16 +15,16 @@ use crate::access::in_flight::Budget;
 use crate::access::{Access, Right};
 use crate::config::routing::OBSERVABILITY;
 use crate::config::settings::Settings;
-use crate::ingest::{Pipeline, Signal};
+use crate::ingest::{self, Pipeline, Signal};
 
 /// Whether the caller may send.
 pub fn admit(access: &Access, head: &Parts) -> Result<(), Refusal> {
-    let site = access.sites.check_sender(head);
+    let site = access.gate.sites.check_sender(head);
     let checked = site.and_then(|()| match head.uri.path().starts_with(langfuse::API) {
         true => access.check_secret_key(&head.headers),
         false => access.check(&head.headers, Right::Ingest),
     });
-    Ok(checked.inspect_err(|denied| denied.count())?)
+    Ok(checked.map(drop).inspect_err(|denied| denied.count())?)
 }
 
 pub struct Receiver<S> {
@@ -43,20 +43,38 @@ impl<S: Signal> Receiver<S> {
         budget: Budget,
         settings: &Settings,
     ) -> Self {
+        let counter = |stage| {
+            pipeline
+                .clickhouse()
+                .counter(format!("spanhouse_{}_{stage}_total", S::NAME))
+        };
         Self {
-            pipeline,
             access,
             intake: Intake::new(budget, settings),
             is_off: settings.domains.backend(OBSERVABILITY).is_none(),
-            accepted: metrics::counter!(format!("spanhouse_{}_accepted_total", S::NAME)),
-            rejected: metrics::counter!(format!("spanhouse_{}_rejected_total", S::NAME)),
+            accepted: counter("accepted"),
+            rejected: counter("rejected"),
+            pipeline,
         }
     }
 
     /// Called before the body is read, so that a sender without a token takes none of the budget.
     /// It is not a layer, whose allocations show when requests are small.
     pub fn admit(&self, head: &Parts) -> Result<(), Refusal> {
-        admit(&self.access, head)
+        admit(&self.access, head)?;
+        self.pipeline
+            .check_rate()
+            .map_err(|error| self.count_if_limited(error))
+    }
+
+    fn count_if_limited(&self, error: ingest::Error) -> Refusal {
+        if let ingest::Error::OverLimit(_) = error {
+            let clickhouse = self.pipeline.clickhouse();
+            clickhouse
+                .counter("spanhouse_requests_limited_total")
+                .increment(1);
+        }
+        error.into()
     }
 
     pub async fn export(&self, upload: Upload) -> Result<Reply, Refusal> {
@@ -64,7 +82,8 @@ impl<S: Signal> Receiver<S> {
         if self.is_off {
             return Err(Refusal::DomainOff);
         }
-        self.pipeline.accept(&request).await?;
+        let accepted = self.pipeline.accept(&request).await;
+        accepted.map_err(|error| self.count_if_limited(error))?;
 
         let found = &request.findings;
         self.accepted.increment(request.items);
@@ -73,7 +92,10 @@ impl<S: Signal> Receiver<S> {
             return Ok(Reply::default());
         }
         self.rejected.increment(found.rejected_items);
-        metrics::counter!("spanhouse_texts_repaired_total").increment(found.replaced_texts);
+        self.pipeline
+            .clickhouse()
+            .counter("spanhouse_texts_repaired_total")
+            .increment(found.replaced_texts);
         Ok(Reply {
             partial_success: Some(PartialSuccess {
                 rejected_spans: found.rejected_items as i64,

@@ -48,7 +48,7 @@ pub enum Refusal {
     Store(#[from] ingest::Error),
 }
 
-const REASONS: [&str; 10] = [
+const REASONS: [&str; 11] = [
     "denied",
     "malformed",
     "too_large",
@@ -58,6 +58,7 @@ const REASONS: [&str; 10] = [
     "overloaded",
     "interrupted",
     "journal_full",
+    "limited",
     "unavailable",
 ];
 
@@ -98,6 +99,9 @@ impl Refusal {
             Self::Interrupted(_) => retry("interrupted"),
             Self::Store(ingest::Error::Journal(AppendError::Full)) => retry("journal_full"),
             Self::Store(ingest::Error::Journal(AppendError::Busy)) => retry("overloaded"),
+            Self::Store(ingest::Error::OverLimit(_)) => {
+                ("limited", Http::TOO_MANY_REQUESTS, Code::ResourceExhausted)
+            }
             // Never 500, which senders do not retry.
             Self::Store(_) => retry("unavailable"),
         }
@@ -109,6 +113,10 @@ impl Refusal {
         metrics::counter!("spanhouse_requests_refused_total", "reason" => reason).increment(1);
         tracing::debug!(reason, "refused an OTLP request: {self}");
         let details = match code {
+            // With this, and only then, gRPC's senders retry RESOURCE_EXHAUSTED.
+            _ if http == StatusCode::TOO_MANY_REQUESTS => {
+                ErrorDetails::with_retry_info(Some(RETRY_DELAY))
+            }
             Code::Unavailable => ErrorDetails::with_retry_info(Some(RETRY_DELAY)),
             Code::InvalidArgument => {
                 ErrorDetails::with_bad_request_violation("body", self.to_string())

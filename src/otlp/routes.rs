@@ -68,10 +68,12 @@ impl<'a> Routes<'a> {
     }
 
     pub fn into_router(self) -> Result<Router> {
-        Ok(match &self.settings.cors_origins[..] {
+        let router = match &self.settings.cors_origins[..] {
             [] => self.router,
             origins => self.router.layer(cors(origins)?),
-        })
+        };
+        // With its state given, a router prepares its handlers once, and not for each request.
+        Ok(router.with_state(()))
     }
 }
 

@@ -29,13 +29,12 @@ pub struct Backends {
     tasks: JoinSet<tokio::task::JoinError>,
 }
 
-impl Backends {
-    pub async fn start(
-        settings: &Settings,
-        data_dir: &Path,
-        default: Location,
-        is_embedded: bool,
-    ) -> Result<Self> {
+/// The default project's database on each backend, the default backend's first. Every project's
+/// handles are made from these.
+pub struct Servers(Vec<(String, ClickHouse)>);
+
+impl Servers {
+    pub fn new(settings: &Settings, default: Location) -> Result<Self> {
         let mut locations = vec![(DEFAULT_BACKEND, default)];
         for (name, location) in &settings.backends {
             for (other, taken) in &locations {
@@ -46,14 +45,42 @@ impl Backends {
             }
             locations.push((name, location.clone()));
         }
+        let connect = |(name, location): (&str, _)| {
+            (
+                name.to_owned(),
+                ClickHouse::new(location, clickhouse_limits(settings)),
+            )
+        };
+        Ok(Self(locations.into_iter().map(connect).collect()))
+    }
+
+    /// `database` is the project's on the default backend, and `settings` are its own.
+    pub fn of_project(&self, project: &'static str, database: &str, settings: &Settings) -> Self {
+        let of_backend = |(name, clickhouse): &(String, ClickHouse)| {
+            let database = settings
+                .backends
+                .get(name)
+                .map_or(database, Location::database);
+            (name.clone(), clickhouse.for_project(project, database))
+        };
+        Self(self.0.iter().map(of_backend).collect())
+    }
+}
+
+impl Backends {
+    pub async fn start(
+        settings: &Settings,
+        data_dir: &Path,
+        servers: Servers,
+        is_embedded: bool,
+    ) -> Result<Self> {
         // Every backend's journal is drained, even if no domain is sent there any more.
         let registered = crate::api::registered();
         let tables = registered.iter().flat_map(|domain| domain.tables);
         let tables = Vec::from_iter(tables.map(|owned| owned.table).chain([Document::TABLE]));
         let (mut stores, mut drains) = (Vec::new(), Vec::new());
-        for (name, location) in locations {
-            let clickhouse = ClickHouse::new(location, clickhouse_limits(settings));
-            let options = options(settings, name, is_embedded && name == DEFAULT_BACKEND);
+        for (name, clickhouse) in servers.0 {
+            let options = options(settings, &name, is_embedded && name == DEFAULT_BACKEND);
             let dir = data_dir.join("journal/state").join(name);
             let (store, drain) = Store::open(&dir, clickhouse, tables.clone(), options)?;
             stores.push(store);

@@ -1,11 +1,14 @@
 //! `endpoints.json`: where a running server is, for the command line and for scripts.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Address;
+use crate::config::projects::DEFAULT_PROJECT;
+use crate::config::settings::Settings;
 use crate::engine::Engine;
 use crate::support::files;
 
@@ -25,6 +28,9 @@ pub struct Endpoints {
     pub tls_cert: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clickhouse: Option<SqlEndpoint>,
+    /// The embedded ClickHouse's reader of each project but the default one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub projects: BTreeMap<String, SqlEndpoint>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,11 +60,21 @@ impl SqlEndpoint {
             database: self.database,
             user: self.user,
             password: self.password,
+            dictionary_login: None,
         })
     }
 }
 
 impl Endpoints {
+    pub fn set_readers(&mut self, engine: &Engine, settings: &Settings) {
+        let reader = |name| SqlEndpoint::new(&engine.reader(name, settings), engine);
+        let readers = settings
+            .project_names()
+            .map(|name| (name.to_owned(), reader(name)));
+        self.projects = readers.collect();
+        self.clickhouse = self.projects.remove(DEFAULT_PROJECT);
+    }
+
     pub fn write(&self, data_dir: &Path) -> Result<()> {
         let path = data_dir.join(FILE_NAME);
         files::write_atomically(&path, &serde_json::to_vec_pretty(self)?)

@@ -7,48 +7,50 @@ mod data_dir;
 pub mod endpoints;
 mod listen;
 mod pipelines;
+mod project;
+mod projects;
+mod reload;
 mod telemetry;
 mod tls;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::TaskTracker;
 
-use crate::access::Access;
+use crate::access::Gate;
 use crate::access::in_flight::Budget;
-use crate::backup::Backups;
+use crate::backup::Stage;
 use crate::clickhouse;
+use crate::config::projects::DEFAULT_PROJECT;
 use crate::config::settings::Settings;
 use crate::engine::Engine;
-use crate::genai::Prices;
-use crate::ingest::Unconnected;
-use crate::signals::logs::{LogReader, LogSignal};
-use crate::signals::metrics::{MetricReader, MetricSignal};
-use crate::signals::spans::{Recount, SpanReader, SpanSignal};
-use crate::{api, mcp, otlp, ui};
-use backends::Backends;
+use backends::Servers;
 pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
 use listen::{Connections, Listener};
-use pipelines::Pipelines;
+use project::{Commons, Journals};
+use projects::Projects;
+pub use reload::Changes;
 
-/// How long a start waits for a recount, so that a small store that was just upgraded answers in full.
-const RECOUNT_PATIENCE: Duration = Duration::from_secs(5);
-
-/// Runs the whole server until SIGTERM or SIGINT. `announce` is called once it is ready.
-pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Result<()> {
+/// Runs the whole server until SIGTERM or SIGINT. `load` reads the settings again after each of
+/// `changes`, and `announce` is called once the server is ready.
+pub async fn serve(
+    settings: Arc<Settings>,
+    changes: Changes,
+    load: impl Fn() -> Result<Settings>,
+    announce: impl FnOnce(&Endpoints),
+) -> Result<()> {
     let stop = stop_on_signal()?;
     let metrics = telemetry::install()?;
-    let access = Arc::new(Access::new(settings)?);
-    let connections = Connections::new(settings)?;
-    let data_dir = DataDir::open(settings).await?;
-    let spans = Unconnected::open(SpanSignal::new(settings), data_dir.path(), settings)?;
-    let logs = Unconnected::open(LogSignal::new(settings), data_dir.path(), settings)?;
-    let points = Unconnected::open(MetricSignal::new(settings), data_dir.path(), settings)?;
+    let gate = Arc::new(Gate::new(&settings)?);
+    let connections = Connections::new(&settings)?;
+    let data_dir = DataDir::open(&settings).await?;
+    gate.end_orphaned_sign_ins();
+    let journals = Journals::open(data_dir.path(), &settings.for_project(DEFAULT_PROJECT))?;
     // Before the engine, so that a taken port is reported before a long download.
     let grpc = Listener::bind("--otlp-grpc-addr", settings.otlp_grpc_addr)?;
     let http = Listener::bind("--otlp-http-addr", settings.otlp_http_addr)?;
@@ -57,111 +59,56 @@ pub async fn serve(settings: &Settings, announce: impl FnOnce(&Endpoints)) -> Re
     let (location, engine) = match settings.clickhouse_url.clone() {
         Some(location) => (location, None),
         None => {
-            let engine = Engine::start(settings, data_dir.path());
+            let engine = Engine::start(&settings, data_dir.path());
             let Some(engine) = stop.run_until_cancelled(engine).await.transpose()? else {
                 return Ok(());
             };
             (engine.admin.clone().into(), Some(engine))
         }
     };
-    let mut backends =
-        Backends::start(settings, data_dir.path(), location, engine.is_some()).await?;
-
-    let mut pipelines = Pipelines::new(backends.observability.clone(), settings);
-    let spans = pipelines.start(spans);
-    let logs = pipelines.start(logs);
-    let points = pipelines.start(points);
-    let endpoints = Endpoints {
+    let (failures, mut failed) = mpsc::channel(1);
+    let commons = Commons {
+        data_dir: data_dir.path().to_owned(),
+        gate,
+        budget: Budget::new(&settings),
+        metrics,
+        apps: Arc::default(),
+        servers: Servers::new(&settings, location)?,
+        backups: engine.is_some().then(|| Stage::new(data_dir.path())),
+        otlp_url: connections.url(&http),
+        closing: CancellationToken::new(),
+        tasks: TaskTracker::new(),
+        failures,
+    };
+    let projects = Projects::start(commons, settings.clone(), journals).await?;
+    let certificate = settings.tls_cert.as_ref().map(std::path::absolute);
+    let mut endpoints = Endpoints {
         otlp_grpc: Some(grpc.reachable_at().to_string()),
         otlp_http: Some(connections.url(&http)),
         api: Some(connections.url(&api)),
-        tls_cert: settings
-            .tls_cert
-            .as_ref()
-            .map(std::path::absolute)
-            .transpose()?,
-        clickhouse: engine
-            .as_ref()
-            .map(|engine| SqlEndpoint::new(&engine.reader, engine)),
+        tls_cert: certificate.transpose()?,
+        ..Endpoints::default()
     };
-    let budget = Budget::new(settings);
-    let otlp = otlp::Routes::new(access.clone(), budget.clone(), settings)
-        .signal(spans.clone())
-        .signal(logs.clone())
-        .signal(points.clone())
-        .into_router()?;
-    connections.serve(grpc, otlp.clone());
-    connections.serve(http, otlp.clone());
-    let (prices, recount) = (Prices::new(settings), Recount::new());
-    let usage = spans
-        .clone()
-        .maintain_usage(prices.clone(), recount.clone());
-    let usage = AbortOnDropHandle::new(tokio::spawn(usage));
-    let older_keys = AbortOnDropHandle::new(tokio::spawn(spans.clone().note_older_keys()));
-    let upkeep = AbortOnDropHandle::new(tokio::spawn(spans.clone().keep_up()));
-    if spans.clickhouse().has_schema() {
-        recount.wait(RECOUNT_PATIENCE).await;
+    connections.serve(grpc, projects.router(|project| &project.otlp));
+    connections.serve(http, projects.router(|project| &project.otlp));
+    connections.serve(api, projects.router(|project| &project.site));
+    if let Some(engine) = &engine {
+        endpoints.set_readers(engine, &settings);
     }
-    let reader = SpanReader::new(
-        spans.clickhouse().clone(),
-        spans.backlog().clone(),
-        logs.backlog().clone(),
-        prices,
-    );
-    let domains = backends.open_domains(
-        settings,
-        (spans.clone(), reader.clone()),
-        logs.clone(),
-        points.clone(),
-    );
-    let app = api::App {
-        pipelines: pipelines.all().into(),
-        spans: spans.clone(),
-        reader: reader.with_scores(domains.clone()),
-        domains,
-        logs: LogReader::new(
-            logs.clickhouse().clone(),
-            logs.backlog().clone(),
-            spans.backlog().clone(),
-        ),
-        metric_reader: MetricReader::new(&points, spans.backlog().clone()),
-        recount,
-        access: access.clone(),
-        budget: budget.clone(),
-        backups: engine.is_some().then(|| {
-            let embedded = backends.default_store();
-            Arc::new(Backups::new(data_dir.path(), embedded, pipelines.all()))
-        }),
-        metrics,
-    };
-    let routes = api::router(app.clone(), settings)?;
-    let for_tools = api::surround(routes.clone(), access.clone(), budget.clone());
-    let routes = routes.merge(mcp::router(for_tools, access.clone(), settings).await?);
-    let otlp_url = endpoints.otlp_http.clone().unwrap_or_default();
-    let site = api::surround(
-        ui::add_pages(routes, app, settings, otlp_url),
-        access,
-        budget,
-    );
-    // With OTLP here too, one address is all that the command line needs.
-    connections.serve(api, otlp::beside_api(site, otlp));
     endpoints.write(data_dir.path())?;
     announce(&endpoints);
 
     let outcome = tokio::select! {
         () = stop.cancelled() => Ok(()),
-        error = backends.failure() => Err(error),
-        error = pipelines.failure() => Err(error),
+        Some(error) = failed.recv() => Err(error),
+        never = reload::follow(&projects, settings, changes, load) => never,
     };
 
     tracing::info!("stopping");
-    drop((usage, older_keys, upkeep));
     connections.close().await;
-    if outcome.is_ok() {
-        tokio::join!(pipelines.drain(), backends.drain(settings));
-    }
-    drop(pipelines);
-    backends.disconnect().await;
+    projects.commons.closing.cancel();
+    projects.commons.tasks.close();
+    projects.commons.tasks.wait().await;
     if let Some(engine) = engine {
         engine.stop().await;
     }

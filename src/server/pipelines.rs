@@ -13,16 +13,16 @@ use crate::ingest::{AnyPipeline, Pipeline, Signal, Unconnected};
 use crate::wire::Protocol;
 
 /// Dropping this stops their tasks.
-pub struct Pipelines<'a> {
+pub struct Pipelines {
     clickhouse: ClickHouse,
-    settings: &'a Settings,
+    settings: Arc<Settings>,
     all: Vec<Arc<AnyPipeline>>,
     writers: JoinSet<anyhow::Error>,
     retention: JoinSet<()>,
 }
 
-impl<'a> Pipelines<'a> {
-    pub fn new(clickhouse: ClickHouse, settings: &'a Settings) -> Self {
+impl Pipelines {
+    pub fn new(clickhouse: ClickHouse, settings: Arc<Settings>) -> Self {
         Self {
             clickhouse,
             settings,
@@ -33,14 +33,14 @@ impl<'a> Pipelines<'a> {
     }
 
     pub fn start<S: Signal>(&mut self, opened: Unconnected<S>) -> Arc<Pipeline<S>> {
-        telemetry::describe_signal(S::NAME, S::Protocol::NOUN);
-        let (pipeline, writer) = opened.connect(self.clickhouse.clone(), self.settings);
+        telemetry::describe_signal(self.clickhouse.project(), S::NAME, S::Protocol::NOUN);
+        let (pipeline, writer) = opened.connect(self.clickhouse.clone(), &self.settings);
         self.writers.spawn(async {
             let panic = writer.await;
             anyhow!("the writer of {} failed: {panic:?}", S::NAME)
         });
         self.retention
-            .spawn(pipeline.enforce_retention(self.settings));
+            .spawn(pipeline.enforce_retention(&self.settings));
         self.all.push(pipeline.any());
         pipeline
     }

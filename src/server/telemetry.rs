@@ -26,7 +26,7 @@ pub fn install() -> Result<PrometheusHandle> {
 }
 
 /// `signal` is as the counters' names have it, and `noun` is what it calls one item.
-pub fn describe_signal(signal: &str, noun: &str) {
+pub fn describe_signal(project: &'static str, signal: &str, noun: &str) {
     for (stage, which) in [
         ("accepted", "that were acknowledged"),
         (
@@ -37,11 +37,11 @@ pub fn describe_signal(signal: &str, noun: &str) {
     ] {
         let name = format!("spanhouse_{signal}_{stage}_total");
         describe_counter!(name.clone(), format!("The {noun}s {which}"));
-        metrics::counter!(name).absolute(0);
+        metrics::counter!(name, "project" => project).absolute(0);
     }
 }
 
-fn describe() {
+pub fn describe_project(project: &'static str) {
     for (name, help) in [
         (
             "spanhouse_texts_repaired_total",
@@ -50,14 +50,6 @@ fn describe() {
         (
             "spanhouse_batches_set_aside_total",
             "Batches of which some records could not be stored",
-        ),
-        (
-            "spanhouse_journal_damaged_total",
-            "Places where the journal failed its checksum",
-        ),
-        (
-            "spanhouse_journal_write_errors_total",
-            "Times that a journal's disk refused a write",
         ),
         (
             "spanhouse_retention_runs_total",
@@ -74,6 +66,26 @@ fn describe() {
         (
             "spanhouse_upkeep_errors_total",
             "Times that summarising spans or removing deleted traces failed",
+        ),
+        (
+            "spanhouse_requests_limited_total",
+            "OTLP requests refused for a limit of their project",
+        ),
+    ] {
+        describe_counter!(name, help);
+        metrics::counter!(name, "project" => project).absolute(0);
+    }
+}
+
+fn describe() {
+    for (name, help) in [
+        (
+            "spanhouse_journal_damaged_total",
+            "Places where the journal failed its checksum",
+        ),
+        (
+            "spanhouse_journal_write_errors_total",
+            "Times that a journal's disk refused a write",
         ),
         (
             "spanhouse_failovers_total",
@@ -97,7 +109,7 @@ fn describe() {
     );
     describe_counter!(
         "spanhouse_requests_denied_total",
-        "Requests denied for their token, host or origin"
+        "Requests denied for their token, project, host or origin"
     );
     describe_gauge!(
         "spanhouse_connections",

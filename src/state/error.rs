@@ -27,6 +27,8 @@ pub enum Error {
     #[error("{0}")]
     TooLarge(String),
     #[error("{0}")]
+    OverLimit(String),
+    #[error("{0}")]
     Unavailable(String),
     #[error(transparent)]
     ClickHouse(#[from] clickhouse::Error),

@@ -24,7 +24,7 @@ impl Store {
     /// and expired idempotency keys cannot be removed from it.
     pub(super) async fn keep_bloom_filter(self, session: Arc<Session>, first: oneshot::Sender<()>) {
         let backend = self.options.backend.clone();
-        let loaded = metrics::gauge!("spanhouse_state_keys_loaded", "backend" => backend);
+        let loaded = metrics::gauge!("spanhouse_state_keys_loaded", "backend" => backend, "project" => self.clickhouse.project());
         loaded.set(0);
         let (mut first, mut backoff) = (Some(first), Backoff::default());
         while session.is_live() {

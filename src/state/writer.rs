@@ -207,7 +207,10 @@ impl Store {
             let _turn = self.role.changing.lock().await;
             if let Some(session) = self.session() {
                 session.cache.unpin(self.journal.stored());
-                self.confirm(session.epoch).await.ok();
+                // Nobody else can take over an embedded database, and an idle one should cost nothing.
+                if !self.options.exclusive {
+                    self.confirm(session.epoch).await.ok();
+                }
             }
         }
     }

@@ -7,5 +7,6 @@ pub mod money;
 pub mod outgoing;
 pub mod partial;
 pub mod progress;
+pub mod secret;
 pub mod tree;
 pub mod work;

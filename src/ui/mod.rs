@@ -88,6 +88,6 @@ async fn unknown_page(State(site): State<Arc<Site>>, request: Request, next: Nex
         return next.run(request).await;
     }
     let problem = Problem::not_found("there is no page at this address");
-    let signed_in = site.app.access.needs_token() && site.may_read(request.headers());
+    let signed_in = site.app.access.gate.needs_token() && site.may_read(request.headers());
     page::framed(&Address::of(request.uri()), signed_in, Err(problem))
 }

@@ -233,7 +233,7 @@ where
             if !site.may_read(&headers) {
                 return ask_to_sign_in(&address.to_string(), false);
             }
-            let signed_in = site.app.access.needs_token();
+            let signed_in = site.app.access.gate.needs_token();
             let page = async { show(visit(site, &uri, ids)?).await };
             framed(&address, signed_in, page.await)
         },

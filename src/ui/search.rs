@@ -129,7 +129,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
         if any.traces.is_empty() {
             let welcome = Welcome {
                 otlp_url: &visit.site.otlp_url,
-                needs_token: visit.site.app.access.needs_token(),
+                needs_token: visit.site.app.access.gate.needs_token(),
             };
             return Page::new("Traces", &welcome);
         }

@@ -1,11 +1,11 @@
-//! Signing in and out. The token travels in a form's body, and then in a cookie that no script reads.
+//! Signing in and out. The token travels in a form's body, and is traded for a cookie that no script reads.
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use serde::Deserialize;
@@ -13,11 +13,10 @@ use serde::Deserialize;
 use super::page;
 use super::site::Site;
 use crate::access::in_flight::{self, BodyLimits};
-use crate::access::{COOKIE, Denied};
+use crate::access::{COOKIE, Denied, SIGN_IN_LIFETIME};
 use crate::api::problem::Problem;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
-const COOKIE_SECONDS: u32 = 30 * 86_400;
 
 pub fn routes() -> Router<Arc<Site>> {
     let home = async || Redirect::to("/");
@@ -44,25 +43,36 @@ async fn sign_in(State(site): State<Arc<Site>>, body: Body) -> Response {
     };
     let form: Form = serde_html_form::from_bytes(&body).unwrap_or_default();
     let (token, next) = (form.token.trim(), local(&form.next));
-    if !site.app.access.needs_token() {
+    let gate = &site.app.access.gate;
+    if !gate.needs_token() {
         return Redirect::to(next).into_response();
     }
-    if !site.app.access.may_read(token) {
-        Denied::UnknownToken.count();
-        return page::ask_to_sign_in(next, true);
+    match gate.sign_in(token) {
+        Ok(Some(cookie)) => with_cookie(&site, &cookie, SIGN_IN_LIFETIME.as_secs(), next),
+        Ok(None) => {
+            Denied::UnknownToken.count();
+            page::ask_to_sign_in(next, true)
+        }
+        Err(error) => unsaved(&error),
     }
-    with_cookie(&site, token, COOKIE_SECONDS, next)
 }
 
-async fn sign_out(State(site): State<Arc<Site>>) -> Response {
-    with_cookie(&site, "", 0, "/")
+async fn sign_out(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    match site.app.access.gate.sign_out(&headers) {
+        Ok(()) => with_cookie(&site, "", 0, "/"),
+        Err(error) => unsaved(&error),
+    }
+}
+
+fn unsaved(error: &std::io::Error) -> Response {
+    Problem::unavailable(format!("cannot save the list of sign-ins: {error}")).into_response()
 }
 
 /// `Lax`, so that a link from a chat or an alert opens without another sign-in.
-fn with_cookie(site: &Site, token: &str, seconds: u32, next: &str) -> Response {
+fn with_cookie(site: &Site, value: &str, seconds: u64, next: &str) -> Response {
     let secure = if site.has_tls { "; Secure" } else { "" };
     let cookie =
-        format!("{COOKIE}={token}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+        format!("{COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     let mut response = Redirect::to(next).into_response();
     if let Ok(mut cookie) = HeaderValue::try_from(cookie) {
         cookie.set_sensitive(true);

@@ -20,6 +20,7 @@ mod logs;
 mod lookup;
 mod metrics;
 mod pages;
+mod projects;
 mod queries;
 mod shared_text;
 mod start;

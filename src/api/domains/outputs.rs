@@ -159,6 +159,7 @@ impl From<Error> for Problem {
             Error::KeyReused => coded(StatusCode::UNPROCESSABLE_ENTITY, "idempotency-key-reused"),
             Error::DomainOff(_) => coded(StatusCode::NOT_IMPLEMENTED, "domain-off"),
             Error::TooLarge(_) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, detail),
+            Error::OverLimit(_) => Self::new(StatusCode::TOO_MANY_REQUESTS, detail),
             Error::Unavailable(_) | Error::Repeated(_) => Self::unavailable(detail),
             Error::ClickHouse(error) => error.into(),
         }

@@ -16,7 +16,11 @@ pub async fn log_in(servers: &Servers, version: Version) -> Result<(), Error> {
         shards: None,
     };
     let run = async |server: usize| {
-        let statement = target.dictionary(Some(&location.addresses()[server]));
+        let mut login = location.addresses()[server].clone();
+        if let Some(own) = login.dictionary_login.take() {
+            (login.user, login.password) = own;
+        }
+        let statement = target.dictionary(Some(&login));
         match servers.execute(server, &[statement]).await {
             Err(error @ Error::Refused { .. }) => {
                 tracing::debug!(%error, "cannot give the dictionary its login");

@@ -26,6 +26,7 @@ impl From<ingest::Error> for Error {
     fn from(error: ingest::Error) -> Self {
         match error {
             ingest::Error::ClickHouse(error) => Self::ClickHouse(error),
+            ingest::Error::OverLimit(_) => Self::OverLimit(error.to_string()),
             other => Self::Unavailable(other.to_string()),
         }
     }
@@ -133,6 +134,7 @@ impl Observability {
         if records.is_empty() {
             return Ok(());
         }
+        self.pipeline.check_rate()?;
         let weight = records.iter().map(MastraSpan::weight).sum();
         let request = sized_work(weight, || {
             Request::check::<Traces>(to_otlp::encode(records))

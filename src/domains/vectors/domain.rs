@@ -178,18 +178,19 @@ impl Vectors {
         slot: Option<Arc<Slot>>,
         search: &Search,
     ) -> Result<Vec<Match>> {
+        let project = self.store.clickhouse.project();
         let mut best = Best::new(search, self.store.clickhouse.limits().result_bytes);
         if let Some(slot) = slot.filter(|slot| slot.is_loaded()) {
             let core = timeout(self.store.options.wait_timeout, self.cores.acquire()).await;
             let busy = |_| Error::Unavailable("too many vector searches are waiting".to_owned());
             let _core = core.map_err(busy)?;
-            metrics::counter!(SEARCHES, "in" => "memory").increment(1);
+            metrics::counter!(SEARCHES, "in" => "memory", "project" => project).increment(1);
             block_in_place(|| {
                 self.cache
                     .read(&slot, |loaded| loaded.search(search, &mut best))
             });
         } else {
-            metrics::counter!(SEARCHES, "in" => "clickhouse").increment(1);
+            metrics::counter!(SEARCHES, "in" => "clickhouse", "project" => project).increment(1);
             self.scan(index, search.scope())
                 .search(search, &mut best)
                 .await?;

@@ -3,9 +3,11 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use memchr::memmem::Finder;
+use parking_lot::RwLock;
 
 use super::key_pattern::KeyPattern;
 use crate::config::settings::Settings;
@@ -16,24 +18,15 @@ use crate::wire::{Fields, Value, close_field, open_field, put_field};
 
 pub const MASKED: &str = "[masked]";
 
-pub struct Redactor {
-    /// The longest first, since one token may contain another.
-    tokens: Vec<Finder<'static>>,
-    drop: Vec<KeyPattern>,
-    mask: Vec<KeyPattern>,
-}
+pub struct Redactor(RwLock<Arc<Rules>>);
 
 impl Redactor {
     pub fn new(settings: &Settings) -> Self {
-        let mut tokens = settings.tokens();
-        tokens.sort_by_key(|token| Reverse(token.len()));
-        let finder = |token| Finder::new(token).into_owned();
-        let patterns = |keys: &[String]| keys.iter().map(|key| KeyPattern::new(key)).collect();
-        Self {
-            tokens: tokens.into_iter().map(finder).collect(),
-            drop: patterns(&settings.drop_attributes),
-            mask: patterns(&settings.mask_attributes),
-        }
+        Self(RwLock::new(Arc::new(Rules::new(settings))))
+    }
+
+    pub fn reconfigure(&self, settings: &Settings) {
+        *self.0.write() = Arc::new(Rules::new(settings));
     }
 
     /// Takes the bytes of a checked request, and gives bytes that would pass the check too. It goes
@@ -44,14 +37,36 @@ impl Redactor {
         request: &Bytes,
         limit: GrowthLimit,
     ) -> Result<Bytes, Outgrown> {
-        if !self.may_concern(request) {
+        let rules = self.0.read().clone();
+        if !rules.may_concern(request) {
             return Ok(request.clone());
         }
         sized_work(request.len(), || {
             let mut out = Vec::with_capacity(request.len());
-            self.message(&mut out, table, request, limit)?;
+            rules.message(&mut out, table, request, limit)?;
             Ok(out.into())
         })
+    }
+}
+
+struct Rules {
+    /// The longest first, since one token may contain another.
+    tokens: Vec<Finder<'static>>,
+    drop: Vec<KeyPattern>,
+    mask: Vec<KeyPattern>,
+}
+
+impl Rules {
+    fn new(settings: &Settings) -> Self {
+        let mut tokens = Vec::from_iter(&settings.secrets);
+        tokens.sort_by_key(|token| Reverse(token.len()));
+        let finder = |token| Finder::new(token).into_owned();
+        let patterns = |keys: &[String]| keys.iter().map(|key| KeyPattern::new(key)).collect();
+        Self {
+            tokens: tokens.into_iter().map(finder).collect(),
+            drop: patterns(&settings.drop_attributes),
+            mask: patterns(&settings.mask_attributes),
+        }
     }
 
     fn may_concern(&self, bytes: &[u8]) -> bool {

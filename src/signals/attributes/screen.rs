@@ -13,7 +13,7 @@ use crate::wire::schema::{Message, RESOURCE, SCOPE};
 use crate::wire::{Fields, Protocol, Request, Value, close_field, open_field, put_field};
 
 pub struct Screen {
-    redactor: Redactor,
+    pub redactor: Redactor,
     limit: GrowthLimit,
 }
 

@@ -39,6 +39,10 @@ impl Signal for LogSignal {
         settings.log_retention_days
     }
 
+    fn reconfigure(&self, settings: &Settings) {
+        self.screen.redactor.reconfigure(settings);
+    }
+
     fn screen(&self, request: Request) -> Result<Request, Outgrown> {
         self.screen.apply::<Logs>(request)
     }

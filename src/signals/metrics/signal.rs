@@ -35,6 +35,10 @@ impl Signal for MetricSignal {
         settings.metric_retention_days
     }
 
+    fn reconfigure(&self, settings: &Settings) {
+        self.redactor.reconfigure(settings);
+    }
+
     fn screen(&self, mut request: Request) -> Result<Request, Outgrown> {
         let Self { redactor, limit } = self;
         request.bytes = redactor.apply(Metrics::REQUEST, &request.bytes, *limit)?;

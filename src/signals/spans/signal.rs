@@ -60,6 +60,10 @@ impl Signal for SpanSignal {
         settings.span_retention_days
     }
 
+    fn reconfigure(&self, settings: &Settings) {
+        self.screen.redactor.reconfigure(settings);
+    }
+
     fn screen(&self, request: Request) -> Result<Request, Outgrown> {
         self.screen.apply::<Traces>(request)
     }

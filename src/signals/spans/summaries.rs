@@ -118,7 +118,8 @@ impl Summariser {
             let due = one_statement(clickhouse, &stale).await?;
             let newest = due.iter().map(|it| it.summary.version).max();
             match summarise_buckets(clickhouse, due, now.max(newest.unwrap_or(0) + 1)).await {
-                Ok(()) => metrics::counter!("spanhouse_buckets_summarised_total")
+                Ok(()) => clickhouse
+                    .counter("spanhouse_buckets_summarised_total")
                     .increment(due.len() as u64),
                 Err(error) if error.is_too_large() || error.is_too_slow() => {
                     tracing::warn!(%error, "cannot summarise some spans, so reads will scan them");

@@ -72,7 +72,9 @@ impl Upkeep {
 
 /// An outage is logged elsewhere.
 fn report(clickhouse: &ClickHouse, what: &str, error: &crate::clickhouse::Error) {
-    metrics::counter!("spanhouse_upkeep_errors_total").increment(1);
+    clickhouse
+        .counter("spanhouse_upkeep_errors_total")
+        .increment(1);
     if clickhouse.has_schema() && error.is_refusal() {
         tracing::warn!(%error, "cannot {what}; trying again");
     }

@@ -23,7 +23,8 @@ async fn every_described_route_asks_for_the_token_of_its_kind() {
         for (method, operation) in methods.as_object().unwrap() {
             let method: Method = method.to_uppercase().parse().unwrap();
             let is_open = ["/healthz", "/readyz"].contains(&&*path);
-            let reads = method == Method::GET || path == "/api/v1/message-search";
+            let searches = ["-search", "/span-aggregates", "/query"];
+            let reads = method == Method::GET || searches.iter().any(|end| path.ends_with(end));
             assert_eq!(operation["security"].is_null(), is_open, "{method} {path}");
             for (token, denial) in [
                 (None, Some(401)),

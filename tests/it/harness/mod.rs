@@ -18,7 +18,8 @@ pub mod wheels;
 
 use std::time::{Duration, Instant};
 
-pub use engine::Engine;
+pub use engine::{Engine, login_url};
+pub use leftovers::detach_afterwards;
 pub use process::{Process, command, is_running, kill, run, scratch_dir};
 pub use server::{Server, Setup};
 pub use shards::{Shards, spare_port};

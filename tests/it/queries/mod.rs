@@ -5,6 +5,7 @@ mod dependencies;
 mod jaeger;
 mod large_traces;
 mod long_lists;
+mod mastra_search;
 mod model;
 mod parameters;
 mod search;

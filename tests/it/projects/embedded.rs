@@ -1,0 +1,78 @@
+use std::path::Path;
+
+use super::{BLOG, SHOP, two_projects};
+use crate::harness::otlp::{Span, export, span, text};
+use crate::harness::{Engine, Setup, command, login_url, run};
+
+/// What it complains of, if anything.
+async fn restore(file: &Path, setup: &Setup) -> String {
+    let mut restore = command(&setup.data_dir());
+    restore.arg("restore").arg(file);
+    let output = run(restore).await;
+    match output.status.success() {
+        true => String::new(),
+        false => String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+#[tokio::test]
+async fn each_project_has_its_own_reader_and_its_own_backup() {
+    let toml = two_projects(&Setup::embedded()) + "[projects.unused]";
+    let setup = Setup::embedded().config(&toml);
+    let mut server = setup.start().await;
+    let settings = setup.data_dir().with_file_name("settings.toml");
+    let prompt = String::from_iter((0..2000).map(|number| format!("{number} ")));
+    let mut backups = Vec::new();
+    for (project, token) in [("shop", SHOP), ("blog", BLOG)] {
+        let (name, attributes) = (project.to_owned(), vec![text("prompt", &prompt)]);
+        server
+            .present(token)
+            .send(&export([Span {
+                name,
+                attributes,
+                ..span(1, 1)
+            }]))
+            .await;
+        let file = setup.data_dir().with_file_name(project);
+        let own = ["--project", project, "--config", settings.to_str().unwrap()];
+        server
+            .cli(&[&["backup", file.to_str().unwrap()], &own[..]].concat())
+            .await;
+        let query = "SELECT name, length(attributes['prompt']), (SELECT count() > 0 FROM text_rows) FROM spans";
+        let found = server.cli(&[&["sql", query], &own[..]].concat()).await;
+        assert_eq!(found, format!("{project}\t{}\t1\n", prompt.len()));
+        backups.push(file);
+    }
+    assert_eq!(server.sql("SELECT count() FROM spans").await, "0");
+    assert!(!setup.data_dir().join("projects/unused").exists());
+    let of_blog = login_url(&server.endpoints["projects"]["blog"], "spanhouse_blog");
+    let refused = Engine::sql(&of_blog, "SELECT * FROM spanhouse_shop.spans").await;
+    assert!(refused.unwrap_err().contains("ACCESS_DENIED"));
+    // A reader can read this file, so the login in it must be no better than its own.
+    let definition = "SELECT file('metadata/spanhouse_blog/text_by_id.sql')";
+    assert!(
+        Engine::sql(&of_blog, definition)
+            .await
+            .unwrap()
+            .contains(r"USER \'texts\'")
+    );
+    drop(server);
+
+    let restored = Setup::embedded().config(&toml);
+    assert_eq!(restore(&backups[0], &restored).await, "");
+    let databases = std::fs::read_dir(restored.data_dir().join("clickhouse/metadata")).unwrap();
+    assert_eq!(
+        Vec::from_iter(databases.map(|it| it.unwrap().file_name())),
+        ["spanhouse_shop.sql"]
+    );
+    assert!(
+        restore(&backups[0], &restored)
+            .await
+            .contains("has this backup's database")
+    );
+    assert_eq!(restore(&backups[1], &restored).await, "");
+    let mut server = restored.start().await;
+    for (project, token) in [("shop", SHOP), ("blog", BLOG)] {
+        assert_eq!(server.present(token).spans(1).await[0].name, project);
+    }
+}
