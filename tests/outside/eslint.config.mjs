@@ -2,8 +2,9 @@ import js from '@eslint/js';
 import globals from 'globals';
 
 export default [
+  { ignores: ['**/.mastra'] },
   js.configs.recommended,
-  { files: ['**/*.mjs'], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ['**/*.mjs', 'studio/src/**/*.js'], languageOptions: { globals: globals.nodeBuiltin } },
   { files: ['**/*.cjs'], languageOptions: { globals: globals.node } },
   { files: ['src/ui/**/*.js'], languageOptions: { globals: globals.browser } },
 ];
