@@ -29,9 +29,9 @@ import {
   type UpdateSpanArgs,
 } from '@mastra/core/storage';
 import type { Page } from './connection.js';
-import type { Policies } from './prune.js';
 import { ObservabilityQueries } from './observability/queries.js';
 import { prune, RETENTION } from './observability/retention.js';
+import type { Policies } from './prune.js';
 import { batches, pageQuery, path, type Query, reader, undefinedKeys, type Wire } from './wire.js';
 
 type ListArgs = ReturnType<typeof listTracesArgsSchema.parse>;

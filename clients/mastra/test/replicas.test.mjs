@@ -1,4 +1,4 @@
-// An app with a schedule and a background task, as two processes, on spanhouse alone.
+// An app with semantic recall, a schedule and a background task, as two processes, on spanhouse alone.
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
@@ -23,10 +23,16 @@ test('each firing and each task runs once, also across a crash of the server', a
     await eventually('firings', () => said('fired').length >= enough);
     const completed = "SELECT thread_id FROM background_tasks WHERE status = 'completed'";
     await eventually('the task', async () => (await rows(completed)).length === round);
+    await eventually(
+      'the vectors',
+      async () => (await rows('SELECT DISTINCT thread_id FROM vectors')).length === round,
+    );
     await Promise.all(replicas.map(replica => replica.kill() && once(replica, 'exit')));
     if (round === 1) await server.crashAndRestart();
   }
 
+  // The second replica remembers, in another thread, what the first was asked before the crash.
+  assert.deepEqual(said('recalled'), [false, true]);
   assert.deepEqual(said('asked'), ['Oslo', 'Oslo']);
   assert.deepEqual(said('fired'), [...new Set(said('fired'))]);
   assert.deepEqual(await rows('SELECT status FROM schedules'), ['active']);

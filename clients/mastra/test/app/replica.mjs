@@ -1,18 +1,28 @@
-// One of several processes of an app that has a schedule and a background task. It reports each run
-// of either, and takes a turn of its agent for each message.
+// One of several processes of an app that has semantic recall, a schedule and a background task. It
+// reports each run of those, and takes a turn of its agent for each message.
 import { Agent } from '@mastra/core/agent';
 import { Mastra } from '@mastra/core/mastra';
 import { createTool } from '@mastra/core/tools';
 import { createStep, createWorkflow } from '@mastra/core/workflows';
 import { Memory } from '@mastra/memory';
-import { SpanhouseStore } from 'spanhouse-mastra';
+import { SpanhouseStore, SpanhouseVector } from 'spanhouse-mastra';
 import { z } from 'zod';
-import { call, say, scripted } from './model.mjs';
+import { call, instructionsOf, say, scripted } from './model.mjs';
 
 const QUESTION = 'How warm is it?';
-const model = scripted(prompt =>
-  prompt.at(-1).content[0]?.text === QUESTION ? call('weather', { city: 'Oslo' }) : say('Noted'),
-);
+const model = scripted(prompt => {
+  if (prompt.at(-1).content[0]?.text !== QUESTION) return say('Noted');
+  process.send({ recalled: instructionsOf(prompt).includes(QUESTION) });
+  return call('weather', { city: 'Oslo' });
+});
+const embedder = {
+  specificationVersion: 'v2',
+  provider: 'test',
+  modelId: 'length',
+  maxEmbeddingsPerCall: 100,
+  doEmbed: async ({ values }) => ({ embeddings: values.map(text => [text.length, 10]) }),
+};
+const vector = new SpanhouseVector({ id: 'recall', url: process.argv[2] });
 const empty = { inputSchema: z.object({}), outputSchema: z.object({}) };
 const report = createStep({
   id: 'report',
@@ -40,7 +50,7 @@ const agent = new Agent({
   name: 'Helper',
   instructions: 'Be brief.',
   model,
-  memory: new Memory(),
+  memory: new Memory({ vector, embedder, options: { semanticRecall: true } }),
   tools: { weather },
 });
 const mastra = new Mastra({

@@ -107,7 +107,9 @@ export async function observability({ observability: store }, see, refuse) {
     await see(step, store.listTraces({ filters }), page => spanIds(page.spans));
   }
   await refuse('list too many', store.listTraces({ pagination: { page: 0, perPage: 101 } }));
-  await see('list what is new', store.listTraces({ mode: 'delta' }), ({ spans }) => spans.map(span => span.spanId));
+  await see('list what is new', store.listTraces({ mode: 'delta' }), ({ spans }) =>
+    spans.map(span => span.spanId),
+  );
   const branches = [undefined, 'tool_call', 'model_step'].map(spanType =>
     store.listBranches({ filters: { spanType } }),
   );
