@@ -234,7 +234,7 @@ async fn a_day_stays_until_its_traces_are_safe_and_kept_traces_can_be_deleted() 
     drop(server);
 
     let second = Setup::external(plain.clickhouse.clone().unwrap());
-    let (server, _second) = tokio::join!(
+    let (server, other) = tokio::join!(
         after_round(&plain, (10, 10), &file),
         after_round(&second, (10, 10), &file)
     );
@@ -245,6 +245,9 @@ async fn a_day_stays_until_its_traces_are_safe_and_kept_traces_can_be_deleted() 
 
     let delete = format!("DELETE /traces/{}", trace_id(FAILED));
     server.done(&delete, Value::Null).await;
+    // A new server purges sooner than one that is resting from its last purge.
+    drop((server, other));
+    let server = plain.start().await;
     let left = format!(
         "SELECT ({}), (SELECT sum(span_count) FROM bucket_summaries FINAL)",
         chunks_of(FAILED)
