@@ -30,6 +30,7 @@ mod services;
 pub mod span_outline;
 pub mod span_view;
 pub mod statistics;
+pub mod storage;
 mod tempo;
 pub mod traces;
 mod usage;

@@ -1,5 +1,7 @@
 //! The projects that a caller may use, and the counters that are its project's.
 
+use std::collections::HashSet;
+
 use axum::Json;
 use axum::http::HeaderMap;
 use serde::{Deserialize, Serialize};
@@ -20,6 +22,8 @@ pub struct Projects {
     pub current: String,
     /// The header `X-Scope-OrgID` chooses among them. There are at most 1,001.
     pub projects: Vec<String>,
+    /// Those of them that are not running, since they have never been used or are still starting.
+    pub idle: Vec<String>,
 }
 
 async fn list(app: &App, headers: HeaderMap) -> Result<Json<Projects>, Problem> {
@@ -28,9 +32,13 @@ async fn list(app: &App, headers: HeaderMap) -> Result<Json<Projects>, Problem> 
         .access
         .gate
         .projects_of(&caller.map_err(Problem::unavailable)?);
+    let projects = Vec::from_iter(names.iter().map(|name| name.to_string()));
+    let running = HashSet::<&str>::from_iter(app.all.lock().iter().map(|it| it.access.project));
+    let idle = projects.iter().filter(|it| !running.contains(it.as_str()));
     Ok(Json(Projects {
         current: app.access.project.to_owned(),
-        projects: names.iter().map(|name| name.to_string()).collect(),
+        idle: idle.cloned().collect(),
+        projects,
     }))
 }
 

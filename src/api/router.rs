@@ -11,8 +11,8 @@ use super::problem::Problem;
 use super::routing::{self, Route};
 use super::{
     attributes, backup, compare, dead_letters, diff, domains, export, guard, health, jaeger, logs,
-    metrics, projects, recount, search, security, series, services, statistics, tempo, traces,
-    usage,
+    metrics, projects, recount, search, security, series, services, statistics, storage, tempo,
+    traces, usage,
 };
 use crate::access::in_flight::BodyLimits;
 use crate::config::settings::Settings;
@@ -55,6 +55,7 @@ fn routes() -> Vec<Route> {
     add(V1, "operations", recount::routes(), of_spans);
     add(V1, "operations", backup::routes(), Route::ignores_body);
     add(V1, "operations", projects::routes(), Route::ignores_body);
+    add(V1, "operations", storage::routes(), Route::ignores_body);
     add("/jaeger", "jaeger", jaeger::routes(), foreign);
     add("/tempo", "tempo", tempo::routes(), foreign);
     add("", "health", health::routes(), Route::ignores_body);

@@ -18,6 +18,7 @@ pub fn routes() -> Vec<Route> {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
+    pub project: String,
     /// The sum of the next six.
     pub bytes: u64,
     pub spans: SignalStorage,
@@ -93,6 +94,7 @@ async fn get_storage(app: &App) -> Result<Json<Storage>, Problem> {
     let (spans, logs, metrics) = (sizes.spans(), sizes.logs(), sizes.metrics().bytes);
     let services = services.into_iter().take(MAX_SERVICES);
     Ok(Json(Storage {
+        project: app.access.project.to_owned(),
         bytes: spans.bytes + logs.bytes + metrics + state + journals + letters,
         spans: spans.into(),
         logs: logs.into(),

@@ -22,6 +22,7 @@ mod replay;
 mod search;
 mod serve;
 mod sql;
+mod storage;
 mod table;
 mod terminal;
 mod trace;
@@ -87,6 +88,8 @@ enum Command {
     Demo(demo::DemoArgs),
     /// Run a query in ClickHouse
     Sql(sql::SqlArgs),
+    /// Show what takes the disk, by project, signal and service
+    Storage(storage::StorageArgs),
     /// Send the batches that ClickHouse refused to it again
     Replay(client::ServerArgs),
     /// Count the stored spans' tokens and cost again, by this version's dialects and price list
@@ -146,6 +149,7 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::ExportMetrics(args) => block_on(tidily(metrics::export(&common, args))),
         Command::Demo(args) => block_on(demo::run(&common, args)),
         Command::Sql(args) => block_on(sql::run(&common, args)),
+        Command::Storage(args) => block_on(storage::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
         Command::Recount(args) => block_on(recount::run(&common, args)),
         Command::Key(command) => key::run(&common, command),

@@ -10,11 +10,13 @@ use reqwest::Method;
 use super::client::{Client, ServerArgs};
 use super::common::Common;
 use super::table;
+use crate::access::OWN_PROJECT_HEADER;
+use crate::api::projects::Projects;
 use crate::api::storage::Storage;
 
 #[derive(Args)]
 pub struct StorageArgs {
-    /// Print the API's JSON
+    /// Print the API's JSON, a line for each project
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -23,11 +25,26 @@ pub struct StorageArgs {
 
 pub async fn run(common: &Common, args: StorageArgs) -> Result<()> {
     let client = Client::connect(common, args.server)?;
-    let request = client.request(Method::GET, "/storage");
-    match client.read_or_print(request, args.json).await? {
-        Some(storage) => Ok(print(&storage)?),
-        None => Ok(()),
+    let request = || client.request(Method::GET, "/storage");
+    let all = client.send(client.request(Method::GET, "/projects"));
+    let all: Projects = all.await?.json().await?;
+    if common.project().is_some() || all.projects.len() == 1 {
+        let storage = client.read_or_print(request(), args.json).await?;
+        return Ok(storage.iter().try_for_each(print)?);
     }
+    // Asking an idle one would make its tables.
+    for name in all.projects.iter().filter(|it| !all.idle.contains(it)) {
+        let request = request().header(OWN_PROJECT_HEADER, name);
+        if let Some(storage) = client.read_or_print(request, args.json).await? {
+            writeln!(io::stdout(), "Project {}:", name.escape_debug())?;
+            print(&storage)?;
+            writeln!(io::stdout())?;
+        }
+    }
+    if !all.idle.is_empty() {
+        eprintln!("Not in use: {}", all.idle.join(", ").escape_debug());
+    }
+    Ok(())
 }
 
 fn print(storage: &Storage) -> io::Result<()> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::address::DEFAULT_DATABASE;
 use super::location::Location;
-use super::settings::Settings;
+use super::settings::{Keep, Settings};
 use super::spelling;
 
 pub const DEFAULT_PROJECT: &str = "default";
@@ -27,6 +27,7 @@ pub struct Project {
     span_retention_days: Option<u32>,
     log_retention_days: Option<u32>,
     metric_retention_days: Option<u32>,
+    pub keep: Vec<Keep>,
     max_ingest_rate: Option<ByteSize>,
     journal_budget: Option<ByteSize>,
     #[serde(deserialize_with = "spelling::keys")]
@@ -84,6 +85,7 @@ impl Settings {
             .unwrap_or(it.metric_retention_days);
         it.max_ingest_rate = own.max_ingest_rate.unwrap_or(it.max_ingest_rate);
         it.journal_budget = own.journal_budget.unwrap_or(it.journal_budget);
+        it.keep.extend(own.keep);
         it.drop_attributes.extend(own.drop_attributes);
         it.mask_attributes.extend(own.mask_attributes);
         let keys = self.all_keys().into_iter();

@@ -71,6 +71,8 @@ pub struct Settings {
     pub span_retention_days: u32,
     pub log_retention_days: u32,
     pub metric_retention_days: u32,
+    #[serde(default)]
+    pub keep: Vec<Keep>,
     pub batch_size: ByteSize,
     #[serde(with = "humantime_serde")]
     pub batch_interval: Duration,
@@ -107,7 +109,7 @@ pub struct Settings {
     pub domains: Routing,
 
     #[serde(default)]
-    pub(super) projects: BTreeMap<String, Project>,
+    pub projects: BTreeMap<String, Project>,
     #[serde(default)]
     pub(super) keys: Vec<Key>,
     /// The tokens to mask. Only a project's settings have them.
@@ -154,6 +156,14 @@ impl<'de> Deserialize<'de> for LogFormat {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         spelling::choice(input, &[("text", Self::Text), ("json", Self::Json)])
     }
+}
+
+/// Keeps the traces that match for longer. `signals::retention::check_rules` checks it.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Keep {
+    pub query: String,
+    pub days: u32,
 }
 
 /// For a million tokens.
@@ -233,6 +243,7 @@ impl Settings {
             span_retention_days: new.span_retention_days,
             log_retention_days: new.log_retention_days,
             metric_retention_days: new.metric_retention_days,
+            keep: new.keep,
             projects: new.projects,
             keys: new.keys,
             ..self.clone()

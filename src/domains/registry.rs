@@ -236,6 +236,11 @@ impl Domains {
         store.take_over(writer).await
     }
 
+    /// One for each backend.
+    pub fn stores(&self) -> &[Store] {
+        &self.stores
+    }
+
     /// Updates the metrics of the backends' journals.
     pub fn report_usage(&self) {
         for store in &self.stores {

@@ -17,7 +17,7 @@ mod piece;
 mod pipeline;
 mod rate;
 mod receipts;
-mod retention;
+pub mod retention;
 mod signal;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,6 @@ use super::dead_letters::{DeadLetter, DeadLetters};
 use super::entry::Entry;
 use super::error::Error;
 use super::rate::Rate;
-use super::retention;
 use super::signal::Signal;
 use super::writer::Writer;
 use crate::clickhouse::ClickHouse;
@@ -125,12 +124,6 @@ impl<S: Signal> Pipeline<S> {
 
     pub fn any(&self) -> Arc<AnyPipeline> {
         self.any.clone()
-    }
-
-    /// Drops the items that are past the signal's retention. Runs until dropped.
-    pub fn enforce_retention(&self, settings: &Settings) -> impl Future<Output = ()> + use<S> {
-        let days = S::retention_days(settings);
-        retention::enforce(self.clickhouse.clone(), S::EXPIRING_TABLES, days)
     }
 }
 

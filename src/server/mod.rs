@@ -28,6 +28,7 @@ use crate::clickhouse;
 use crate::config::projects::DEFAULT_PROJECT;
 use crate::config::settings::Settings;
 use crate::engine::Engine;
+use crate::signals::retention;
 use backends::Servers;
 pub use data_dir::DataDir;
 use endpoints::{Endpoints, SqlEndpoint};
@@ -44,6 +45,7 @@ pub async fn serve(
     load: impl Fn() -> Result<Settings>,
     announce: impl FnOnce(&Endpoints),
 ) -> Result<()> {
+    retention::check_rules(&settings)?;
     let stop = stop_on_signal()?;
     let metrics = telemetry::install()?;
     let gate = Arc::new(Gate::new(&settings)?);

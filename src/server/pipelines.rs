@@ -1,4 +1,4 @@
-//! The running pipelines, one for each signal, with their writers and their retention.
+//! The running pipelines, one for each signal, with their writers.
 
 use std::sync::Arc;
 
@@ -18,7 +18,6 @@ pub struct Pipelines {
     settings: Arc<Settings>,
     all: Vec<Arc<AnyPipeline>>,
     writers: JoinSet<anyhow::Error>,
-    retention: JoinSet<()>,
 }
 
 impl Pipelines {
@@ -28,7 +27,6 @@ impl Pipelines {
             settings,
             all: Vec::new(),
             writers: JoinSet::new(),
-            retention: JoinSet::new(),
         }
     }
 
@@ -39,8 +37,6 @@ impl Pipelines {
             let panic = writer.await;
             anyhow!("the writer of {} failed: {panic:?}", S::NAME)
         });
-        self.retention
-            .spawn(pipeline.enforce_retention(&self.settings));
         self.all.push(pipeline.any());
         pipeline
     }

@@ -25,6 +25,7 @@ use crate::genai::Prices;
 use crate::ingest::{Pipeline, Unconnected};
 use crate::signals::logs::{LogReader, LogSignal};
 use crate::signals::metrics::{MetricReader, MetricSignal};
+use crate::signals::retention;
 use crate::signals::spans::{Recount, SpanPipeline, SpanReader, SpanSignal};
 use crate::{api, mcp, otlp, ui};
 
@@ -110,6 +111,8 @@ impl Project {
         let app = signals.app(name, &settings, commons, &mut backends, &pipelines, recount);
         let otlp = signals.otlp(&app, &settings)?;
         let site = site(app.clone(), &settings, &commons.otlp_url).await?;
+        let (clickhouse, reader) = (signals.spans.clickhouse().clone(), app.reader.clone());
+        upkeep.spawn(retention::enforce(clickhouse, reader, current.subscribe()));
         commons.apps.lock().push(app);
 
         let (closing, failures) = (commons.closing.clone(), commons.failures.clone());

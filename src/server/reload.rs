@@ -10,6 +10,7 @@ use tokio::time::sleep;
 
 use super::projects::Projects;
 use crate::config::settings::Settings;
+use crate::signals::retention;
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -32,6 +33,7 @@ pub async fn follow(
 
 /// On an error, nothing has changed.
 fn apply(projects: &Arc<Projects>, settings: Arc<Settings>) -> Result<Arc<Settings>> {
+    retention::check_rules(&settings)?;
     projects.check(&settings)?;
     let replace_keys = projects.commons.gate.prepare(&settings)?;
     // In this order, so that a new key finds its project, and its token is masked.

@@ -3,4 +3,6 @@
 pub mod attributes;
 pub mod logs;
 pub mod metrics;
+pub mod retention;
 pub mod spans;
+pub mod storage;

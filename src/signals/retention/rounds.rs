@@ -59,7 +59,7 @@ pub async fn enforce(
             changes: &changes,
         };
         for expiry in &all {
-            report(expiry.name, round.expire(expiry).await);
+            report(&clickhouse, expiry.name, round.expire(expiry).await);
         }
         tokio::select! {
             Ok(()) = changes.changed() => {}
@@ -69,14 +69,15 @@ pub async fn enforce(
     }
 }
 
-fn report(signal: &str, is_done: Result<bool>) {
+fn report(clickhouse: &ClickHouse, signal: &str, is_done: Result<bool>) {
+    let count = |name| clickhouse.counter(name).increment(1);
     match is_done {
-        Ok(true) => metrics::counter!("spanhouse_retention_runs_total").increment(1),
+        Ok(true) => count("spanhouse_retention_runs_total"),
         Ok(false) => {}
         Err(error) => {
             let error = format!("{error:#}");
             tracing::warn!(error, signal, "cannot drop what is past its retention");
-            metrics::counter!("spanhouse_retention_errors_total").increment(1);
+            count("spanhouse_retention_errors_total");
         }
     }
 }

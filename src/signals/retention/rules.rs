@@ -5,23 +5,33 @@ use anyhow::{Context, Result, ensure};
 use crate::config::settings::{Keep, Settings};
 use crate::traceql;
 
-/// Fails for a rule that is wrong, and gives a warning for each that can have no effect. That is no
-/// error, so that a retention can be raised or ended in a hurry.
-pub fn check_rules(settings: &Settings) -> Result<Vec<String>> {
-    let retentions = [settings.span_retention_days, settings.log_retention_days];
-    let mut warnings = Vec::new();
-    for (at, Keep { query, days }) in settings.keep.iter().enumerate() {
-        let place = format!("[[keep]] number {}", at + 1);
+/// Fails for a rule that is wrong, and warns of each that can have no effect. That is no error, so
+/// that a retention can be raised or ended in a hurry.
+pub fn check_rules(settings: &Settings) -> Result<()> {
+    let projects = Vec::from_iter(settings.project_names().map(|it| settings.for_project(it)));
+    check_list("keep", &settings.keep, &projects)?;
+    for (name, project) in &settings.projects {
+        let list = format!("projects.{name}.keep");
+        check_list(&list, &project.keep, &[settings.for_project(name)])?;
+    }
+    Ok(())
+}
+
+fn check_list(list: &str, rules: &[Keep], projects: &[Settings]) -> Result<()> {
+    for (at, Keep { query, days }) in rules.iter().enumerate() {
+        let place = format!("[[{list}]] number {}", at + 1);
         traceql::parse(query)
             .and_then(traceql::Query::for_spans)
             .with_context(|| format!("{place} has a bad query"))?;
         ensure!(*days > 0, "{place} has days = 0: it must be 1 or more");
-        if !retentions.iter().any(|it| (1..*days).contains(it)) {
-            warnings.push(format!(
+        let retentions = |it: &Settings| [it.span_retention_days, it.log_retention_days];
+        let mut retentions = projects.iter().flat_map(retentions);
+        if !retentions.any(|it| (1..*days).contains(&it)) {
+            tracing::warn!(
                 "{place} has no effect: span_retention_days and log_retention_days already keep \
                  everything for its {days} days"
-            ));
+            );
         }
     }
-    Ok(warnings)
+    Ok(())
 }

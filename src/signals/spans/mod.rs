@@ -30,3 +30,4 @@ pub use reader::SpanReader;
 pub use score_source::{Means, NoScores, ScoreSource};
 pub use signal::{ANY_DELETED_TRACE, SpanPipeline, SpanSignal};
 pub use stored::{StoredSpan, to_traces_data};
+pub(super) use {calls::mark_of, summaries::note_traces, text::sweep as sweep_text};

@@ -3,4 +3,6 @@
 pub mod backup;
 mod format_1;
 mod interrupted;
+mod keep;
 mod retention;
+mod storage;

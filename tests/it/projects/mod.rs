@@ -4,6 +4,7 @@ mod apart;
 mod embedded;
 mod keys;
 mod limits;
+mod retention;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 

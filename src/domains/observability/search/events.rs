@@ -1,21 +1,12 @@
 //! The score events and feedback that belong to traces.
 
 use super::condition::{Field, Kind};
-use super::rows::Subject;
 use crate::clickhouse::{Sql, sql};
-use crate::domains::observability::events::{Feedback, ScoreEvent};
 use crate::domains::observability::tenant::Tenant;
-use crate::state::{self, Record, Table};
+use crate::state::{self, Table};
 
-fn table(subject: Subject) -> &'static Table {
-    match subject {
-        Subject::Scores => ScoreEvent::TABLE,
-        _ => Feedback::TABLE,
-    }
-}
-
-pub fn field(subject: Subject, name: &str) -> Option<Field> {
-    let mut columns = table(subject).columns.iter();
+pub fn field(table: &Table, name: &str) -> Option<Field> {
+    let mut columns = table.columns.iter();
     let column = columns.find(|it| it.member == name && !it.hidden)?;
     let it = sql!("events.{it}", it = Sql::identifier(column.name));
     Some(match column.kind {
@@ -28,15 +19,15 @@ pub fn field(subject: Subject, name: &str) -> Option<Field> {
 }
 
 /// What follows `FROM`, up to a `WHERE`. The stored id of the trace is `otlp_trace_id`.
-pub fn source(subject: Subject, tenant: &Tenant) -> Sql {
+pub fn source(table: &Table, tenant: &Tenant) -> Sql {
     let mut conditions = vec![sql!("NOT row_deleted")];
     for (name, value) in tenant.fields() {
-        let it = field(subject, name).map(|field| field.sql);
+        let it = field(table, name).map(|field| field.sql);
         conditions.extend(it.map(|it| sql!("{it} = {value}", it, value)));
     }
     sql!(
         "{table} AS events FINAL WHERE {conditions}",
-        table = Sql::identifier(table(subject).name),
+        table = Sql::identifier(table.name),
         conditions = Sql::all(conditions),
     )
 }

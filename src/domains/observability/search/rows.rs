@@ -6,10 +6,11 @@ use serde::Deserialize;
 use super::condition::{self, Collection, Condition, Field, Names, unknown_field};
 use super::{events, span_fields};
 use crate::clickhouse::{Sql, sql};
+use crate::domains::observability::events::{Feedback, ScoreEvent};
 use crate::domains::observability::fields;
 use crate::domains::observability::tenant::Tenant;
 use crate::signals::spans::query::{self, Flag, Predicate, TimeRange};
-use crate::state::{Error, Result, Time};
+use crate::state::{Error, Record, Result, Table, Time};
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +22,16 @@ pub enum Subject {
     TraceSpans,
     Scores,
     Feedback,
+}
+
+impl Subject {
+    /// For scores and feedback.
+    fn events(self) -> &'static Table {
+        match self {
+            Self::Scores => ScoreEvent::TABLE,
+            _ => Feedback::TABLE,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -122,7 +133,7 @@ impl Rows {
             }
             Subject::Scores | Subject::Feedback => sql!(
                 "{events} AND {of_traces}",
-                events = events::source(self.subject, &self.tenant),
+                events = events::source(self.subject.events(), &self.tenant),
                 of_traces
             ),
         }
@@ -142,7 +153,7 @@ impl Rows {
 impl Names for Rows {
     fn field(&mut self, name: &str) -> Result<Field> {
         let field = match self.subject {
-            Subject::Scores | Subject::Feedback => events::field(self.subject, name),
+            Subject::Scores | Subject::Feedback => events::field(self.subject.events(), name),
             _ => span_fields::field(name),
         };
         let field = field.ok_or_else(|| unknown_field(name))?;

@@ -15,7 +15,7 @@ use crate::signals::spans::ids::TraceId;
 const TRACES_PER_QUERY: usize = 100_000;
 
 /// This is stored: never change it.
-fn hash(trace_id: TraceId) -> u64 {
+pub fn hash(trace_id: TraceId) -> u64 {
     let id = u128::from_be_bytes(trace_id.0);
     (id >> 64) as u64 ^ id as u64
 }

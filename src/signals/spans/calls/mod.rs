@@ -27,5 +27,6 @@ mod settle;
 mod twins;
 
 pub use logged::LoggedCall;
+pub use marks::hash as mark_of;
 pub use recount::{Progress, Recount};
 pub use settle::Settler;

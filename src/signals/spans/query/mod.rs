@@ -16,6 +16,7 @@ mod large_summary;
 mod listing;
 mod lookup;
 mod matches;
+mod matching;
 mod paging;
 mod parts;
 mod peers;

@@ -4,6 +4,7 @@ use super::reading::{Reading, attribute, for_some, matches_whole};
 use super::{mentions, term};
 use crate::clickhouse::{Bind, Sql, sql};
 use crate::genai::MAX_NAME_BYTES;
+use crate::ingest::retention::FIRST_SHELF;
 use crate::signals::spans::block::{ENDED, FROM_MASTRA, MIN_SHARED_BYTES, REMOTE_PARENT};
 use crate::signals::spans::query::predicate::{
     Column, Flag, Measure, Operator, Owner, Predicate, UsageTest, Value,
@@ -139,16 +140,18 @@ fn compare(column: Column, operator: Operator, value: &Value) -> Sql {
         _ => value.to_sql(),
     };
     let comparison = sql!("{column} {operator} {operand}", column, operator, operand);
-    // The table is partitioned by that day.
+    // The table is partitioned by that day. What is on a shelf was received before yesterday.
     if let (Column::ReceivedMicros, Operator::AtLeast) = (column, operator) {
         let day = sql!(
             "toUInt16(least(intDiv({value}, 86400000000), 65535))",
             value
         );
         return sql!(
-            "{comparison} AND received_day >= toDate({day})",
+            "{comparison} AND received_day >= toDate({day})
+             AND (received_day < toDate({FIRST_SHELF}) OR toDate({day}) < toDate(now('UTC')) - 1)",
             comparison,
-            day
+            day,
+            FIRST_SHELF,
         );
     }
     // A derived column equals some attribute unless it was cut short or is shared, so the attributes'
