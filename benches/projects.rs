@@ -103,7 +103,7 @@ async fn send_spans(server: &Server, spans: u64) {
     let (transport, period) = (Transport::Protobuf, Duration::from_secs(600));
     let workload = Workload::new(Kind::Services, 1, spans, period, measure::an_hour_ago());
     let sender = Sender {
-        signal: Signal::Traces,
+        signal: Signal::Spans,
         transport,
         address: server.endpoint("otlpHttp").replace("http://", ""),
         connections: 4,

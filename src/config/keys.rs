@@ -5,7 +5,6 @@ use serde::{Deserialize, Deserializer, de};
 use sha2::{Digest, Sha256};
 
 use super::projects::DEFAULT_PROJECT;
-use super::settings::Settings;
 use super::spelling;
 
 /// Tokens are masked inside spans, so a shorter one would mask ordinary words too.
@@ -49,10 +48,10 @@ pub struct Key {
     #[serde(default, deserialize_with = "trimmed")]
     pub token: Option<String>,
     #[serde(default, deserialize_with = "trimmed")]
-    token_sha256: Option<String>,
+    pub(super) token_sha256: Option<String>,
 }
 
-fn default_project() -> Vec<String> {
+pub(super) fn default_project() -> Vec<String> {
     vec![DEFAULT_PROJECT.to_owned()]
 }
 
@@ -101,48 +100,5 @@ impl Key {
             }
             _ => bail!("the key {name} must have either token or token_sha256"),
         }
-    }
-}
-
-impl Settings {
-    /// The three tokens are keys of the default project, each named after its setting.
-    pub fn all_keys(&self) -> Vec<Key> {
-        let mut keys = Vec::new();
-        for (name, token, rights) in [
-            ("ingest_token", &self.ingest_token, &[Right::Ingest][..]),
-            ("read_token", &self.read_token, &[Right::Read]),
-            ("api_token", &self.api_token, &Right::ALL),
-        ] {
-            keys.extend(token.clone().map(|token| Key {
-                name: name.to_owned(),
-                project: default_project(),
-                rights: rights.to_vec(),
-                token: Some(token),
-                token_sha256: None,
-            }));
-        }
-        keys.extend(self.keys.iter().cloned());
-        keys
-    }
-
-    pub(super) fn check_keys(&self) -> Result<()> {
-        for Key {
-            name,
-            project,
-            rights,
-            ..
-        } in &self.keys
-        {
-            check_key_name(name)?;
-            ensure!(!rights.is_empty(), "the key {name} has no rights");
-            ensure!(!project.is_empty(), "the key {name} has no project");
-            for project in project {
-                ensure!(
-                    self.project_names().any(|known| known == project),
-                    "the key {name} is for the project {project:?}, but there is no [projects.{project}]"
-                );
-            }
-        }
-        Ok(())
     }
 }

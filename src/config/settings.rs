@@ -14,6 +14,7 @@ use directories::ProjectDirs;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Deserializer};
 
+use super::keep::Keep;
 use super::keys::Key;
 use super::location::Location;
 use super::projects::Project;
@@ -156,14 +157,6 @@ impl<'de> Deserialize<'de> for LogFormat {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         spelling::choice(input, &[("text", Self::Text), ("json", Self::Json)])
     }
-}
-
-/// Keeps the traces that match for longer. `signals::retention::check_rules` checks it.
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Keep {
-    pub query: String,
-    pub days: u32,
 }
 
 /// For a million tokens.

@@ -163,7 +163,11 @@ impl Project {
         self.signals.spans.reconfigure(&settings);
         self.signals.logs.reconfigure(&settings);
         self.signals.points.reconfigure(&settings);
-        self.settings.send_replace(Arc::new(settings));
+        // Retention is the only listener, and starts its round again when it is told.
+        self.settings.send_if_modified(|current| {
+            let old = std::mem::replace(current, Arc::new(settings));
+            retention::differs(&old, current)
+        });
     }
 }
 

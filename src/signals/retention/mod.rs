@@ -17,5 +17,5 @@ mod rounds;
 mod rules;
 mod tables;
 
-pub use rounds::enforce;
+pub use rounds::{differs, enforce};
 pub use rules::check_rules;

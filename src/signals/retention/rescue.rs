@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::copy::Move;
 use super::tables::{Traced, day_of_receipt};
 use crate::clickhouse::{ClickHouse, Sql, sql};
-use crate::config::settings::Keep;
+use crate::config::keep::Keep;
 use crate::ingest::retention::{self, FIRST_SHELF};
 use crate::signals::spans::query::ReadError;
 use crate::signals::spans::{SpanReader, note_traces};

@@ -37,6 +37,18 @@ impl Expiry {
     }
 }
 
+/// Whether [`enforce`] must hear of the change.
+pub fn differs(old: &Settings, new: &Settings) -> bool {
+    let days = |it: &Settings| {
+        [
+            it.span_retention_days,
+            it.log_retention_days,
+            it.metric_retention_days,
+        ]
+    };
+    days(old) != days(new) || old.keep != new.keep
+}
+
 /// Runs until dropped. `reader` must have the scores, which rules may test.
 pub async fn enforce(
     clickhouse: ClickHouse,

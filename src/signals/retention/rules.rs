@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::config::settings::{Keep, Settings};
+use crate::config::keep::Keep;
+use crate::config::settings::Settings;
 use crate::traceql;
 
 /// Fails for a rule that is wrong, and warns of each that can have no effect. That is no error, so
