@@ -36,7 +36,7 @@ pub mod traces;
 mod usage;
 
 pub use app::App;
-pub use domains::registered;
+pub use domains::{ErasureProgress, ErasureRequest, registered};
 pub use guard::{MCP_PATH, check_token, surround};
 pub use router::router;
 pub use routing::{escape_segment, unescape_id};

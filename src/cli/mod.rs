@@ -5,6 +5,7 @@ mod client;
 mod common;
 mod demo;
 mod diff;
+mod erase;
 mod explore;
 mod filters;
 mod follow;
@@ -97,6 +98,8 @@ enum Command {
     /// Make keys
     #[command(subcommand)]
     Key(key::KeyCommand),
+    /// Remove a user, a conversation or traces from every table and file, for good
+    Erase(erase::EraseArgs),
     /// Print a script that makes a shell complete spanhouse's commands and flags
     Completions { shell: clap_complete::Shell },
     /// Write a backup of the running server's embedded store to a file
@@ -151,6 +154,7 @@ fn run(Cli { common, command }: Cli) -> Result<()> {
         Command::Sql(args) => block_on(sql::run(&common, args)),
         Command::Storage(args) => block_on(storage::run(&common, args)),
         Command::Replay(args) => block_on(replay::run(&common, args)),
+        Command::Erase(args) => block_on(erase::run(&common, args)),
         Command::Recount(args) => block_on(recount::run(&common, args)),
         Command::Key(command) => key::run(&common, command),
         Command::Completions { shell } => print_completions(shell),

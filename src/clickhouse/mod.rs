@@ -6,6 +6,7 @@ mod cluster;
 mod connection;
 mod consistency;
 mod dictionary;
+mod erase;
 mod error;
 pub mod for_tests;
 mod insert;

@@ -88,7 +88,7 @@ impl ClickHouse {
         Ok(())
     }
 
-    fn storage_name(&self, table: &str) -> String {
+    pub(super) fn storage_name(&self, table: &str) -> String {
         match self.location().cluster {
             Some(_) => cluster::local_name(table),
             None => table.to_owned(),

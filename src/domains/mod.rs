@@ -3,6 +3,8 @@
 
 pub mod datasets;
 pub mod documents;
+mod erasable;
+pub mod erasures;
 pub mod experiments;
 pub mod fence;
 pub mod memory;

@@ -240,3 +240,24 @@ pub const CACHE_APART: &[(On, Fact)] = &[
     ),
     (CLAUDE_CODE, Fact::RawInputTokens),
 ];
+
+/// The attributes whose whole value names a user, in any dialect.
+pub fn user_keys() -> Vec<&'static str> {
+    keys_of(Fact::User)
+}
+
+/// Like [`user_keys`], for a conversation.
+pub fn thread_keys() -> Vec<&'static str> {
+    keys_of(Fact::Thread)
+}
+
+fn keys_of(wanted: Fact) -> Vec<&'static str> {
+    let plain = PLAIN_ALIASES.iter().map(|(fact, _, keys)| (*fact, *keys));
+    let lists = ALIASES.iter().copied().chain(plain);
+    let keys = lists
+        .filter(|(fact, _)| *fact == wanted)
+        .flat_map(|(_, keys)| keys);
+    keys.map(|key| key.trim_end_matches('#'))
+        .filter(|key| !key.contains('#'))
+        .collect()
+}

@@ -16,6 +16,7 @@ mod spellings;
 #[cfg(test)]
 mod tests;
 
+pub use aliases::{thread_keys, user_keys};
 pub use counting::{Member, Sighting, TWIN_SLACK, TwinKey, charge_events, merge_twins, reports};
 pub use counts::Usage;
 pub use derive::{GenAi, MAX_NAME_BYTES};

@@ -10,13 +10,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 
-use crate::journal::{JournalRecord, Origin, Seq};
+use super::entry::Entry;
+use super::sift::{Sieve, Sifted};
+use crate::journal::{self, JournalRecord, Origin, Seq};
 use crate::support::files;
+use crate::wire::Item;
 
 /// Begins the name of every signal's folder.
 const DIR_PREFIX: &str = "set-aside";
 const RECORDS: &str = "journal";
 const REASON: &str = "reason";
+const ERASED_REASON: &str = "an erasure removed the reason: a replay shows it again";
 /// How many dead-lettered sequence numbers are remembered for `ack = "stored"`. Far more than can
 /// fail before a waiting sender wakes up and checks its own.
 const REMEMBERED: usize = 1 << 16;
@@ -47,6 +51,33 @@ pub struct DeadLetter {
 impl DeadLetter {
     pub fn reason(&self) -> String {
         fs::read_to_string(self.path.with_extension(REASON)).unwrap_or_default()
+    }
+
+    /// Rewrites it without the items that `keeps` refuses.
+    pub(super) fn sift(&self, sieve: Sieve, keeps: &mut dyn FnMut(&Item) -> bool) -> Result<()> {
+        let reason = self.path.with_extension(REASON);
+        journal::rewrite_file(&self.path, |records| {
+            let mut is_changed = false;
+            records.retain_mut(|record| {
+                let entry = Entry::read(record.payload.clone());
+                match entry.map_or(Sifted::Whole, |entry| sieve(&entry, keeps)) {
+                    Sifted::Whole => return true,
+                    Sifted::Part(part) => record.payload = part.into_parts().concat().into(),
+                    Sifted::Nothing => record.payload.clear(),
+                }
+                is_changed = true;
+                !record.payload.is_empty()
+            });
+            // ClickHouse's reason may quote a value. It goes first, since only the items say so.
+            if is_changed {
+                files::write_atomically(&reason, ERASED_REASON.as_bytes())?;
+            }
+            Ok(is_changed)
+        })?;
+        if !self.path.exists() {
+            fs::remove_file(reason).ok();
+        }
+        Ok(())
     }
 
     pub fn remove(&self) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Deref;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -14,15 +14,18 @@ use super::backlog::Backlog;
 use super::dead_letters::{DeadLetter, DeadLetters};
 use super::entry::Entry;
 use super::error::Error;
+use super::forgotten::Forgotten;
+use super::identified::Identities;
 use super::rate::Rate;
+use super::sift::{Sieve, Sifted, sift};
 use super::signal::Signal;
 use super::writer::Writer;
 use crate::clickhouse::ClickHouse;
 use crate::config::projects::DEFAULT_PROJECT;
 use crate::config::settings::{Ack, Settings};
 use crate::journal::{self, AppendError, BatchPolicy, Drain, Journal, NotStored};
-use crate::support::work::{Worker, blocking};
-use crate::wire::Request;
+use crate::support::work::{Worker, blocking, sized_work};
+use crate::wire::{Item, Request};
 
 /// One batch is encoded while ClickHouse takes the one before.
 const BATCHES_IN_FLIGHT: usize = 2;
@@ -46,6 +49,8 @@ pub struct AnyPipeline {
     rate: Rate,
     arrivals: Arrivals,
     upkeep: Mutex<()>,
+    sieve: Sieve,
+    forgotten: OnceLock<Arc<Forgotten>>,
 }
 
 /// A pipeline whose journal is open, before there is a ClickHouse to drain it to.
@@ -100,6 +105,8 @@ impl<S: Signal> Unconnected<S> {
             rate: Rate::new(settings.max_ingest_rate.as_u64()),
             arrivals: Arrivals::default(),
             upkeep: Mutex::default(),
+            sieve: sift::<S>,
+            forgotten: OnceLock::new(),
         });
         let signal = self.signal;
         let store = move |batch| writer.clone().store(batch);
@@ -161,7 +168,7 @@ impl AnyPipeline {
         }
         self.check_rate()?;
         let arrival = self.arrivals.begin(ids.len());
-        let entry = Entry::identified(arrival.micros, ids, &request.bytes);
+        let entry = Entry::identified(arrival.micros, &Identities::hashes_of(ids), &request.bytes);
         self.write(entry, &request.trace_ids).await
     }
 
@@ -173,6 +180,9 @@ impl AnyPipeline {
 
     /// Resolves when the entry may be acknowledged. Readers of `trace_ids` will wait for it.
     pub async fn write(&self, entry: Entry, trace_ids: &[[u8; 16]]) -> Result<(), Error> {
+        let Some(entry) = self.without_forgotten(entry, trace_ids) else {
+            return Ok(());
+        };
         let bytes = entry.body.len();
         let appended = match entry.kind {
             // Exporters send in the background, so they can wait for a larger group commit.
@@ -193,6 +203,43 @@ impl AnyPipeline {
             if self.dead_letters.holds(seq) {
                 return Err(Error::DeadLetter);
             }
+        }
+        Ok(())
+    }
+
+    /// From now on, the items of these traces are acknowledged and dropped.
+    pub fn drop_items_of(&self, forgotten: Arc<Forgotten>) {
+        self.forgotten.get_or_init(|| forgotten);
+    }
+
+    fn without_forgotten(&self, entry: Entry, trace_ids: &[[u8; 16]]) -> Option<Entry> {
+        // The check of a request does not list the traces of identified metrics.
+        let is_listed = !entry.is_identified();
+        let forgotten = self.forgotten.get().filter(|it| match is_listed {
+            true => it.has_any(trace_ids),
+            false => !it.is_empty(),
+        });
+        let Some(forgotten) = forgotten else {
+            return Some(entry);
+        };
+        let mut keeps = |item: &Item| !forgotten.has_any(item.trace_id.as_slice());
+        match sized_work(entry.body.len(), || (self.sieve)(&entry, &mut keeps)) {
+            Sifted::Whole => Some(entry),
+            Sifted::Part(part) => Some(part),
+            Sifted::Nothing => None,
+        }
+    }
+
+    /// Shows `keeps` every item of the dead letters, and removes those that it refuses.
+    pub async fn sift_dead_letters(
+        &self,
+        keeps: &mut (dyn FnMut(&Item) -> bool + Send),
+    ) -> Result<(), Error> {
+        let _turn = self.upkeep.lock().await;
+        // A replay may have put some back in the journal.
+        self.backlog.wait_for_all().await?;
+        for letter in self.dead_letters().await? {
+            tokio::task::block_in_place(|| letter.sift(self.sieve, keeps))?;
         }
         Ok(())
     }

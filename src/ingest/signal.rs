@@ -19,6 +19,12 @@ pub trait Signal: Send + Sync + 'static {
     const DEAD_LETTER_DIR: &'static str;
     /// The tables that are partitioned by `received_day`, in the order in which retention drops them.
     const EXPIRING_TABLES: &'static [&'static str];
+    /// Its own kinds of entry whose body is a request.
+    const REQUEST_KINDS: &'static [u8] = &[];
+    /// Whether an item that came over OTLP belongs to the trace that it names.
+    const ITEMS_HAVE_TRACES: bool = true;
+    /// Whether an item's key is its request's hash and its place there.
+    const ITEMS_ARE_KNOWN_BY_PLACE: bool = false;
 
     /// How many days are kept before today, or 0 for all.
     fn retention_days(settings: &Settings) -> u32;

@@ -20,6 +20,7 @@ mod appender;
 mod checkpoint;
 mod disk;
 mod drain;
+mod erase;
 mod handle;
 mod reader;
 mod recover;
@@ -31,6 +32,7 @@ mod trim;
 
 pub use appender::AppendError;
 pub use drain::{BatchPolicy, Drain};
+pub use erase::{EraseError, rewrite_file};
 pub use handle::{Journal, NotStored};
 pub use reader::{Batch, Origin};
 pub use segment::{JournalRecord, Seq, read_file};

@@ -63,18 +63,7 @@ impl Origin {
 
     /// Writes some of the batch's records as a file that [`super::read_file`] reads.
     pub fn write_file(&self, records: &[JournalRecord], out: &mut File) -> io::Result<()> {
-        out.write_all(&segment::file_header(self.id))?;
-        for record in records {
-            let parts = std::slice::from_ref(&record.payload);
-            out.write_all(&segment::record_header(
-                self.id,
-                record.seq,
-                record.written_micros,
-                parts,
-            ))?;
-            out.write_all(&record.payload)?;
-        }
-        Ok(())
+        segment::write_file(self.id, records, out)
     }
 }
 
@@ -220,7 +209,7 @@ impl Reader {
         records: &mut Vec<JournalRecord>,
     ) -> io::Result<()> {
         let rest = self.shared.disk.read(path, self.offset..segment.len)?;
-        let copy = path.with_extension(format!("{}.damaged", self.offset));
+        let copy = path.with_extension(format!("{}.{}", self.offset, segment::DAMAGED));
         // Best effort: on a full disk, waiting for space would block the trimming that frees it.
         let file = self.shared.disk.open_or_create(&copy);
         if let Err(error) = file.and_then(|mut file| file.write_all(&rest)) {

@@ -1,6 +1,7 @@
 //! The journal's file format. `docs/storage.md` describes it; a change needs a new `VERSION`.
 
-use std::io::{self, SeekFrom};
+use std::fs::File;
+use std::io::{self, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut, Bytes};
@@ -15,6 +16,8 @@ const MAGIC: &[u8; 8] = b"SPANJRNL";
 const VERSION: u32 = 1;
 pub const FILE_HEADER_LEN: u64 = 32;
 pub const RECORD_HEADER_LEN: usize = 28;
+/// The extension of a copy of bytes that could not be read.
+pub const DAMAGED: &str = "damaged";
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
@@ -206,6 +209,17 @@ pub fn salvage(id: Uuid, bytes: &Bytes, first_seq: Seq) -> (Vec<JournalRecord>, 
         }
     }
     (records, end)
+}
+
+/// Writes records as a file that [`read_file`] reads.
+pub fn write_file(id: Uuid, records: &[JournalRecord], out: &mut File) -> io::Result<()> {
+    out.write_all(&file_header(id))?;
+    for record in records {
+        let parts = std::slice::from_ref(&record.payload);
+        out.write_all(&record_header(id, record.seq, record.written_micros, parts))?;
+        out.write_all(&record.payload)?;
+    }
+    Ok(())
 }
 
 /// The intact records of a whole file from `first_seq` on, and the offset just past the last one.

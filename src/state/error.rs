@@ -2,7 +2,7 @@
 
 use super::receipt::Receipt;
 use crate::clickhouse;
-use crate::journal::{AppendError, NotStored};
+use crate::journal::{AppendError, EraseError, NotStored};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -70,6 +70,12 @@ impl Error {
 
 impl From<AppendError> for Error {
     fn from(error: AppendError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl From<EraseError> for Error {
+    fn from(error: EraseError) -> Self {
         Self::Unavailable(error.to_string())
     }
 }

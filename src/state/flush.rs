@@ -12,6 +12,8 @@ use crate::journal::{Batch, BatchPolicy, Drain};
 use crate::support::backoff::Backoff;
 use crate::support::files;
 
+/// The extension of a file of writes that a takeover kept from being stored.
+pub const SUPERSEDED: &str = "superseded";
 /// Bounds the memory that ClickHouse needs for one insert.
 const INSERT_BYTES: usize = 32 << 20;
 
@@ -91,7 +93,9 @@ impl Store {
     }
 
     fn set_aside(&self, batch: &Batch) -> Result<()> {
-        let path = self.dir.join(format!("{}.superseded", batch.origin.name()));
+        let path = self
+            .dir
+            .join(format!("{}.{SUPERSEDED}", batch.origin.name()));
         let copy = || files::fill_atomically(&path, |file| batch.origin.copy_to(file));
         let cannot = |why| Error::Unavailable(format!("cannot write {}: {why}", path.display()));
         tokio::task::block_in_place(copy).map_err(cannot)?;

@@ -33,7 +33,7 @@ mod time;
 mod transaction;
 mod writer;
 
-pub use erase::Target;
+pub use erase::{RECEIPTS, Target};
 pub use error::{Error, Result};
 pub use json::Object;
 pub use list::{Direction, Equals, Listing, Page, Paging, Position};

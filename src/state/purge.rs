@@ -19,6 +19,7 @@ use super::store::Store;
 use super::time::Time;
 use super::transaction::Transaction;
 use crate::clickhouse::sql;
+use crate::support::backoff::Backoff;
 
 /// How often the worker checks whether this server became the writer, or retries after an error.
 const POLL: Duration = Duration::from_secs(1);
@@ -49,24 +50,42 @@ impl Transaction {
     pub fn begin_purge<P: Purge>(&mut self, mut purge: P) -> Result<Arc<P>> {
         *(P::FIELDS.stage.get_mut)(&mut purge) = Stage::Journal;
         *(P::FIELDS.below_version.get_mut)(&mut purge) = self.version();
+        self.wake_purges();
+        self.put(purge)
+    }
+
+    /// Has the workers of [`Store::run_when_asked`] look for work once this is committed.
+    pub fn wake_purges(&mut self) {
         let store = self.store.clone();
         self.on_commit(move || store.purges.send_replace(()));
-        self.put(purge)
     }
 }
 
 impl Store {
     /// Finishes the purges of one kind while this server is the writer. Never returns.
     pub async fn run_purges<P: Purge>(&self, targets: &[Target]) {
+        self.run_when_asked(|| self.finish_purges::<P>(targets))
+            .await;
+    }
+
+    /// Calls `finish` until it succeeds whenever this server becomes the writer, and after each
+    /// [`Transaction::wake_purges`]. In between it asks ClickHouse nothing. Never returns.
+    pub async fn run_when_asked<Done: Future<Output = Result<()>>>(
+        &self,
+        finish: impl Fn() -> Done,
+    ) {
         let mut requested = self.purges.subscribe();
         // The epoch in which nothing was left to do.
-        let mut finished_in = None;
+        let (mut finished_in, mut backoff) = (None, Backoff::default());
         loop {
             let epoch = self.session().map(|session| session.epoch);
             if epoch.is_some() && epoch != finished_in {
-                match self.finish_purges::<P>(targets).await {
-                    Ok(()) => finished_in = epoch,
-                    Err(error) => tracing::debug!(%error, "a purge is held up; trying again"),
+                match finish().await {
+                    Ok(()) => (finished_in, backoff) = (epoch, Backoff::default()),
+                    Err(error) => {
+                        tracing::debug!(%error, "a purge is held up; trying again");
+                        backoff.wait().await;
+                    }
                 }
             }
             if tokio::time::timeout(POLL, requested.changed())
@@ -90,6 +109,8 @@ impl Store {
             below_version: *(P::FIELDS.below_version.get)(purge),
         }));
         self.erase_journal().await?;
+        self.erase_superseded(erasures.iter().map(|it| &*it.id))
+            .await?;
         self.set_stage(&purges, Stage::Rows).await?;
         self.erase_rows(targets, &erasures).await?;
         self.set_stage(&purges, Stage::Files).await?;

@@ -16,7 +16,7 @@ record! {
         idempotency_key: Id [key],
         fingerprint: u64,
         record_version: Option<u64>,
-        body: Json,
+        body: Json [heavy],
         created_at: Time,
     }
 }

@@ -3,6 +3,7 @@
 
 mod datasets;
 mod documents;
+mod erasures;
 mod experiments;
 mod inputs;
 mod joins;
@@ -18,4 +19,5 @@ mod vectors;
 mod workflow_definitions;
 mod workflows;
 
+pub use erasures::{ErasureProgress, ErasureRequest};
 pub use registered::{registered, routes};

@@ -17,6 +17,7 @@ const DOMAINS: &[(Registration, Routes)] = &[
     (Registration::of::<domains::datasets::Datasets>(), super::datasets::routes),
     (Registration::of::<domains::experiments::Experiments>(), super::experiments::routes),
     (Registration::of::<domains::vectors::Vectors>(), super::vectors::routes),
+    (Registration::of::<domains::erasures::Erasures>(), super::erasures::routes),
 ];
 
 /// The domains that are collections of documents. Each collection has a view of its name in snake

@@ -30,6 +30,7 @@ pub const MIGRATIONS: &[(&str, &str)] = files!["schema/":
     "0019_run_owners",
     "0020_knowledge",
     "0021_observability",
+    "0022_erasures",
 ];
 
 /// The name and the definition of the one dictionary, which views read.

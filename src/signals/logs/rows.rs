@@ -7,7 +7,6 @@ use std::iter::Peekable;
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use twox_hash::XxHash3_64;
 
 use super::key::LogKey;
 use crate::ingest::Identities;
@@ -50,8 +49,7 @@ struct Keys {
 
 impl Unread {
     pub fn new(request: Bytes, identities: Identities, received_micros: u64) -> Self {
-        // The hash is stored data: with another, a replay after an upgrade would show twice.
-        let hash = XxHash3_64::oneshot(&request);
+        let hash = identities.hash_of(&request);
         let groups: Box<dyn Iterator<Item = Group> + Send> = Box::new(groups::groups(request));
         Self {
             groups: groups.peekable(),
@@ -72,7 +70,11 @@ impl Keys {
         let (request_hash, place, received) =
             match self.identities.of_item(self.next_place as usize) {
                 Some(it) => (it.hash, LogKey::IDENTIFIED, it.received_micros),
-                None => (self.hash, self.next_place, self.received_micros),
+                None => (
+                    self.hash,
+                    self.identities.place_of(self.next_place),
+                    self.received_micros,
+                ),
             };
         self.next_place += 1;
         (

@@ -34,6 +34,7 @@ impl Signal for LogSignal {
     const DEAD_LETTER_DIR: &'static str = "set-aside-logs";
     /// The index goes last, so that every record that is left can be found.
     const EXPIRING_TABLES: &'static [&'static str] = &["log_rows", "log_index"];
+    const ITEMS_ARE_KNOWN_BY_PLACE: bool = true;
 
     fn retention_days(settings: &Settings) -> u32 {
         settings.log_retention_days

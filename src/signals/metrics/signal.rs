@@ -30,6 +30,7 @@ impl Signal for MetricSignal {
     const NAME: &'static str = "metrics";
     const DEAD_LETTER_DIR: &'static str = "set-aside-metrics";
     const EXPIRING_TABLES: &'static [&'static str] = &["metric_rows"];
+    const ITEMS_HAVE_TRACES: bool = false;
 
     fn retention_days(settings: &Settings) -> u32 {
         settings.metric_retention_days

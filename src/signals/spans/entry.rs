@@ -8,7 +8,7 @@ use super::ids::TraceId;
 use crate::ingest::Entry;
 
 const DELETE: u8 = 2;
-const MASTRA_SPANS: u8 = 3;
+pub const MASTRA_SPANS: u8 = 3;
 
 /// The body of an [`Entry`].
 pub enum SpanEntry {

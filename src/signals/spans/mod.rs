@@ -26,6 +26,7 @@ pub use calls::{LoggedCall, Progress, Recount, Settler};
 pub use entry::SpanEntry;
 pub use ids::{SpanId, TraceId};
 pub use position::Position;
+pub use purge::PURGED_TABLES;
 pub use reader::SpanReader;
 pub use score_source::{Means, NoScores, ScoreSource};
 pub use signal::{ANY_DELETED_TRACE, SpanPipeline, SpanSignal};

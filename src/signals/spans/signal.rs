@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::block::{self, Encoded};
 use super::calls::{Recount, Settler};
-use super::entry::SpanEntry;
+use super::entry::{MASTRA_SPANS, SpanEntry};
 use super::ids::TraceId;
 use super::query::removal;
 use super::store::SpanStore;
@@ -12,7 +12,7 @@ use super::{notes, older_keys, summaries};
 use crate::clickhouse::{self, ClickHouse};
 use crate::config::settings::Settings;
 use crate::genai::Prices;
-use crate::ingest::{Entry, Error, Outgrown, Piece, Pipeline, Signal};
+use crate::ingest::{Entry, Error, Forgotten, Outgrown, Piece, Pipeline, Signal};
 use crate::signals::attributes::screen::Screen;
 use crate::support::backoff::Backoff;
 use crate::support::clock;
@@ -55,6 +55,7 @@ impl Signal for SpanSignal {
         "bucket_changes",
         "trace_index",
     ];
+    const REQUEST_KINDS: &'static [u8] = &[MASTRA_SPANS];
 
     fn retention_days(settings: &Settings) -> u32 {
         settings.span_retention_days
@@ -105,6 +106,20 @@ impl SpanPipeline {
         self.signal().store.upkeep.run(self.clickhouse()).await;
     }
 
+    /// The traces that were deleted lately.
+    pub fn forgotten(&self) -> &Arc<Forgotten> {
+        &self.signal().store.upkeep.forgotten
+    }
+
+    /// Removes from the tables, at once, every trace whose tombstone ClickHouse has.
+    pub async fn purge_deleted(&self) -> Result<(), clickhouse::Error> {
+        self.signal()
+            .store
+            .upkeep
+            .purge_now(self.clickhouse())
+            .await
+    }
+
     /// For tombstones that did not go through the journal.
     pub async fn note_deletions(&self) -> Result<(), Error> {
         summaries::note_traces(self.clickhouse(), &removal::is_deleted()).await?;
@@ -126,6 +141,8 @@ impl SpanPipeline {
     /// Writes a tombstone, which hides the trace for good, with its logs and whatever arrives later.
     pub async fn delete_trace(&self, trace_id: TraceId) -> Result<(), Error> {
         let entry = SpanEntry::Delete(trace_id).received_at(clock::now_micros());
-        self.write(entry, &[trace_id.0, ANY_DELETED_TRACE]).await
+        self.write(entry, &[trace_id.0, ANY_DELETED_TRACE]).await?;
+        self.forgotten().add(trace_id.0);
+        Ok(())
     }
 }

@@ -96,6 +96,8 @@ async fn a_purge_leaves_the_disk_even_across_a_kill() {
         "{holders:?}"
     );
 
+    std::fs::write(dir.join("journal/state/default/1.32.damaged"), secret()).unwrap();
+
     let purge = format!("/datasets/d/items/{item}/purge");
     assert_eq!(
         server.done(&format!("POST {purge}"), Value::Null).await["stage"],

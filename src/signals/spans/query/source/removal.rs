@@ -34,3 +34,34 @@ pub fn used_chunks(day: u16, wanted: &Sql) -> Sql {
         day,
     )
 }
+
+/// A statement that makes the index say where the spans of deleted traces lie, however they got there.
+pub fn index_deleted() -> Sql {
+    sql!(
+        "INSERT INTO trace_index (trace_id, first_start, last_start, received_day)
+         SELECT trace_id, toDateTime(min(start_time), 'UTC'), toDateTime(max(start_time), 'UTC'), received_day
+         FROM span_rows WHERE {is_deleted}
+         GROUP BY trace_id, received_day, toStartOfFiveMinutes(start_time)",
+        is_deleted = is_deleted()
+    )
+}
+
+/// A whole query for the buckets in which the index has deleted traces.
+pub fn buckets() -> Sql {
+    sql!(
+        "SELECT toUInt32(toStartOfFiveMinutes(first_start)) FROM trace_index WHERE {is_deleted}",
+        is_deleted = is_deleted()
+    )
+}
+
+/// A whole query for the newest tombstones from a Unix second on, each with its own, the oldest first.
+pub fn tombstones_since(second: u32, most: usize) -> Sql {
+    sql!(
+        "SELECT trace_id, toUInt32(deleted_at) FROM (
+             SELECT trace_id, deleted_at FROM deleted_traces WHERE toUInt32(deleted_at) >= {second}
+             ORDER BY deleted_at DESC LIMIT {most})
+         ORDER BY deleted_at",
+        second,
+        most
+    )
+}
