@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 
-use super::documents::{Collection, Document};
+use super::documents::{self, Collection, Document};
+use super::erasable::{Erasable, Holder};
 use crate::config::routing::Routing;
 use crate::ingest::Pipeline;
 use crate::signals::logs::LogSignal;
@@ -18,11 +19,13 @@ pub trait Domain: Any + Send + Sync + Sized {
     /// As Mastra spells it. It is also the domain's key under `[domains]` in the settings.
     const NAME: &'static str;
     const TABLES: &'static [OwnedTable];
+    /// Its records that an erasure deletes.
+    const ERASABLE: &'static [Erasable] = &[];
 
     /// `store` is the backend that the settings route the domain to.
     fn open(store: Store, opening: &mut Opening) -> Self;
 
-    /// Called after all of the domain's records are deleted, so that it can drop its caches.
+    /// Called after a clearing or an erasure has deleted its records, so that it can drop its caches.
     fn cleared(&self) {}
 
     /// Its background work, which is polled until the server stops.
@@ -52,6 +55,7 @@ impl<D: Domain> AnyDomain for D {
 pub struct Registration {
     pub name: &'static str,
     pub tables: &'static [OwnedTable],
+    erasable: &'static [Erasable],
     collections: &'static [&'static str],
     open: fn(&mut Opening),
 }
@@ -61,6 +65,7 @@ impl Registration {
         Self {
             name: D::NAME,
             tables: D::TABLES,
+            erasable: D::ERASABLE,
             collections: &[],
             open: |opening| drop(opening.domain::<D>()),
         }
@@ -70,6 +75,7 @@ impl Registration {
         Self {
             name,
             tables: &[],
+            erasable: &[],
             collections,
             open: |_| {},
         }
@@ -95,6 +101,33 @@ impl Opening {
         let domain = Arc::new(D::open(store, self));
         self.domains.open.insert(D::NAME, domain.clone());
         Some(domain)
+    }
+
+    /// Wherever an erasure must look, and the names of the domains in which it cannot, as they are off.
+    pub(super) fn holders(&mut self) -> (Vec<Holder>, Vec<&'static str>) {
+        let (mut holders, mut off) = (Vec::new(), Vec::new());
+        for domain in self.domains.registered.clone() {
+            let of_documents = domain
+                .collections
+                .iter()
+                .filter_map(|it| documents::erasable(it));
+            let erasable = Vec::from_iter(domain.erasable.iter().copied().chain(of_documents));
+            if erasable.is_empty() {
+                continue;
+            }
+            let Some(store) = self.domains.store_of(domain.name).cloned() else {
+                off.push(domain.name);
+                continue;
+            };
+            (domain.open)(self);
+            let open = self.domains.open.get(domain.name).cloned();
+            holders.push(Holder {
+                store,
+                erasable,
+                drop_caches: Arc::new(move || open.iter().for_each(|it| it.on_cleared())),
+            });
+        }
+        (holders, off)
     }
 }
 
@@ -128,6 +161,9 @@ impl Domains {
         logs: Arc<Pipeline<LogSignal>>,
         metrics: Arc<Pipeline<MetricSignal>>,
     ) -> Self {
+        for pipeline in [spans.0.any(), logs.any(), metrics.any()] {
+            pipeline.drop_items_of(spans.0.forgotten().clone());
+        }
         let domains = Self {
             registered: registered.to_vec(),
             routing,

@@ -3,7 +3,9 @@
 
 mod collection;
 mod criteria;
+mod erasable;
 mod record;
 
 pub use collection::{Collection, Deletion, DocumentQuery, NewDocument};
+pub(super) use erasable::erasable;
 pub use record::Document;

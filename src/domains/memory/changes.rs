@@ -13,7 +13,7 @@ use crate::state::{Id, Record, Result, Store, Transaction};
 #[derive(Default)]
 pub struct Changes(IndexMap<Id, Vec<Change>>);
 
-fn place(message: &Message) -> Place {
+pub fn place(message: &Message) -> Place {
     Place {
         id: message.id.clone(),
         thread_id: message.thread_id.clone(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::records::{Generation, Head, Message, Place, Resource, RunFence, Thread};
 use super::tail::Tails;
+use crate::domains::erasable::Erasable;
 use crate::domains::{Domain, Opening};
 use crate::state::{OwnedTable, Store};
 
@@ -23,6 +24,7 @@ impl Domain for Memory {
         OwnedTable::of::<Head>(),
         OwnedTable::of::<RunFence>(),
     ];
+    const ERASABLE: &[Erasable] = super::erasable::ALL;
 
     fn open(store: Store, _: &mut Opening) -> Self {
         let tails = Arc::new(Tails::new(store.options.cache_bytes));

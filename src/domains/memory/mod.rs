@@ -3,6 +3,7 @@
 mod changes;
 mod copy;
 mod domain;
+mod erasable;
 mod fences;
 mod history;
 mod history_query;

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use super::domain::Memory;
 use super::records::{Generation, Head, Origin};
 use crate::clickhouse::{Sql, sql};
+use crate::domains::erasable::Personal;
 use crate::domains::fence::Fenced;
 use crate::state::{
-    Choice, Direction, Draft, Error, Id, Level, Patch, Record, Request, Result, Select, Time,
-    Transaction, choice, params,
+    Choice, Direction, Draft, Error, Id, Level, Patch, Record, Request, Result, Select, Table,
+    Time, Transaction, choice, params,
 };
 
 const DEFAULT_LIMIT: u64 = 10;
@@ -92,6 +93,16 @@ impl Owner {
             OwnerField::Thread => Select::by(Generation::THREAD_ID, &self.id),
             OwnerField::Resource => Select::by(Generation::RESOURCE_ID, &self.id)
                 .filter(sql!("ifNull(thread_id, '') = ''")),
+        }
+    }
+}
+
+impl Personal for Generation {
+    const DEPENDANTS: &[&Table] = &[Head::TABLE];
+
+    fn delete_dependants(&self, transaction: &mut Transaction) {
+        if let Ok(owner) = Owner::of(self) {
+            transaction.delete(&owner.head(self));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::changes::Changes;
 use super::domain::Memory;
 use super::records::{Message, Resource, Thread};
+use crate::clickhouse::sql;
 use crate::domains::fence::Fenced;
 use crate::state::{
     Column, Draft, Equals, Field, Id, JsonObject, Listing, Object, Page, Paging, Patch, Record,
@@ -82,6 +83,13 @@ impl Memory {
         let select = Select::all().matching(&query.equals);
         let select = select.all_terms(Thread::METADATA_TERMS, &terms);
         self.store.list(select, &query.paging).await
+    }
+
+    pub async fn thread_ids_of(&self, user: &str, most: usize) -> Result<Vec<String>> {
+        let select = Select::by(Thread::RESOURCE_ID, user);
+        self.store
+            .aggregate(&select, sql!("id"), sql!("LIMIT {most}", most))
+            .await
     }
 
     pub async fn save_thread(

@@ -4,6 +4,7 @@
 mod conventions;
 mod deletes;
 mod delta;
+mod erasable;
 pub mod events;
 mod fields;
 mod foreign;
@@ -16,6 +17,7 @@ mod tenant;
 mod to_otlp;
 mod trace;
 
+pub use fields::trace_id;
 pub use list::SpanList;
 pub use store::{NewSpans, Observability, SpanUpdates, Updated};
 pub use trace::StoredSpans;

@@ -12,6 +12,7 @@ use super::fields::SpanKey;
 use super::locks::{SpanGuard, SpanLocks};
 use super::to_otlp::{self, MastraSpan};
 use crate::config::routing::OBSERVABILITY;
+use crate::domains::erasable::Erasable;
 use crate::domains::{Domain, Opening};
 use crate::ingest::{self, Arrivals, Signal};
 use crate::signals::spans::query::{Column, Flag, Predicate, ReadError};
@@ -53,6 +54,7 @@ pub struct Observability {
 impl Domain for Observability {
     const NAME: &str = OBSERVABILITY;
     const TABLES: &[OwnedTable] = Events::TABLES;
+    const ERASABLE: &[Erasable] = super::erasable::ALL;
 
     fn open(store: Store, opening: &mut Opening) -> Self {
         let (pipeline, reader) = opening.spans.clone();

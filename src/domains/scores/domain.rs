@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::records::{Eval, Score};
+use crate::domains::erasable::Erasable;
 use crate::domains::prune::{Deleted, Pruning};
 use crate::domains::{Domain, Opening, Tenancy};
 use crate::state::{
@@ -40,6 +41,7 @@ pub struct Scores {
 impl Domain for Scores {
     const NAME: &str = "scores";
     const TABLES: &[OwnedTable] = &[OwnedTable::of::<Score>(), OwnedTable::of::<Eval>()];
+    const ERASABLE: &[Erasable] = super::erasable::ALL;
 
     fn open(store: Store, _: &mut Opening) -> Self {
         Self { store }

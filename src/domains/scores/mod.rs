@@ -2,6 +2,7 @@
 
 mod averages;
 mod domain;
+mod erasable;
 mod of_traces;
 mod records;
 

@@ -12,6 +12,7 @@ use super::records::{MAX_DIMENSION, Metric, Place, Scope, Vector, VectorIndex};
 use super::scan::Scan;
 use super::search::{Best, Match, Matches, Search};
 use crate::clickhouse::{Sql, sql};
+use crate::domains::erasable::Erasable;
 use crate::domains::{Domain, Opening};
 use crate::state::{
     Draft, Error, Id, Level, OwnedTable, Page, Paging, Patch, Request, Result, Select, Store,
@@ -41,6 +42,7 @@ impl Domain for Vectors {
         OwnedTable::of::<Vector>(),
         OwnedTable::of::<Place>(),
     ];
+    const ERASABLE: &[Erasable] = super::erasable::ALL;
 
     fn open(store: Store, _: &mut Opening) -> Self {
         // Twice as many, so that a few long searches do not hold up the short ones.

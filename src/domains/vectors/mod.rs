@@ -5,6 +5,7 @@
 
 mod cache;
 mod domain;
+mod erasable;
 mod filter;
 mod filter_syntax;
 mod loaded;

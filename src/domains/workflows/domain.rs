@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::records::{Chunk, Run, RunOwner};
 use super::snapshot;
 use crate::clickhouse::sql;
+use crate::domains::erasable::Erasable;
 use crate::domains::fence::Fenced;
 use crate::domains::{Domain, Opening};
 use crate::state::{
@@ -72,6 +73,7 @@ impl Domain for Workflows {
         OwnedTable::of::<Chunk>(),
         OwnedTable::of::<RunOwner>(),
     ];
+    const ERASABLE: &[Erasable] = super::erasable::ALL;
 
     fn open(store: Store, _: &mut Opening) -> Self {
         Self { store }

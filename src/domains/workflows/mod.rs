@@ -1,6 +1,7 @@
 //! Workflow runs: snapshots for suspend and resume, and the claims by which one execution drives a run.
 
 mod domain;
+mod erasable;
 mod owners;
 mod records;
 mod retention;

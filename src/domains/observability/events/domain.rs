@@ -9,11 +9,11 @@ use super::kind::Kind;
 use super::records::{Feedback, ScoreEvent};
 use crate::clickhouse::{Lane, Sql, sql};
 use crate::domains::Opening;
-use crate::ingest::{Backlog, Pipeline};
+use crate::ingest::{Backlog, Forgotten, Pipeline};
 use crate::signals::logs::{LogReader, LogSignal};
 use crate::signals::metrics::MetricSignal;
-use crate::signals::spans::ANY_DELETED_TRACE;
 use crate::signals::spans::query::deleted;
+use crate::signals::spans::{ANY_DELETED_TRACE, TraceId};
 use crate::state::{Level, OwnedTable, Request, Result, Store, Transaction};
 
 pub struct Events {
@@ -23,6 +23,7 @@ pub struct Events {
     pub(super) metrics: Arc<Pipeline<MetricSignal>>,
     /// Has the deletions of traces.
     span_backlog: Backlog,
+    forgotten: Arc<Forgotten>,
 }
 
 impl Events {
@@ -38,10 +39,18 @@ impl Events {
                 span_backlog.clone(),
             ),
             metrics: opening.metrics.clone(),
+            forgotten: opening.spans.0.forgotten().clone(),
             store,
             logs,
             span_backlog,
         }
+    }
+
+    /// An event of such a trace would never be shown, and so is not stored.
+    pub(super) fn is_forgotten(&self, trace_id: &str) -> bool {
+        trace_id
+            .parse()
+            .is_ok_and(|TraceId(id)| self.forgotten.has_any(&[id]))
     }
 
     /// Waits until `score_event_rows` and `feedback_rows` hold every acknowledged write.

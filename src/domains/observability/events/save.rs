@@ -82,8 +82,9 @@ impl Events {
                 .await
             }
             Kind::Scores => {
-                self.put(&request, check_each(events, score)?, |_, _| Ok(true))
-                    .await
+                let mut scores = check_each(events, score)?;
+                scores.retain(|it| !self.is_forgotten(&it.otlp_trace_id));
+                self.put(&request, scores, |_, _| Ok(true)).await
             }
             Kind::Feedback => {
                 let replaces = |old: &Feedback, new: &Feedback| match rule {
@@ -91,8 +92,9 @@ impl Events {
                     OnConflict::Ignore => Ok(false),
                     OnConflict::Revise => check_revision(old, new).map(|()| true),
                 };
-                self.put(&request, check_each(events, feedback)?, replaces)
-                    .await
+                let mut all = check_each(events, feedback)?;
+                all.retain(|it| !self.is_forgotten(&it.otlp_trace_id));
+                self.put(&request, all, replaces).await
             }
         }
     }
