@@ -92,6 +92,8 @@ function* ownMethods(domain) {
 /** Notes each method that the adapter's own classes define, until it is called. */
 function watchMethods(name, domain) {
   for (const [method, value] of ownMethods(domain)) {
+    // An overridden method comes after the one that overrides it.
+    if (Object.hasOwn(domain, method)) continue;
     uncalled.add(`${name}.${method}`);
     domain[method] = (...args) => {
       uncalled.delete(`${name}.${method}`);

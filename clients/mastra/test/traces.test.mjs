@@ -87,9 +87,10 @@ async function assertUsage(traceId, thread) {
 
 test('the OTLP exporter alone gives the usage that the adapter must match', async () => {
   const { traceId } = await tracedTurn('otlp', [otlpExporter()]);
-  assert.ok((await server.get(`/traces/${traceId}`)).spans.length > 10);
+  const { spans } = await server.get(`/traces/${traceId}`);
+  assert.ok(spans.length > 10);
   await assertUsage(traceId, 'otlp');
-  assert.equal(await store.getTrace({ traceId }), null);
+  assert.equal((await store.getTrace({ traceId })).spans.length, spans.length);
 });
 
 for (const [name, exporters] of Object.entries({

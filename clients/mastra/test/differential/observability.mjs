@@ -30,7 +30,10 @@ const CONTEXT = {
   serviceName: 'app',
 };
 
-export async function observability({ observability: store }, see, refuse) {
+export async function observability({ observability: store }, seeWhole, refuse) {
+  // libsql has no delta polling, and so no cursor for it.
+  const withoutCursor = answer => (answer?.deltaCursor ? { ...answer, deltaCursor: null } : answer);
+  const see = (step, answer, view) => seeWhole(step, answer.then(withoutCursor), view);
   const payloads = {
     input: [{ role: 'user', content: 'Hi' }],
     output: { text: 'Hello' },
