@@ -3,6 +3,7 @@ use std::path::Path;
 use super::{BLOG, SHOP, two_projects};
 use crate::harness::otlp::{Span, export, span, text};
 use crate::harness::{Engine, Setup, command, login_url, run};
+use crate::state::erasure::files_with;
 
 /// What it complains of, if anything.
 async fn restore(file: &Path, setup: &Setup) -> String {
@@ -75,4 +76,33 @@ async fn each_project_has_its_own_reader_and_its_own_backup() {
     for (project, token) in [("shop", SHOP), ("blog", BLOG)] {
         assert_eq!(server.present(token).spans(1).await[0].name, project);
     }
+}
+
+#[tokio::test]
+async fn an_erasure_stays_in_its_project() {
+    let setup = Setup::embedded().config(&two_projects(&Setup::embedded()));
+    let mut server = setup.start().await;
+    let marker = |project: &str| format!("only-in-{project}-5c1f09");
+    for (project, token) in [("shop", SHOP), ("blog", BLOG)] {
+        let of_ada = Span {
+            name: marker(project),
+            attributes: vec![text("user.id", "ada")],
+            ..span(1, 1)
+        };
+        server.present(token).send(&export([of_ada])).await;
+    }
+    let holders = |project| files_with(&setup.data_dir(), &marker(project)).len();
+    assert_ne!(holders("shop"), 0);
+
+    let settings = setup.data_dir().with_file_name("settings.toml");
+    let own = ["--project", "shop", "--config", settings.to_str().unwrap()];
+    server
+        .cli(&[&["erase", "--user", "ada"], &own[..]].concat())
+        .await;
+    assert_eq!(holders("shop"), 0);
+    server.send(&export([span(1, 2)])).await;
+    assert_eq!(server.spans(1).await.len(), 2);
+    let log = server.process.log();
+    let is_audit = |line: &str| line.contains("shop-ci") && line.contains("/erasures");
+    assert!(log.lines().any(is_audit), "{log}");
 }

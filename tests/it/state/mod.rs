@@ -4,7 +4,7 @@ pub mod client;
 mod concurrency;
 mod crashes;
 mod documents;
-mod erasure;
+pub mod erasure;
 mod joins;
 mod mastra_spans;
 mod model;

@@ -16,7 +16,7 @@ use crate::harness::{Engine, Server, Setup, Shards, eventually, until};
 use people::{ADA, BOB, Person, prompt, save_both, spans_of_both, traced_logs_of_both};
 
 /// Files come and go during the search.
-fn files_with(dir: &Path, marker: &str) -> Vec<PathBuf> {
+pub fn files_with(dir: &Path, marker: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
