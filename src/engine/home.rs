@@ -59,7 +59,11 @@ impl Home {
         let passwords = passwords.with_context(|| format!("cannot use {}", path.display()))?;
         let home = Self { dir, passwords };
         let memory = settings.engine_memory.as_u64();
-        home.write(CONFIG_FILE, &config_xml(&home.dir, memory))?;
+        let further_projects = settings.project_names().count() as u64 - 1;
+        home.write(
+            CONFIG_FILE,
+            &config_xml(&home.dir, memory, further_projects),
+        )?;
         home.write(
             "users.xml",
             &users_xml(&home.passwords, &home.readers_xml(settings), memory),
@@ -142,7 +146,10 @@ fn load_passwords(path: &Path) -> Result<Passwords> {
     Ok(passwords)
 }
 
-fn config_xml(dir: &Path, memory: u64) -> String {
+fn config_xml(dir: &Path, memory: u64, further_projects: u64) -> String {
+    /// What ClickHouse counts for an idle database with our tables. A tenth of it is ever touched.
+    const RESERVED_BY_PROJECT: u64 = 56 << 20;
+    let limit = memory + further_projects * RESERVED_BY_PROJECT;
     let log = dir.join("engine.log").display().to_string();
     let log = log.replace('&', "&amp;").replace('<', "&lt;");
     let log = log.replace('>', "&gt;");
@@ -151,7 +158,7 @@ fn config_xml(dir: &Path, memory: u64) -> String {
         "<!-- spanhouse writes this file anew at every start. -->
 <clickhouse>
   <users_config>users.xml</users_config>
-  <max_server_memory_usage>{memory}</max_server_memory_usage>
+  <max_server_memory_usage>{limit}</max_server_memory_usage>
   <mark_cache_size>{cache}</mark_cache_size>
   <!-- Bounds the files that a start reads to fill it. -->
   <mark_cache_prewarm_ratio>0.1</mark_cache_prewarm_ratio>

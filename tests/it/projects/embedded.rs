@@ -2,8 +2,8 @@ use std::path::Path;
 
 use super::{BLOG, SHOP, two_projects};
 use crate::harness::otlp::{Span, export, span, text};
-use crate::harness::{Engine, Setup, command, login_url, run};
-use crate::state::erasure::files_with;
+use crate::harness::{Engine, Setup, command, eventually, login_url, run};
+use crate::state::erasure::{admin, files_with};
 
 /// What it complains of, if anything.
 async fn restore(file: &Path, setup: &Setup) -> String {
@@ -105,4 +105,22 @@ async fn an_erasure_stays_in_its_project() {
     let log = server.process.log();
     let is_audit = |line: &str| line.contains("shop-ci") && line.contains("/erasures");
     assert!(log.lines().any(is_audit), "{log}");
+}
+
+#[tokio::test]
+async fn projects_leave_the_engine_its_memory() {
+    let toml = String::from_iter((0..4).map(|number| format!("[projects.p{number}]\n")));
+    let setup = Setup::embedded().set("engine_memory", "512 MiB");
+    let server = setup.config(&toml).start().await;
+    let room = async || {
+        let query = "SELECT toInt64(value) - (SELECT value FROM system.metrics WHERE metric = 'MemoryTracking')
+            FROM system.server_settings WHERE name = 'max_server_memory_usage'";
+        let bytes = Engine::sql(&admin(&server), query).await.unwrap();
+        bytes.trim().parse::<i64>().unwrap() >> 20
+    };
+    for number in 0..4 {
+        let project = format!("p{number}");
+        server.cli(&["storage", "--project", &project]).await;
+    }
+    eventually("most of the memory to be free", async || room().await > 350).await;
 }

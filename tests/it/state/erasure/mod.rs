@@ -49,7 +49,7 @@ async fn tables_with(database: &Url, marker: &str) -> Vec<String> {
     found
 }
 
-fn admin(server: &Server) -> Url {
+pub fn admin(server: &Server) -> Url {
     let passwords = fs::read(server.setup.data_dir().join("passwords.json")).unwrap();
     let passwords: Value = serde_json::from_slice(&passwords).unwrap();
     let url = server.endpoints["clickhouse"]["url"].as_str().unwrap();
