@@ -78,8 +78,12 @@ impl Draft {
         builder.prefix(DRAFT_PREFIX).suffix(DRAFT_SUFFIX);
         builder.permissions(Permissions::from_mode(mode));
         loop {
+            // Under the lock, so that no signal finds the file made and not yet listed.
+            let mut unfinished = UNFINISHED.lock();
             let file = builder.tempfile_in(dir)?;
-            let partial = Partial::new(file.path().to_owned());
+            unfinished.push(file.path().to_owned());
+            drop(unfinished);
+            let partial = Partial(file.path().to_owned());
             // Failure is harmless: on a file system without locks, no other writer can lock it to
             // remove it.
             file.as_file().lock().ok();
