@@ -12,7 +12,10 @@ const TABLES: [&str; 5] = [
 ];
 const READER: &str = "signals/spans/query/source";
 /// These may name a table, to insert into it or to manage its storage, but may not select from it.
-const WRITERS: [&str; 6] = [
+const WRITERS: [&str; 9] = [
+    "domains/erasures/signals.rs",
+    "signals/retention",
+    "signals/storage",
     "signals/spans/block",
     "signals/spans/calls",
     "signals/spans/purge.rs",

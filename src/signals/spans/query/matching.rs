@@ -49,9 +49,9 @@ impl SpanReader {
     /// `among` is a condition on `trace_id`. A trace that is too large to judge counts as a match.
     pub async fn traces_matching(&self, query: &str, among: &Sql) -> Result<Vec<TraceId>> {
         let starts = sql!(
-            "SELECT toUInt64(min(first_start)), toUInt64(max(last_start)) + 1 FROM trace_index
-             WHERE {among} HAVING count() > 0",
-            among
+            "SELECT toUInt64(min(first_start)), toUInt64(max(last_start)) + 1 FROM {index}
+             HAVING count() > 0",
+            index = source::removal::index_rows(among),
         );
         let Some((from, to)) = self.fetch::<(u64, u64)>(starts).await?.pop() else {
             return Ok(Vec::new());
@@ -74,9 +74,9 @@ impl SpanReader {
     async fn candidates(&self, predicate: &Predicate, among: &Sql) -> Result<Vec<TraceId>> {
         let rows = sql!(
             "{copies} AND (toStartOfFiveMinutes(start_time), trace_id) IN (
-                SELECT toStartOfFiveMinutes(first_start), trace_id FROM trace_index WHERE {among})",
+                SELECT toStartOfFiveMinutes(first_start), trace_id FROM {index})",
             copies = source::copies(predicate),
-            among,
+            index = source::removal::index_rows(among),
         );
         self.traces_in(&rows).await
     }

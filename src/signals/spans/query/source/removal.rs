@@ -1,4 +1,4 @@
-//! What the purge of deleted traces needs to know of the tables.
+//! What retention and the purge of deleted traces need to know of the tables.
 
 use super::clauses::deleted;
 use crate::clickhouse::{Sql, sql};
@@ -6,6 +6,11 @@ use crate::clickhouse::{Sql, sql};
 /// Of a row of any table that has a `trace_id`.
 pub fn is_deleted() -> Sql {
     sql!("trace_id GLOBAL IN ({all})", all = deleted())
+}
+
+/// The rows of the index that meet `condition`, those of deleted traces too.
+pub fn index_rows(condition: &Sql) -> Sql {
+    sql!("trace_index WHERE {condition}", condition)
 }
 
 /// A whole query for the days of receipt on which the index has deleted traces.
