@@ -60,7 +60,8 @@ impl Wheel {
     /// On a new database of the one engine of this version that the tests share.
     pub fn setup(&self) -> Setup {
         let front = self.shared.get_or_init(|| self.start(0));
-        Setup::external(new_database(front.port))
+        // Other tests can keep this engine busy for longer than a read waits by default.
+        Setup::external(new_database(front.port)).set("store_wait_timeout", "2min")
     }
 
     pub fn start(&self, port: u16) -> Front {
