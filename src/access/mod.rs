@@ -10,7 +10,7 @@ mod sites;
 
 use std::sync::Arc;
 
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, header};
 
 pub use crate::config::keys::Right;
 pub use credentials::{COOKIE, OWN_PROJECT_HEADER, PROJECT_HEADER};
@@ -31,6 +31,21 @@ impl Access {
     pub fn check(&self, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
         let counts = |it: &Credential| it.way == Way::Bearer || right == Right::Read;
         self.admit(Credential::of(headers).filter(counts), headers, right)
+    }
+
+    /// For the pages' own forms, where the cookie of a key that may write does so. A browser names
+    /// the origin of every form that it posts, and [`Gate::sites`] lets no other than ours through.
+    pub fn check_form(&self, headers: &HeaderMap) -> Result<Caller, Denied> {
+        let counts = |it: &Credential| match it.way {
+            Way::Bearer => true,
+            Way::Cookie => headers.contains_key(header::ORIGIN),
+            Way::Basic => false,
+        };
+        self.admit(
+            Credential::of(headers).filter(counts),
+            headers,
+            Right::Write,
+        )
     }
 
     /// For Langfuse's paths, where its SDKs send their secret key as a Basic password. No browser

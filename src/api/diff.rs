@@ -197,9 +197,17 @@ async fn diff_traces(
     Path(second): Path<String>,
     Query(page): Query<PageParams>,
 ) -> Result<Json<TraceDiff>, Problem> {
-    let (first, Paging { page, per_page, .. }) = (parse_id(&first)?, page.read()?);
-    let second = second.parse();
+    let (first, second) = (parse_id(&first)?, second.parse());
     let second = second.map_err(|why| Problem::invalid("otherId", why))?;
+    between(app, first, second, page.read()?).await.map(Json)
+}
+
+pub async fn between(
+    app: &App,
+    first: TraceId,
+    second: TraceId,
+    Paging { page, per_page, .. }: Paging,
+) -> Result<TraceDiff, Problem> {
     let (before, after) = tokio::try_join!(spans_of(app, first), spans_of(app, second))?;
     let answer = blocking(move || {
         let changes = diff(&before, &after).into_iter();
@@ -212,5 +220,5 @@ async fn diff_traces(
             has_more: rest.next().is_some(),
         })
     });
-    answer.await.map(Json).map_err(Problem::internal)
+    answer.await.map_err(Problem::internal)
 }

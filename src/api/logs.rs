@@ -91,7 +91,7 @@ struct LogPaging {
 }
 
 impl LogParams {
-    fn read(self, received_from: &Option<String>) -> Result<LogFilter, Problem> {
+    pub fn read(self, received_from: &Option<String>) -> Result<LogFilter, Problem> {
         let received_from = read("receivedFrom", received_from, params::time)?;
         Ok(LogFilter {
             range: params::range(&self.from, &self.to)?,

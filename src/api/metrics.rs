@@ -73,7 +73,7 @@ pub struct MetricParams {
 }
 
 impl MetricParams {
-    fn read(self, name: Option<String>) -> Result<Filter, Problem> {
+    pub fn read(self, name: Option<String>) -> Result<Filter, Problem> {
         Ok(Filter {
             name,
             service: given(self.service),
@@ -181,7 +181,7 @@ struct MetricSeries {
     points: Vec<Figures>,
 }
 
-fn grouping(lists: &[String]) -> Result<Grouping, Problem> {
+pub fn grouping(lists: &[String]) -> Result<Grouping, Problem> {
     let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
     let names = Vec::from_iter(names.filter(|name| !name.is_empty()));
     if names.len() > MAX_ATTRIBUTE_TESTS {

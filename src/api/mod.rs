@@ -40,3 +40,4 @@ pub use domains::{ErasureProgress, ErasureRequest, registered};
 pub use guard::{MCP_PATH, check_token, surround};
 pub use router::router;
 pub use routing::{escape_segment, unescape_id};
+pub use tempo::field_values;

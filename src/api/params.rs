@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Utc};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -82,24 +82,32 @@ fn epoch(text: &str) -> Option<u64> {
 }
 
 fn calendar(text: &str) -> Option<u64> {
+    let text = text.trim_end_matches("UTC").trim_end();
     // An unescaped + in a URL arrives as a space.
-    let with_plus = text
-        .rsplit_once(' ')
-        .map(|(time, zone)| format!("{time}+{zone}"));
-    let zoned = [Some(text), with_plus.as_deref()].into_iter().flatten();
-    let zoned = zoned.filter_map(|text| DateTime::parse_from_rfc3339(text).ok());
-    let plain = ["%FT%T%.f", "%FT%R", "%F %T%.f", "%F %R"].into_iter();
-    let plain = plain.filter_map(|format| NaiveDateTime::parse_from_str(text, format).ok());
-    let date = text.parse::<NaiveDate>().ok().map(NaiveDateTime::from);
-    let time = zoned
-        .map(|time| time.naive_utc())
-        .chain(plain)
-        .chain(date)
-        .next()?
-        .and_utc();
+    let with_plus = text.rsplit_once(' ');
+    let with_plus = with_plus.map(|(time, zone)| format!("{time}+{zone}"));
+    // The pages leave out the present year.
+    let with_year = text.replacen(", ", &format!(", {}, ", Utc::now().year()), 1);
+    let mut spellings = [text, &with_year].into_iter().chain(with_plus.as_deref());
+    let date = || text.parse::<NaiveDate>().ok().map(NaiveDateTime::from);
+    let time = spellings.find_map(day_and_time).or_else(date)?.and_utc();
     let nanos =
         i128::from(time.timestamp()) * 1_000_000_000 + i128::from(time.timestamp_subsec_nanos());
     Some(nanos.clamp(0, u64::MAX.into()) as u64)
+}
+
+/// In UTC.
+fn day_and_time(text: &str) -> Option<NaiveDateTime> {
+    if let Ok(time) = DateTime::parse_from_rfc3339(text) {
+        return Some(time.naive_utc());
+    }
+    let days = ["%FT", "%F ", "%b %d, %Y, "].into_iter();
+    let mut formats = days.flat_map(|day| ["%T%.f", "%R"].map(|time| [day, time].concat()));
+    formats.find_map(|format| {
+        let zoned = DateTime::parse_from_str(text, &format!("{format} %#z"));
+        let plain = || NaiveDateTime::parse_from_str(text, &format).ok();
+        zoned.ok().map(|time| time.naive_utc()).or_else(plain)
+    })
 }
 
 fn ago(text: &str) -> Option<u64> {
@@ -228,6 +236,11 @@ mod tests {
             "2026-01-01T02:00:00+02:00",
             "2026-01-01T02:00:00 02:00",
             "2026-01-01 00:00",
+            "2026-01-01 02:00+02:00",
+            "2026-01-01 02:00 +0200",
+            "2025-12-31T19:00-05",
+            "2026-01-01 00:00Z",
+            "Jan 1, 2026, 00:00:00 UTC",
             "2026-01-01T00:00:00.000",
             "1767225600",
             "1767225600.0",

@@ -6,6 +6,8 @@ use serde_json::Value;
 use crate::support::clock::millis;
 use crate::support::tree::{self, Node};
 
+const EXCEPTION_WORDS: [&str; 2] = ["exception.message", "exception.type"];
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SpanOutline {
@@ -14,7 +16,9 @@ pub struct SpanOutline {
     pub name: String,
     pub service: String,
     status: String,
-    pub status_message: String,
+    status_message: String,
+    #[serde(default)]
+    events: Vec<Value>,
     pub start_time: String,
     start_time_unix_nano: String,
     pub duration_ms: f64,
@@ -33,6 +37,18 @@ impl SpanOutline {
 
     pub fn failed(&self) -> bool {
         self.status == "error"
+    }
+
+    /// The status message, or else what its last exception says.
+    pub fn reason(&self) -> &str {
+        let events = self.events.iter().rev();
+        let said = events.flat_map(|event| EXCEPTION_WORDS.map(|key| &event["attributes"][key]));
+        let mut reasons = [&*self.status_message]
+            .into_iter()
+            .chain(said.filter_map(Value::as_str));
+        reasons
+            .find(|text| !text.trim().is_empty())
+            .unwrap_or_default()
     }
 }
 

@@ -183,7 +183,7 @@ async fn get_usage(
         user_id: given(asked.user_id),
         service: given(asked.service),
         trace_ids: params::read("traceId", &asked.trace_id, str::parse)?.map(|id| vec![id]),
-        span_ids: None,
+        ..UsageFilter::default()
     };
     let is_recounting = app.recount.progress().is_running;
     let (total, groups) = app.reader.usage(&filter, &keys, step, page.read()?).await?;

@@ -74,7 +74,7 @@ pub fn draw(
         writeln!(out)?;
     }
     for span in trace.spans.iter().filter(|span| span.failed()) {
-        let line = format!("✗ {}: {}", span.name, span.status_message);
+        let line = format!("✗ {}: {}", span.name, span.reason());
         writeln!(out, "{}", cut(line.trim_end_matches([':', ' ']), width))?;
     }
     let spans = lines.iter().map(|(_, span)| *span);

@@ -25,20 +25,33 @@ const BY_MODEL_NAME: &str = "litellm";
 
 /// In US dollars, at the prices of the call's start.
 pub fn list_cost(call: &GenAi, start_nanos: u64) -> Option<f64> {
-    let (usage, provider) = (call.usage?, call.provider.as_str());
+    let usage = call.usage?;
+    let tokens = [
+        usage.input,
+        usage.cache_read,
+        usage.cache_write,
+        usage.output,
+    ];
+    let tokens = tokens.map(f64::from);
+    list_price((&call.provider, &call.model), tokens, start_nanos)
+}
+
+/// The tokens are the whole input, the cache's reads and writes within that, and the output.
+pub fn list_price((provider, model): (&str, &str), tokens: [f64; 4], at_nanos: u64) -> Option<f64> {
     if SELF_HOSTED.iter().any(|name| provider.contains(name)) {
         return None;
     }
-    let tokens = genai_prices::Usage::from_iter([
-        (UsageKey::INPUT_TOKENS, f64::from(usage.input)),
-        (UsageKey::OUTPUT_TOKENS, f64::from(usage.output)),
-        (UsageKey::CACHE_READ_TOKENS, f64::from(usage.cache_read)),
-        (UsageKey::CACHE_WRITE_TOKENS, f64::from(usage.cache_write)),
-    ]);
+    let keys = [
+        UsageKey::INPUT_TOKENS,
+        UsageKey::CACHE_READ_TOKENS,
+        UsageKey::CACHE_WRITE_TOKENS,
+        UsageKey::OUTPUT_TOKENS,
+    ];
+    let tokens = genai_prices::Usage::from_iter(keys.into_iter().zip(tokens));
     let price_at = |provider| {
-        let request = PriceRequest::new(&call.model, &tokens)
+        let request = PriceRequest::new(model, &tokens)
             .with_provider_id(provider)
-            .with_timestamp(UNIX_EPOCH + Duration::from_nanos(start_nanos));
+            .with_timestamp(UNIX_EPOCH + Duration::from_nanos(at_nanos));
         genai_prices::calculate(&request).map(|price| price.total_price)
     };
     let renamed = LIST_NAMES.iter().find(|(ours, _)| *ours == provider);

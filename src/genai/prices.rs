@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::price_list::list_price;
 use crate::config::settings::Settings;
 
 #[derive(Clone, Serialize)]
@@ -31,6 +32,27 @@ impl Prices {
     /// Whether a call costs what its sender or the list says, with nothing to look up.
     pub fn are_the_defaults(&self) -> bool {
         self.models.is_empty() && self.currency == "USD"
+    }
+
+    /// What a call would have cost more without the cache, whose writes may cost extra. The tokens are
+    /// the whole input, and the cache's reads and writes within that. `None` if no price is known.
+    pub fn saved_by_cache(
+        &self,
+        (provider, model): (&str, &str),
+        [input, read, written]: [f64; 3],
+        at_nanos: u64,
+    ) -> Option<f64> {
+        let fits = |priced: &String| match priced.strip_suffix('*') {
+            Some(start) => model.starts_with(start),
+            None => priced == model,
+        };
+        if let Some(place) = self.models.iter().position(fits) {
+            let [usual, to_read, to_write, _] = self.rates[place];
+            return Some((read * (usual - to_read) + written * (usual - to_write)) / 1e6);
+        }
+        let listed = |tokens| list_price((provider, model), tokens, at_nanos);
+        let saved = listed([input, 0.0, 0.0, 0.0])? - listed([input, read, written, 0.0])?;
+        (self.currency == "USD").then_some(saved)
     }
 
     pub fn to_json(&self) -> String {

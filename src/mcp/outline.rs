@@ -47,7 +47,7 @@ fn label(span: &Span) -> String {
         label += &format!(" | {input} tokens in, {} out", span.gen_ai["outputTokens"]);
     }
     if span.failed() {
-        label += format!(" | ERROR {}", short(&span.status_message)).trim_end();
+        label += format!(" | ERROR {}", short(span.reason())).trim_end();
     }
     label
 }

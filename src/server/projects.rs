@@ -18,6 +18,7 @@ use crate::access::in_flight;
 use crate::api::problem::Problem;
 use crate::config::projects::{DEFAULT_PROJECT, project_dir};
 use crate::config::settings::Settings;
+use crate::ui;
 
 pub struct Projects {
     pub commons: Commons,
@@ -171,7 +172,12 @@ impl Projects {
         Router::new().fallback(async move |request| projects.answer(request, pick).await)
     }
 
-    async fn answer(self: Arc<Self>, request: Request, pick: fn(&Project) -> &Router) -> Response {
+    async fn answer(
+        self: Arc<Self>,
+        mut request: Request,
+        pick: fn(&Project) -> &Router,
+    ) -> Response {
+        ui::name_project(&mut request);
         // The default project has the open routes, and refuses a stranger in the shape of each route.
         let (name, token) = self.commons.gate.route(request.headers()).unzip();
         let place = self.place(name.as_deref().unwrap_or(DEFAULT_PROJECT));

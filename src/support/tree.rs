@@ -14,7 +14,8 @@ pub struct Node {
 }
 
 /// Every span once, below its parent. `links` has each span's id and its parent's. Spans whose
-/// parent is missing, or that are their own ancestors, start trees of their own.
+/// parent is missing, or that are their own ancestors, start trees of their own, after those of the
+/// spans that name no parent.
 pub fn order<Id: Hash + Eq>(links: &[(Id, Option<Id>)]) -> Vec<Node> {
     let places: HashMap<&Id, usize> = links.iter().map(|(id, _)| id).zip(0..).collect();
     let mut children = vec![Vec::new(); links.len()];
@@ -25,6 +26,7 @@ pub fn order<Id: Hash + Eq>(links: &[(Id, Option<Id>)]) -> Vec<Node> {
             None => roots.push(index),
         }
     }
+    roots.sort_by_key(|root| links[*root].1.is_some());
     let (mut nodes, mut placed) = (Vec::new(), vec![false; links.len()]);
     for root in roots.into_iter().chain(0..links.len()) {
         let mut stack = vec![Node {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::literal::quoted;
 use super::value::Type;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -185,7 +186,6 @@ impl fmt::Display for Field {
         if starts_well && key.chars().all(is_name_char) {
             return write!(out, "{prefix}.{key}");
         }
-        let escaped = key.replace('\\', r"\\").replace('"', "\\\"");
-        write!(out, "{prefix}.\"{escaped}\"")
+        write!(out, "{prefix}.{}", quoted(key))
     }
 }

@@ -69,3 +69,9 @@ pub fn in_metrics(value: &Value) -> Option<f64> {
         other => other.number(),
     }
 }
+
+/// The literal for a text.
+pub fn quoted(text: &str) -> String {
+    let escaped = text.replace('\\', r"\\").replace('"', "\\\"");
+    format!("\"{}\"", escaped.replace('\n', r"\n").replace('\r', r"\r"))
+}

@@ -14,6 +14,7 @@ mod value;
 pub use error::Error;
 pub use field::{Field, Intrinsic, Scope};
 pub use grammar::parse;
+pub use literal::quoted;
 pub use tree::{
     Aggregate, Body, Compare, Expr, Function, Keep, Kind, Metrics, Pipeline, Place, Query,
     Relation, Returns, Sets, Stage,

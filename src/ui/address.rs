@@ -6,8 +6,9 @@ use axum::http::Uri;
 use url::form_urlencoded;
 
 use crate::api::escape_segment;
+use crate::traceql;
 
-/// A parameter that is empty is absent.
+/// A parameter has no spaces at its ends, which come with pasted text, and one that is empty is absent.
 #[derive(Clone)]
 pub struct Address {
     path: String,
@@ -27,7 +28,8 @@ impl Address {
 
     pub fn of(uri: &Uri) -> Self {
         let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        let pairs = pairs.into_owned().filter(|(_, value)| !value.is_empty());
+        let pairs = pairs.map(|(name, value)| (name.into_owned(), value.trim().to_owned()));
+        let pairs = pairs.filter(|(_, value)| !value.is_empty());
         Self {
             path: uri.path().to_owned(),
             pairs: pairs.collect(),
@@ -40,6 +42,15 @@ impl Address {
 
     pub fn trace(id: &str) -> Self {
         Self::new(&["traces", id])
+    }
+
+    pub fn logs() -> Self {
+        Self::new(&["logs"])
+    }
+
+    /// Where a trace or one of its spans is scored, or added to a dataset.
+    pub fn review(trace_id: &str) -> Self {
+        Self::new(&["traces", trace_id, "review"])
     }
 
     pub fn conversation(id: &str) -> Self {
@@ -67,8 +78,23 @@ impl Address {
         !self.get(name).is_empty()
     }
 
+    pub fn given(&self, name: &str) -> Option<&str> {
+        Some(self.get(name)).filter(|value| !value.is_empty())
+    }
+
+    /// Ignores case.
+    pub fn is_one_of(&self, name: &str, choices: impl IntoIterator<Item: AsRef<str>>) -> bool {
+        let mut choices = choices.into_iter();
+        choices.any(|choice| choice.as_ref().eq_ignore_ascii_case(self.get(name)))
+    }
+
     pub fn with(&self, name: &str, value: impl ToString) -> Self {
-        let (mut changed, value) = (self.without(name), value.to_string());
+        self.without(name).plus(name, value)
+    }
+
+    /// Beside the values that the parameter has.
+    pub fn plus(&self, name: &str, value: impl ToString) -> Self {
+        let (mut changed, value) = (self.clone(), value.to_string());
         if !value.is_empty() {
             changed.pairs.push((name.to_owned(), value));
         }
@@ -76,9 +102,30 @@ impl Address {
     }
 
     pub fn without(&self, name: &str) -> Self {
+        self.retaining(|other, _| other != name)
+    }
+
+    pub fn only(&self, names: &[&str]) -> Self {
+        self.retaining(|name, _| names.contains(&name))
+    }
+
+    pub fn retaining(&self, stays: impl Fn(&str, &str) -> bool) -> Self {
         let mut changed = self.clone();
-        changed.pairs.retain(|(other, _)| other != name);
+        changed.pairs.retain(|(name, value)| stays(name, value));
         changed
+    }
+
+    pub fn first_page(&self) -> Self {
+        self.retaining(|name, _| !["page", "cursor", "back"].contains(&name))
+    }
+
+    /// A search for the spans of one name. An empty parameter would find all.
+    pub fn of_operation(&self, service: &str, name: &str) -> Self {
+        let search = self.with("service", service);
+        match name.is_empty() || name.trim() != name {
+            true => search.with("query", format!("{{ name = {} }}", traceql::quoted(name))),
+            false => search.with("name", name),
+        }
     }
 
     /// With the time range of `other`.
@@ -87,7 +134,7 @@ impl Address {
     }
 
     pub fn between(&self, from: &str, to: &str) -> Self {
-        self.without("cursor").with("from", from).with("to", to)
+        self.first_page().with("from", from).with("to", to)
     }
 
     /// The same parameters on another path.
@@ -111,32 +158,6 @@ impl fmt::Display for Address {
         match self.pairs.is_empty() {
             true => out.write_str(&self.path),
             false => write!(out, "{}?{}", self.path, self.query()),
-        }
-    }
-}
-
-/// Links to the pages of a list before and after this one.
-#[derive(askama::Template)]
-#[template(path = "pager.html")]
-pub struct Pager {
-    previous: Option<Address>,
-    next: Option<Address>,
-}
-
-impl askama::filters::HtmlSafe for Pager {}
-
-impl Pager {
-    pub fn new(address: &Address, page: u64, has_more: bool) -> Self {
-        Self {
-            previous: page.checked_sub(1).map(|page| address.with("page", page)),
-            next: has_more.then(|| address.with("page", page + 1)),
-        }
-    }
-
-    pub fn by_cursor(address: &Address, next: Option<impl ToString>) -> Self {
-        Self {
-            previous: None,
-            next: next.map(|cursor| address.with("cursor", cursor)),
         }
     }
 }

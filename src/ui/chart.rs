@@ -5,12 +5,9 @@ use std::fmt::Write;
 use askama::Template;
 
 use super::address::Address;
-use super::format::{self, Moment};
+use super::format::Moment;
 use super::period::Period;
-use crate::api::problem::Problem;
-use crate::signals::spans::SpanReader;
-use crate::signals::spans::query::{Accuracy, Filter, Measures, Paging, StatsKey};
-use crate::support::clock::{self, NANOS_PER_SECOND};
+use crate::support::clock::NANOS_PER_SECOND;
 
 const MAX_COLUMNS: u64 = 75;
 const DAY: u64 = 86_400;
@@ -27,9 +24,13 @@ pub struct Axis {
 
 impl Axis {
     pub fn new(period: Period) -> Self {
+        Self::with_least_step(period, 1)
+    }
+
+    pub fn with_least_step(period: Period, seconds: u64) -> Self {
         let from = period.from / NANOS_PER_SECOND;
         let to = period.to.div_ceil(NANOS_PER_SECOND).max(from + 1);
-        let least = (to - from).div_ceil(MAX_COLUMNS);
+        let least = (to - from).div_ceil(MAX_COLUMNS).max(seconds);
         let step = STEPS.into_iter().find(|step| *step >= least);
         let step = step.unwrap_or(least.next_multiple_of(DAY));
         let first = from - from % step;
@@ -46,7 +47,7 @@ impl Axis {
         (column < self.columns).then_some(column)
     }
 
-    fn start(&self, column: usize) -> Moment {
+    pub fn start(&self, column: usize) -> Moment {
         Moment::from_millis(1000 * (self.first + column as u64 * self.step) as i64)
     }
 }
@@ -57,6 +58,37 @@ pub struct Series {
     pub colour: String,
     /// One for each column.
     pub values: Vec<Option<f64>>,
+}
+
+impl Series {
+    /// Adds up the values, each with its time in Unix seconds, that fall in one column.
+    pub fn new(
+        name: &str,
+        colour: &str,
+        axis: &Axis,
+        points: impl Iterator<Item = (u64, f64)>,
+    ) -> Self {
+        let mut values = vec![None; axis.columns];
+        for (second, value) in points.filter(|(_, value)| value.is_finite()) {
+            if let Some(column) = axis.column(second) {
+                *values[column].get_or_insert(0.0) += value;
+            }
+        }
+        Self {
+            name: name.to_owned(),
+            colour: colour.to_owned(),
+            values,
+        }
+    }
+}
+
+/// A single measurement, which leads to its trace.
+pub struct Dot {
+    pub column: usize,
+    /// `None` where it is not on the chart's scale. It then lies on the axis.
+    pub value: Option<f64>,
+    pub label: String,
+    pub link: Address,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -79,8 +111,10 @@ pub struct Chart {
     plot: Plot,
     /// One for each series, in a box that is 100 high and as wide as there are columns.
     paths: Vec<String>,
-    /// The values at the top and half way up.
-    marks: [String; 2],
+    /// The values at the top, half way up and at the bottom.
+    marks: [String; 3],
+    /// Each with its path.
+    dots: Vec<(Dot, String)>,
     ends: [Moment; 2],
     step: String,
     columns: Vec<Column>,
@@ -96,6 +130,10 @@ struct Column {
 
 impl Plot {
     pub fn draw(self, axis: &Axis, address: &Address) -> Chart {
+        self.draw_with(Vec::new(), axis, address)
+    }
+
+    pub fn draw_with(self, dots: Vec<Dot>, axis: &Axis, address: &Address) -> Chart {
         let at = |column: usize| {
             let series = self.series.iter();
             series.filter_map(move |series| Some((&series.name, series.values[column]?)))
@@ -104,7 +142,19 @@ impl Plot {
             Shape::StackedBars => at(column).map(|(_, value)| value).sum(),
             Shape::Lines => at(column).map(|(_, value)| value).fold(0.0, f64::max),
         });
-        let top = round_up(heights.fold(0.0, f64::max));
+        let of_dots = || dots.iter().filter_map(|dot| dot.value);
+        let values = self
+            .series
+            .iter()
+            .flat_map(|it| it.values.iter().flatten().copied());
+        let least = values.chain(of_dots()).fold(0.0, f64::min);
+        let bottom = if least < 0.0 { -round_up(-least) } else { 0.0 };
+        let top = round_up(heights.chain(of_dots()).fold(0.0, f64::max));
+        let y = |value: f64| 100.0 * (top - value) / (top - bottom);
+        let dots = dots.into_iter().map(|dot| {
+            let path = format!("M{}.5 {:.1}h0", dot.column, dot.value.map_or(100.0, y));
+            (dot, path)
+        });
         let columns = (0..axis.columns).map(|column| {
             let [start, end] = [column, column + 1].map(|column| axis.start(column).rfc3339());
             let values = at(column).map(|(name, value)| format!("{name} {}", (self.label)(value)));
@@ -117,11 +167,15 @@ impl Plot {
         let mut floors = vec![0.0; axis.columns];
         let paths = self.series.iter().map(|series| match self.shape {
             Shape::StackedBars => bars(&series.values, top, &mut floors),
-            Shape::Lines => line(&series.values, top),
+            Shape::Lines => line(&series.values, y),
         });
         Chart {
             paths: paths.collect(),
-            marks: [top, top / 2.0].map(self.label),
+            marks: [top, top.midpoint(bottom), bottom].map(|mark| match mark {
+                0.0 => "0".to_owned(),
+                _ => (self.label)(mark),
+            }),
+            dots: dots.collect(),
             ends: [0, axis.columns].map(|column| axis.start(column)),
             step: humantime::format_duration(std::time::Duration::from_secs(axis.step)).to_string(),
             columns: columns.collect(),
@@ -158,81 +212,14 @@ fn bars(values: &[Option<f64>], top: f64, floors: &mut [f64]) -> String {
     path
 }
 
-fn line(values: &[Option<f64>], top: f64) -> String {
+fn line(values: &[Option<f64>], y: impl Fn(f64) -> f64) -> String {
     let (mut path, mut pen) = (String::new(), 'M');
     for (column, value) in values.iter().enumerate() {
         if let Some(value) = value {
             // The `h0` makes a dot of a point that has no neighbour.
-            write!(path, "{pen}{column}.5 {:.1}h0", 100.0 - 100.0 * value / top).ok();
+            write!(path, "{pen}{column}.5 {:.1}h0", y(*value)).ok();
         }
         pen = if value.is_some() { 'L' } else { 'M' };
     }
     path
-}
-
-/// The rate, the errors and the latency of the spans that meet `filter`.
-pub async fn health(
-    spans: &SpanReader,
-    filter: &Filter,
-    period: Period,
-    address: &Address,
-) -> Result<[Chart; 3], Problem> {
-    let axis = Axis::new(period);
-    let paging = Paging::first(axis.columns as u32);
-    let found = spans.statistics(
-        filter,
-        (&[StatsKey::Time], Some(axis.step)),
-        paging,
-        Accuracy::BySize,
-    );
-    let found = found.await?;
-    let series = |name: &str, colour: &str, value: &dyn Fn(&Measures) -> Option<f64>| {
-        let mut values = vec![None; axis.columns];
-        for group in &found.groups.items {
-            if let Some(column) = axis.column(group.time_seconds) {
-                values[column] = value(group);
-            }
-        }
-        Series {
-            name: name.to_owned(),
-            colour: colour.to_owned(),
-            values,
-        }
-    };
-    let total = &found.total;
-    let rate = format::compact(total.spans as f64 / period.seconds());
-    let spans = Plot {
-        title: "Spans",
-        headline: format!("{} · {rate}/s", format::count(total.spans)),
-        shape: Shape::StackedBars,
-        series: vec![series("spans", "calm", &|at| Some(at.spans as f64))],
-        label: format::compact,
-    };
-    let share = format::percent(total.errors, total.spans);
-    let errors = Plot {
-        title: "Errors",
-        headline: format!("{} · {share}", format::count(total.errors)),
-        shape: Shape::StackedBars,
-        series: vec![series("errors", "alarm", &|at| Some(at.errors as f64))],
-        label: format::compact,
-    };
-    let percentiles = ["p50", "p95", "p99"].into_iter().enumerate();
-    let percentiles = percentiles.map(|(place, name)| {
-        series(name, name, &|at| {
-            at.percentiles.get(place).copied().map(clock::millis)
-        })
-    });
-    let p95 = total.percentiles.get(1).map(|p95| format::duration(*p95));
-    let latency = Plot {
-        title: if found.is_approximate {
-            "Latency, within 2%"
-        } else {
-            "Latency"
-        },
-        headline: p95.map(|p95| format!("p95 {p95}")).unwrap_or_default(),
-        shape: Shape::Lines,
-        series: percentiles.collect(),
-        label: clock::duration,
-    };
-    Ok([spans, errors, latency].map(|plot| plot.draw(&axis, address)))
 }

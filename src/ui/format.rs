@@ -1,7 +1,7 @@
 //! Numbers, times and colours as the pages show them.
 
 use askama::Template;
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Datelike, SecondsFormat, Utc};
 use parking_lot::Mutex;
 
 use crate::signals::spans::query::TokenTotals;
@@ -11,7 +11,7 @@ use crate::support::money;
 /// The style sheet has the classes `hue0` and up.
 pub const HUES: usize = 12;
 /// Of one value. The API has the rest.
-const MAX_TEXT_BYTES: usize = 100_000;
+pub const MAX_TEXT_BYTES: usize = 100_000;
 /// Of a name in a row or a title.
 const MAX_NAME_BYTES: usize = 200;
 
@@ -42,7 +42,7 @@ pub fn counted(number: u64, noun: &str) -> String {
 
 /// To three digits, with k, M or G.
 pub fn compact(number: f64) -> String {
-    let (scaled, suffix) = match number {
+    let (scaled, suffix) = match number.abs() {
         ..1e3 => (number, ""),
         ..1e6 => (number / 1e3, "k"),
         ..1e9 => (number / 1e6, "M"),
@@ -104,9 +104,14 @@ pub fn name(text: &str) -> String {
     cut(text, MAX_NAME_BYTES)
 }
 
+/// A name that a heading or a link cannot do without.
+pub fn title(text: &str) -> String {
+    label(Some(text), "unnamed")
+}
+
 /// A record's name, or its id if it has none.
 pub fn label(text: Option<&str>, id: &str) -> String {
-    name(text.filter(|text| !text.is_empty()).unwrap_or(id))
+    name(text.filter(|text| !text.trim().is_empty()).unwrap_or(id))
 }
 
 pub fn cut(text: &str, bytes: usize) -> String {
@@ -152,17 +157,17 @@ impl askama::filters::HtmlSafe for Service {}
 impl Service {
     pub fn new(service: &str) -> Self {
         Self {
-            name: name(service),
+            name: title(service),
             hue: hue(service),
         }
     }
 }
 
 /// In UTC, until the script puts it in the reader's zone.
-#[derive(Template, Clone, Copy, Default, PartialEq, PartialOrd)]
+#[derive(Template, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[template(
     ext = "html",
-    source = r#"<time datetime="{{ self.rfc3339() }}">{{ self.0.format("%b %-d, %T UTC") }}</time>"#
+    source = r#"<time datetime="{{ self.rfc3339() }}">{{ self.in_utc() }}</time>"#
 )]
 pub struct Moment(DateTime<Utc>);
 
@@ -179,6 +184,19 @@ impl Moment {
 
     pub fn nanos(&self) -> u64 {
         (self.0.timestamp_millis().max(0) as u64).saturating_mul(1_000_000)
+    }
+
+    /// As a range may be typed, which is without the present year.
+    fn in_utc(&self) -> String {
+        let year = match self.0.year() == Utc::now().year() {
+            true => String::new(),
+            false => format!("{}, ", self.0.year()),
+        };
+        format!(
+            "{}, {year}{} UTC",
+            self.0.format("%b %-d"),
+            self.0.format("%T")
+        )
     }
 
     pub fn rfc3339(&self) -> String {

@@ -5,16 +5,21 @@ use std::fmt::Write;
 
 use askama::Template;
 use indexmap::IndexSet;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::address::Address;
 use super::format;
 use crate::signals::spans::query::{Dependency, Page, Paging};
 
 pub const CALLS: Paging = Paging::busiest(150);
-const MAX_LABEL_BYTES: usize = 16;
-/// The template draws a box of this size.
-const BOX: (usize, usize) = (132, 28);
-const PITCH: (usize, usize) = (190, 42);
+/// In the columns of a terminal, in which most letters of East Asia take two.
+const MAX_LABEL_WIDTH: usize = 48;
+/// The rest are in pixels. Few texts have wider letters on average.
+const LETTER_WIDTH: usize = 8;
+const BOX_MARGIN: usize = 32;
+const BOX_HEIGHT: usize = 28;
+const COLUMN_GAP: usize = 58;
+const ROW_PITCH: usize = 42;
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
@@ -31,9 +36,15 @@ pub struct Graph {
 
 impl askama::filters::HtmlSafe for Graph {}
 
-struct Node {
+#[derive(Clone, Copy)]
+struct Frame {
     x: usize,
     y: usize,
+    width: usize,
+}
+
+struct Node {
+    frame: Frame,
     name: String,
     label: String,
     hue: usize,
@@ -74,16 +85,26 @@ impl Graph {
         let (mut slots, routes) = lay_out(names.len(), &pairs);
         let heights = order_rows(&mut slots);
         let rows = heights.iter().copied().max()?;
-        let corner = |slot: usize| {
+        let labels = Vec::from_iter(names.iter().map(|name| label(name)));
+        let mut widths = vec![0; heights.len()];
+        for (slot, label) in slots.iter().zip(&labels) {
+            widths[slot.column] =
+                widths[slot.column].max(BOX_MARGIN + LETTER_WIDTH * label.width());
+        }
+        let left = |column: usize| 2 + widths[..column].iter().sum::<usize>() + column * COLUMN_GAP;
+        let frame = |slot: usize| {
             let Slot { column, row, .. } = slots[slot];
-            let y = (2 * row + rows - heights[column]) * PITCH.1 / 2;
-            (2 + column * PITCH.0, 2 + y)
+            Frame {
+                x: left(column),
+                y: 2 + (2 * row + rows - heights[column]) * ROW_PITCH / 2,
+                width: widths[column],
+            }
         };
 
         let chosen = address.get("service");
         let edges = calls.iter().zip(&pairs).zip(&routes);
         let edges = edges.map(|((call, (caller, _)), route)| Edge {
-            path: path(&Vec::from_iter(route.iter().copied().map(corner))),
+            path: path(&Vec::from_iter(route.iter().copied().map(frame))),
             width: format!("{:.1}", 1.0 + 2.0 * (call.calls as f64 / busiest).sqrt()),
             title: format!(
                 "{} → {}: {}, {}",
@@ -103,23 +124,38 @@ impl Graph {
             inferred.extend(call.child_is_inferred.then_some(&call.child));
         }
         let nodes = names.iter().enumerate().map(|(slot, name)| Node {
-            x: corner(slot).0,
-            y: corner(slot).1,
+            frame: frame(slot),
             name: format::name(name),
-            label: format::cut(name, MAX_LABEL_BYTES),
+            label: labels[slot].clone(),
             hue: format::hue(name),
             link: (!inferred.contains(name)).then(|| address.with("service", name)),
             is_chosen: *name == chosen,
         });
         Some(Self {
-            width: (heights.len() - 1) * PITCH.0 + BOX.0 + 4,
-            height: (rows - 1) * PITCH.1 + BOX.1 + 4,
+            width: left(widths.len()) - COLUMN_GAP + 2,
+            height: (rows - 1) * ROW_PITCH + BOX_HEIGHT + 4,
             nodes: nodes.collect(),
             edges: edges.collect(),
             is_cut,
             has_inferred: !inferred.is_empty(),
         })
     }
+}
+
+/// A name that is too long loses its middle, since hosts and queues tend to differ at either end.
+fn label(name: &str) -> String {
+    if name.width() <= MAX_LABEL_WIDTH {
+        return format::title(name);
+    }
+    let half = |letters: &mut dyn Iterator<Item = char>| {
+        let mut width = 0;
+        Vec::from_iter(letters.take_while(|letter| {
+            width += letter.width().unwrap_or(0).max(1);
+            width < MAX_LABEL_WIDTH / 2
+        }))
+    };
+    let (start, end) = (half(&mut name.chars()), half(&mut name.chars().rev()));
+    String::from_iter(start.into_iter().chain(['…']).chain(end.into_iter().rev()))
 }
 
 /// The slots, of which the first are the services, and each call's slots from left to right.
@@ -189,11 +225,11 @@ fn order_rows(slots: &mut [Slot]) -> Vec<usize> {
 }
 
 /// From the right side of the first box, through the others, to the left side of the last.
-fn path(corners: &[(usize, usize)]) -> String {
+fn path(frames: &[Frame]) -> String {
     let mut path = String::new();
-    for hop in corners.windows(2) {
-        let (x1, y1) = (hop[0].0 + BOX.0, hop[0].1 + BOX.1 / 2);
-        let (x2, y2) = (hop[1].0, hop[1].1 + BOX.1 / 2);
+    for hop in frames.windows(2) {
+        let (x1, y1) = (hop[0].x + hop[0].width, hop[0].y + BOX_HEIGHT / 2);
+        let (x2, y2) = (hop[1].x, hop[1].y + BOX_HEIGHT / 2);
         let (pen, bend) = (if path.is_empty() { 'M' } else { 'L' }, x1.midpoint(x2));
         write!(
             path,

@@ -2,16 +2,25 @@
 
 mod address;
 mod assets;
+mod attributes;
 mod chart;
 mod conversations;
 mod exchange;
 mod experiments;
 mod format;
+mod frame;
 mod graph;
+mod health;
+mod logs;
+mod metrics;
 mod models;
 mod page;
+mod pager;
+mod pasted;
 mod payload;
 mod period;
+mod project;
+mod route;
 mod scores;
 mod search;
 mod services;
@@ -19,7 +28,8 @@ mod session;
 mod site;
 mod status;
 mod trace;
-mod turns;
+mod trace_row;
+mod visit;
 mod workflows;
 
 use std::sync::Arc;
@@ -31,12 +41,15 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Redirect, Response};
 use axum::routing::get;
 
+use crate::access::Right;
 use crate::api::App;
 use crate::api::problem::Problem;
 use crate::config::routing::OBSERVABILITY;
 use crate::config::settings::Settings;
 use address::Address;
-use page::{part, whole};
+use frame::Viewer;
+pub use project::name_project;
+use route::{form, part, whole};
 use site::Site;
 
 /// Adds the pages to the API's routes.
@@ -52,9 +65,20 @@ pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -
         .route("/", whole(search::show))
         .route("/traces", whole(trace::jump))
         .route("/traces/{traceId}", whole(trace::show))
+        .route("/traces/{traceId}/review", whole(trace::review::show))
+        .route("/traces/{traceId}/scores", form(trace::review::score))
+        .route(
+            "/traces/{traceId}/dataset-items",
+            form(trace::review::add_item),
+        )
+        .route("/diff", whole(trace::diff::show))
         // Where Langfuse's SDKs say that a trace is.
         .route("/project/default/traces/{traceId}", get(from_langfuse))
         .route("/services", whole(services::show))
+        .route("/logs", whole(logs::show))
+        // Prometheus scrapes `/metrics`.
+        .route("/charts", whole(metrics::list))
+        .route("/charts/{name}", whole(metrics::show))
         .route("/models", whole(models::show))
         .route("/conversations", whole(conversations::list))
         .route("/conversations/{id}", whole(conversations::show))
@@ -63,9 +87,16 @@ pub fn add_pages(api: Router, app: App, settings: &Settings, otlp_url: String) -
         .route("/experiments", whole(experiments::list))
         .route("/experiments/{id}", whole(experiments::show))
         .route("/parts/overview", part(search::overview))
+        .route("/parts/facets", part(search::facets::of_operations))
+        .route("/parts/facets/keys", part(search::facets::keys))
+        .route("/parts/facets/values", part(search::facets::values))
+        .route("/parts/completions", part(search::complete))
+        .route("/parts/live", part(search::live))
+        .route("/parts/log-counts", part(logs::histogram))
         .route("/parts/traces/{traceId}", part(trace::panel))
+        .route("/parts/traces/{traceId}/turn", part(trace::turn))
         .merge(session::routes())
-        .route("/assets/{name}", get(assets::serve))
+        .route("/assets/{*path}", get(assets::serve))
         .with_state(site.clone());
     api.layer(from_fn_with_state(site, unknown_page))
         .merge(pages)
@@ -88,6 +119,11 @@ async fn unknown_page(State(site): State<Arc<Site>>, request: Request, next: Nex
         return next.run(request).await;
     }
     let problem = Problem::not_found("there is no page at this address");
-    let signed_in = site.app.access.gate.needs_token() && site.may_read(request.headers());
-    page::framed(&Address::of(request.uri()), signed_in, Err(problem))
+    let caller = site.app.access.check(request.headers(), Right::Read);
+    let viewer = caller.map(|caller| Viewer::new(&site, &caller));
+    frame::framed(
+        &Address::of(request.uri()),
+        &viewer.unwrap_or_default(),
+        Err(problem),
+    )
 }

@@ -3,17 +3,20 @@
 use askama::Template;
 
 use super::format;
-use super::page::{Notice, Visit};
+use super::page::Notice;
+use super::visit::Visit;
 use crate::domains::scores::{Score as StoredScore, ScoreFilter, Scores};
 use crate::state::{Equals, Field, Id, Paging};
 
 const MAX_SCORES: u64 = 1000;
-const MAX_REASON_BYTES: usize = 2000;
+pub const MAX_REASON_BYTES: usize = 2000;
 
 #[derive(Template)]
 #[template(path = "score.html")]
 pub struct Score {
     pub trace_id: String,
+    /// Empty for a score of the whole trace.
+    pub span_id: String,
     scorer: String,
     value: String,
     reason: String,
@@ -46,6 +49,7 @@ async fn find(
     let found = found.map_err(|why| Notice::new("No scores", why))?;
     let mut scores = Vec::from_iter(found.items.iter().map(|score| Score {
         trace_id: score.trace_id.as_deref().unwrap_or_default().to_owned(),
+        span_id: score.span_id.as_deref().unwrap_or_default().to_owned(),
         scorer: format::name(&score.scorer_id),
         value: format::digits(score.score),
         reason: format::cut(

@@ -4,22 +4,39 @@
 use askama::Template;
 
 use super::address::Address;
-use super::chart::{self, Chart};
+use super::chart::Chart;
 use super::format::{self, Service};
 use super::graph::{self, Graph};
-use super::page::{Notice, Page, Visit};
+use super::health;
+use super::page::{Notice, Page};
 use super::period::{Period, Picker};
+use super::visit::Visit;
 use crate::api::problem::Problem;
-use crate::signals::spans::query::{self, Accuracy, Column, Filter, Measures, Paging, StatsKey};
+use crate::signals::spans::query::{
+    self, Accuracy, Column, Filter, Measurable, Measures, StatsKey, StatsRank,
+};
 
-const ROWS: Paging = Paging::busiest(200);
+const ROWS: u32 = 200;
+const ORDERS: [(&str, StatsRank); 5] = [
+    ("spans", StatsRank::Spans),
+    ("errors", StatsRank::ErrorShare),
+    ("p50", StatsRank::Percentile(0)),
+    ("p95", StatsRank::Percentile(1)),
+    ("p99", StatsRank::Percentile(2)),
+];
 
 #[derive(Template)]
 #[template(path = "services.html")]
 struct Services<'a> {
     address: &'a Address,
     picker: Picker,
-    search: Address,
+    outcome: Result<Figures, Problem>,
+}
+
+struct Figures {
+    /// This page, with the range that it shows.
+    pinned: Address,
+    order: &'static str,
     charts: [Chart; 3],
     graph: Result<Option<Graph>, Notice>,
     is_approximate: bool,
@@ -47,8 +64,20 @@ struct Line {
 }
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
-    let (spans, address) = (visit.spans()?, &visit.address);
-    let period = Period::of(&visit).await?;
+    visit.spans()?;
+    let page = Services {
+        address: &visit.address,
+        picker: Picker::new(&visit.address, "Latest hour"),
+        outcome: figures(&visit).await,
+    };
+    let pinned = page.outcome.as_ref().ok().map(|figures| &figures.pinned);
+    Ok(Page::telling(page.outcome.as_ref().err(), "Services", &page)?.during(pinned))
+}
+
+async fn figures(visit: &Visit) -> Result<Figures, Problem> {
+    let (spans, (order, rank)) = (visit.spans()?, visit.choice("orderBy", &ORDERS)?);
+    let period = Period::of(visit).await?;
+    let address = &period.pin(&visit.address);
     let all = Filter::during(period.range());
     let chosen = match address.get("service") {
         "" => all.clone(),
@@ -56,21 +85,19 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     };
     let table = async |filter, keys: &[StatsKey]| {
         let spans = spans.measurable(filter, keys, Accuracy::BySize).await?;
-        Ok::<_, Problem>((spans.measures(keys, 1, ROWS).await?, spans.is_approximate()))
+        Ok::<_, Problem>((rows(&spans, keys, rank).await?, spans.is_approximate()))
     };
     let (charts, services, operations, calls) = tokio::join!(
-        chart::health(spans, &chosen, period, address),
+        health::charts(spans, &chosen, period, address),
         table(&all, &[StatsKey::Service]),
         table(&chosen, &[StatsKey::Service, StatsKey::Name]),
         spans.dependencies(all.range, graph::CALLS, Accuracy::BySize),
     );
     let ((services, is_approximate), (operations, _)) = (services?, operations?);
     let graph = calls.map(|calls| Graph::new(calls.page, address));
-    let search = Address::search().during(address);
-    let page = Services {
-        address,
-        picker: Picker::new(address, "Latest hour"),
-        search: search.with("service", address.get("service")),
+    Ok(Figures {
+        pinned: address.clone(),
+        order,
         charts: charts?,
         graph: graph.map_err(|why| Notice::new("No graph", why)),
         is_approximate,
@@ -78,27 +105,48 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
             Table::new(services, false, period, address),
             Table::new(operations, true, period, address),
         ],
-    };
-    Page::new("Services", &page)
+    })
+}
+
+/// The top of the list, and below it those that were cut off although they have errors.
+async fn rows(
+    spans: &Measurable<'_>,
+    keys: &[StatsKey],
+    rank: StatsRank,
+) -> Result<query::Page<Measures>, Problem> {
+    let mut top = spans.top(keys, rank, ROWS).await?;
+    if top.has_more {
+        let mut failing = spans.top(keys, StatsRank::Errors, ROWS).await?.items;
+        let is_listed = |group: &Measures| {
+            top.items
+                .iter()
+                .any(|it| (&it.service, &it.name) == (&group.service, &group.name))
+        };
+        failing.retain(|group| group.errors > 0 && !is_listed(group));
+        top.items.extend(failing);
+    }
+    Ok(top)
 }
 
 impl Table {
     fn new(
-        busiest: query::Page<Measures>,
+        top: query::Page<Measures>,
         of_operations: bool,
         period: Period,
         address: &Address,
     ) -> Self {
-        let (groups, is_cut) = (busiest.items, busiest.has_more);
+        let (groups, is_cut) = (top.items, top.has_more);
         let p95 = |group: &Measures| group.percentiles.get(1).copied().unwrap_or(0);
         let slowest = groups.iter().map(p95).max().unwrap_or(0);
         let rows = groups.iter().map(|group| {
             let search = Address::search().during(address);
-            let search = search.with("service", &group.service);
-            let search = search.with("name", &group.name);
+            let search = match of_operations {
+                true => search.of_operation(&group.service, &group.name),
+                false => search.with("service", &group.service),
+            };
             Line {
                 service: Service::new(&group.service),
-                name: format::name(&group.name),
+                name: format::title(&group.name),
                 failures: search.with("status", "error"),
                 link: match of_operations {
                     true => search,

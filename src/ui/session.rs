@@ -10,9 +10,8 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use serde::Deserialize;
 
-use super::page;
+use super::frame;
 use super::site::Site;
-use crate::access::in_flight::{self, BodyLimits};
 use crate::access::{COOKIE, Denied, SIGN_IN_LIFETIME};
 use crate::api::problem::Problem;
 
@@ -33,15 +32,10 @@ struct Form {
 }
 
 async fn sign_in(State(site): State<Arc<Site>>, body: Body) -> Response {
-    let limits = BodyLimits {
-        bytes: MAX_FORM_BYTES,
-        patience: site.client_timeout,
+    let form: Form = match site.read_form(body, MAX_FORM_BYTES).await {
+        Ok(form) => form,
+        Err(problem) => return problem.into_response(),
     };
-    let body = match limits.read(body, in_flight::reserve, |_| None).await {
-        Ok(body) => body,
-        Err(error) => return Problem::of_body(error, limits).into_response(),
-    };
-    let form: Form = serde_html_form::from_bytes(&body).unwrap_or_default();
     let (token, next) = (form.token.trim(), local(&form.next));
     let gate = &site.app.access.gate;
     if !gate.needs_token() {
@@ -51,7 +45,7 @@ async fn sign_in(State(site): State<Arc<Site>>, body: Body) -> Response {
         Ok(Some(cookie)) => with_cookie(&site, &cookie, SIGN_IN_LIFETIME.as_secs(), next),
         Ok(None) => {
             Denied::UnknownToken.count();
-            page::ask_to_sign_in(next, true)
+            frame::ask_to_sign_in(next, true)
         }
         Err(error) => unsaved(&error),
     }

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use axum::http::HeaderMap;
+use axum::body::Body;
+use serde::de::DeserializeOwned;
 
-use crate::access::Right;
+use crate::access::in_flight::{self, BodyLimits};
 use crate::api::App;
+use crate::api::problem::Problem;
 
 /// The shared state of the pages' handlers.
 pub struct Site {
@@ -18,7 +20,17 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn may_read(&self, headers: &HeaderMap) -> bool {
-        self.app.access.check(headers, Right::Read).is_ok()
+    pub async fn read_form<Fields: DeserializeOwned>(
+        &self,
+        body: Body,
+        max_bytes: usize,
+    ) -> Result<Fields, Problem> {
+        let limits = BodyLimits {
+            bytes: max_bytes,
+            patience: self.client_timeout,
+        };
+        let body = limits.read(body, in_flight::reserve, |_| None).await;
+        let body = body.map_err(|error| Problem::of_body(error, limits))?;
+        serde_html_form::from_bytes(&body).map_err(|why| Problem::invalid("body", why))
     }
 }

@@ -22,11 +22,17 @@ impl Status {
         }))
     }
 
+    /// It waits, runs or has stopped.
+    pub fn needs_a_look(&self) -> bool {
+        !["good", "idle"].contains(&self.tone())
+    }
+
     /// The class that colours it.
     pub fn tone(&self) -> &'static str {
         match self.0.as_str() {
             "success" | "completed" => "good",
-            "failed" | "tripwire" => "bad",
+            "failed" => "bad",
+            "tripwire" => "tripped",
             "suspended" | "waiting" | "paused" => "held",
             "running" => "busy",
             _ => "idle",

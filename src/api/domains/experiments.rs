@@ -72,12 +72,15 @@ impl Members for Pruned {
     }
 }
 
+fn score(pair: &ScorePair, change: Option<f64>) -> serde_json::Value {
+    let [a, b] = pair.scores;
+    json!({"scorerId": pair.scorer_id, "a": a, "b": b, "change": change})
+}
+
 fn scores(pairs: &[ScorePair]) -> Bytes {
-    let pairs = pairs.iter().map(|pair| {
-        let [a, b] = pair.scores;
-        json!({"scorerId": pair.scorer_id, "a": a, "b": b, "change": pair.change()})
-    });
-    to_json(Vec::from_iter(pairs))
+    to_json(Vec::from_iter(
+        pairs.iter().map(|it| score(it, it.change())),
+    ))
 }
 
 fn item(item: &ItemComparison) -> Bytes {
@@ -98,10 +101,12 @@ impl Members for Comparison {
     const NAMES: &[&str] = &["a", "b", "averages", "items", "pagination"];
 
     fn values(&self) -> Vec<Bytes> {
+        let averages = self.averages.iter();
+        let averages = averages.map(|it| score(&it.own, it.shared.change()));
         vec![
             self.experiments[0].body(),
             self.experiments[1].body(),
-            scores(&self.averages),
+            to_json(Vec::from_iter(averages)),
             json::array(self.items.items.iter().map(item)),
             position(&self.items.position).to_json(),
         ]

@@ -4,11 +4,14 @@
 //! which those messages lack.
 
 mod ask;
+mod field_values;
 mod metrics;
 mod search;
 mod tags;
 mod trace;
 mod values;
+
+pub use field_values::field_values;
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};

@@ -6,16 +6,17 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use indexmap::IndexSet;
 use serde::Deserialize;
-use serde_json::{Value as JsonValue, json};
+use serde_json::json;
 use utoipa::IntoParams;
 
 use super::ask::Ask;
-use super::values::{SHORT_NAMES, text_of};
+use super::field_values::field_values;
+use super::values::SHORT_NAMES;
 use crate::api::problem::{Path, Problem, Query};
 use crate::api::routing::{Route, get};
 use crate::api::{App, params};
-use crate::signals::spans::query::{AttributeScope, Completion, Filter, Paging, ValueCount};
-use crate::traceql::{self, Body, Field, Intrinsic, Pipeline, Scope, Stage, Value};
+use crate::signals::spans::query::{AttributeScope, Completion, Filter, Paging};
+use crate::traceql::Intrinsic;
 
 const DEFAULT_LIMIT: u32 = 1000;
 const MAX_LIMIT: u32 = 10_000;
@@ -140,68 +141,13 @@ async fn scoped_names(
     Ok(Json(json!({"scopes": Vec::from_iter(scopes)})).into_response())
 }
 
-fn parse_field(text: &str) -> Option<Field> {
-    let query = traceql::parse(&format!("{{}} | select({text})")).ok()?;
-    let Body::Spans(Pipeline(stages)) = query.body else {
-        return None;
-    };
-    match &stages[..] {
-        [_, Stage::Select(fields)] if fields.len() == 1 => fields[0].field().cloned(),
-        _ => None,
-    }
-}
-
-/// Each value's type and text, the most frequent first.
 async fn values_of(
     app: &App,
     tag: String,
     ask: &Ask,
     asked: &TagParams,
 ) -> Result<Vec<(&'static str, String)>, Problem> {
-    let filter = filter(app, ask).await?;
-    let field = parse_field(&tag).unwrap_or(Field::Attribute(Scope::Any, tag));
-    let Field::Attribute(scope, key) = field else {
-        let found = app
-            .reader
-            .intrinsic_values(&filter, &field, asked.limit())
-            .await?;
-        let typed = |value: &Value| match value {
-            Value::Status(_) | Value::Kind(_) => ("keyword", text_of(value)),
-            _ => ("string", text_of(value)),
-        };
-        return Ok(found.iter().map(typed).collect());
-    };
-    let wanted = asked.completion(match scope {
-        Scope::Any => vec![AttributeScope::Span, AttributeScope::Resource],
-        Scope::Span => vec![AttributeScope::Span],
-        Scope::Resource => vec![AttributeScope::Resource],
-        Scope::Event => vec![AttributeScope::Event],
-        Scope::Link => vec![AttributeScope::Link],
-        Scope::Instrumentation => vec![AttributeScope::Instrumentation],
-    });
-    let found = app.reader.attribute_values(&filter, &key, &wanted).await?;
-    let distinct = IndexSet::<_>::from_iter(found.items.into_iter().flat_map(literals));
-    Ok(distinct.into_iter().take(asked.limit() as usize).collect())
-}
-
-/// What a query can compare the attribute with: the value, or an array's elements.
-fn literals(found: ValueCount) -> Vec<(&'static str, String)> {
-    let element = |element: JsonValue| match element {
-        JsonValue::String(text) => Some(("string", text)),
-        JsonValue::Bool(flag) => Some(("bool", flag.to_string())),
-        JsonValue::Number(number) if number.is_f64() => Some(("float", number.to_string())),
-        JsonValue::Number(number) => Some(("int", number.to_string())),
-        _ => None,
-    };
-    match found.type_name() {
-        "array" => {
-            let elements: Vec<JsonValue> = serde_json::from_str(&found.text).unwrap_or_default();
-            elements.into_iter().filter_map(element).collect()
-        }
-        "map" | "null" => Vec::new(),
-        "bytes" => vec![("string", found.text)],
-        name => vec![(name, found.text)],
-    }
+    field_values(app, &filter(app, ask).await?, tag, "", asked.limit()).await
 }
 
 async fn values(

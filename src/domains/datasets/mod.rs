@@ -7,7 +7,7 @@ mod purge;
 mod reads;
 mod records;
 
-pub use domain::{Datasets, Scope};
+pub use domain::{DatasetQuery, Datasets, Scope};
 pub use import::DatasetImport;
 pub use purge::PurgeProgress;
 pub use records::{Dataset, Item, Version};

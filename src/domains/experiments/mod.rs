@@ -8,7 +8,7 @@ mod prune;
 mod records;
 mod results;
 
-pub use compare::{Comparison, ItemComparison, ScorePair};
+pub use compare::{Average, Comparison, ItemComparison, ItemOrder, ScorePair};
 pub use domain::Experiments;
 pub use import::ExperimentImport;
 pub use prune::Pruned;

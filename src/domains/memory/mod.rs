@@ -11,13 +11,14 @@ mod messages;
 mod observational;
 mod records;
 mod retention;
+mod search;
 mod tail;
 mod threads;
 
 pub use copy::{CopiedMessages, ThreadCopied, ThreadCopy};
 pub use domain::Memory;
 pub use fences::Applied;
-pub use history_query::HistoryQuery;
+pub use history_query::{HistoryQuery, Window};
 pub use observational::GenerationUpdate;
 pub use records::{Generation, Message, Resource, Role, Thread};
-pub use threads::{Merge, ThreadQuery};
+pub use threads::Merge;

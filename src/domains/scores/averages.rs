@@ -7,6 +7,7 @@ use crate::clickhouse::{Sql, sql};
 use crate::state::{Choice, Error, Result, Select, Time, choice, params};
 
 const MAX_POINTS: usize = 10_000;
+const ITEM: &str = "coalesce(dataset_item_id, entity_id, '')";
 
 choice! {
     pub enum Interval { Minute = "minute", Hour = "hour", Day = "day", Week = "week", Month = "month" }
@@ -79,13 +80,34 @@ impl Scores {
     /// `entityId`.
     pub async fn latest_by_item(&self, run_id: &str) -> Result<Vec<ItemScore>> {
         let columns = sql!(
-            "coalesce(dataset_item_id, entity_id, '') AS item, scorer_id,
-             argMax(score, (created_at, row_sequence)) AS latest"
+            "{item} AS item, scorer_id, argMax(score, (created_at, row_sequence)) AS latest",
+            item = Sql::trusted(ITEM),
         );
         let (select, rest) = (
             Select::by(Score::RUN_ID, run_id),
             sql!("GROUP BY item, scorer_id"),
         );
         self.store.aggregate(&select, columns, rest).await
+    }
+
+    /// The starts of the reasons for those scores, each after its item and its scorer.
+    pub async fn reasons_by_item(
+        &self,
+        run_id: &str,
+        items: &[&str],
+        most_chars: usize,
+    ) -> Result<Vec<(String, String, String)>> {
+        let item = Sql::trusted(ITEM);
+        let columns = sql!(
+            "{item} AS item, scorer_id,
+             argMax(leftUTF8(ifNull(reason, ''), {most_chars}), (created_at, row_sequence))",
+            item,
+            most_chars,
+        );
+        let select =
+            Select::by(Score::RUN_ID, run_id).filter(sql!("has({items}, {item})", items, item));
+        self.store
+            .aggregate(&select, columns, sql!("GROUP BY item, scorer_id"))
+            .await
     }
 }

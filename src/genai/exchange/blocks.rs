@@ -35,6 +35,8 @@ const ARGUMENTS: &[&str] = &[
     "code",
 ];
 const OWN_RESULTS: &[&str] = &["result", "output", "results", "outputs"];
+const OWN_ERRORS: &[&str] = &["errorText", "error"];
+const FAILED_STATES: &[&str] = &["output-error", "error"];
 #[rustfmt::skip]
 const RESULTS: &[&str] = &[
     "response", "result", "output", "content", "server_tool_call_response", "error", "errorText",
@@ -182,8 +184,17 @@ fn call(json: &mut Budget, word: &str, mut block: Members, depth: usize) -> Vec<
     let streamed = take_if(&mut block, "partial_json", |it| !is_blank(it));
     let arguments = streamed.or_else(|| take(&mut block, ARGUMENTS));
     let arguments = json.decode(arguments.unwrap_or_default());
-    let outcome = take(&mut block, OWN_RESULTS).map(|value| {
+    let has_failed = |state: &Value| FAILED_STATES.iter().any(|word| state == word);
+    let mut is_failure = take_if(&mut block, "state", has_failed).is_some();
+    is_failure |= take_if(&mut block, "isError", |it| it == true).is_some();
+    let mut errors = OWN_ERRORS.iter();
+    let error =
+        errors.find_map(|name| take_if(&mut block, name, |it| !is_blank(it) && it != false));
+    is_failure |= error.is_some();
+    let outcome = error.or_else(|| take(&mut block, OWN_RESULTS));
+    let outcome = outcome.or(is_failure.then_some(Value::Null)).map(|value| {
         let (failed, parts) = returned(json, value, depth);
+        let failed = failed || is_failure;
         Part::Result {
             id: id.clone(),
             name: name.clone(),

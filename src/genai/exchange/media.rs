@@ -1,9 +1,10 @@
-//! Images, files and the like, which are named and not shown.
+//! Images, files and the like, which are named. Only a picture that came as bytes is kept.
 
 use serde_json::Value;
 
 use super::members::{Members, discard, rest, take_if, take_text, unwrap};
 use super::message::Part;
+use super::picture::Picture;
 
 /// Shorter text may be a word.
 const MIN_BASE64_BYTES: usize = 16;
@@ -61,21 +62,29 @@ pub fn read(kind: &'static str, mut members: Members) -> Vec<Part> {
         .unwrap_or(kind);
     discard(&mut members, "modality", &[kind]);
     let is_opaque = |value: &Value| value.as_str().is_some_and(|it| is_url(it) || is_base64(it));
+    let mut sources = Vec::new();
     for name in BYTES {
-        let bytes = take_if(&mut members, name, is_opaque);
-        about.extend(
-            bytes
-                .as_ref()
-                .and_then(Value::as_str)
-                .map(|text| match is_url(text) {
-                    true => place(text),
-                    false => size(text),
-                }),
-        );
+        if let Some(Value::String(text)) = take_if(&mut members, name, is_opaque) {
+            about.push(if is_url(&text) {
+                place(&text)
+            } else {
+                size(&text)
+            });
+            sources.push(text);
+        }
     }
-    about.push(place(&take_text(&mut members, PLACES)));
+    let url = take_text(&mut members, PLACES);
+    about.push(place(&url));
+    let picture = sources
+        .iter()
+        .chain([&url])
+        .find_map(|it| Picture::read(it));
     about.retain(|fact| !fact.is_empty());
-    let mut parts = vec![Part::Media { kind, about }];
+    let mut parts = vec![Part::Media {
+        kind,
+        about,
+        picture,
+    }];
     parts.extend(rest(members));
     parts
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::picture::Picture;
 use crate::genai::MAX_NAME_BYTES;
 
 #[derive(Debug, PartialEq)]
@@ -50,6 +51,7 @@ pub enum Part {
     Media {
         kind: &'static str,
         about: Vec<String>,
+        picture: Option<Picture>,
     },
     /// A block of a type that we do not know.
     Unknown {

@@ -11,6 +11,7 @@ mod kinds;
 mod media;
 mod members;
 mod message;
+mod picture;
 mod reader;
 mod record;
 mod shapes;
@@ -18,5 +19,6 @@ mod slots;
 mod tagged;
 
 pub use message::{Message, Part, Role};
+pub use picture::Picture;
 pub use reader::of_contents;
 pub use record::{Event, Record};

@@ -40,6 +40,14 @@ pub struct LogPage {
     pub next: Option<LogKey>,
 }
 
+/// The records of one step of time and one severity.
+#[derive(Row, Deserialize)]
+pub struct LogCount {
+    pub time_seconds: u64,
+    pub severity: u8,
+    pub records: u64,
+}
+
 /// Every answer includes the writes that were acknowledged before the question.
 #[derive(Clone)]
 pub struct LogReader {
@@ -107,6 +115,61 @@ impl LogReader {
             next: rows.last().filter(|_| has_more).map(LogRow::key),
             logs: blocking(|| stored::into_logs(rows)).await?,
         })
+    }
+
+    /// Up to `limit` records that are no older than `from`, the nearest to it, and newest first.
+    pub async fn since(
+        &self,
+        filter: &LogFilter,
+        limit: usize,
+        from: LogKey,
+    ) -> Result<Vec<StoredLog>, Error> {
+        let mut logs = self
+            .select(sql!(
+                "{matching} AND time >= {time} AND NOT ({older})
+             ORDER BY toStartOfSecond(time), time, request_hash, place
+             LIMIT 1 BY time, request_hash, place LIMIT {limit}",
+                matching = self.matching(filter).await?,
+                time = timestamp(from.time),
+                older = older_than(from),
+                limit,
+            ))
+            .await?;
+        logs.reverse();
+        Ok(logs)
+    }
+
+    /// The times of the first and the last record that match, in Unix nanoseconds.
+    pub async fn extent(&self, filter: &LogFilter) -> Result<Option<(u64, u64)>, Error> {
+        let sql = sql!(
+            "SELECT toUInt64(toUnixTimestamp64Nano(min(time))), toUInt64(toUnixTimestamp64Nano(max(time)))
+             FROM log_rows WHERE {matching} HAVING count() > 0",
+            matching = self.matching(filter).await?,
+        );
+        let query = self.clickhouse.select(sql);
+        Ok(self.clickhouse.fetch(query).await?.pop())
+    }
+
+    /// The caller chooses a step that leaves the range few of them.
+    pub async fn count(
+        &self,
+        filter: &LogFilter,
+        step_seconds: u64,
+    ) -> Result<Vec<LogCount>, Error> {
+        let sql = sql!(
+            "SELECT toUInt64(intDiv(toUInt32(toDateTime(time)), {step_seconds}) * {step_seconds}) AS time_seconds,
+                severity, count() AS records
+             FROM log_rows FINAL WHERE {matching} GROUP BY time_seconds, severity
+             SETTINGS do_not_merge_across_partitions_select_final = 0",
+            step_seconds,
+            matching = self.matching(filter).await?,
+        );
+        Ok(self.clickhouse.fetch(self.clickhouse.select(sql)).await?)
+    }
+
+    async fn matching(&self, filter: &LogFilter) -> Result<Sql, Error> {
+        let visible = self.visible(filter.trace_id).await?.unwrap_or(sql!("0"));
+        Ok(Sql::all(filter.conditions().into_iter().chain([visible])))
     }
 
     /// The records that `clauses` pick. Those follow `WHERE`, and should hold [`Self::visible`].

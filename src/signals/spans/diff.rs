@@ -69,9 +69,7 @@ struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     fn new(spans: &'a [StoredSpan]) -> Self {
-        let links = spans.iter();
-        let links = links.map(|it| (&it.span.span_id, Some(&it.span.parent_span_id)));
-        let nodes = tree::order(&Vec::from_iter(links));
+        let nodes = tree::order(&Vec::from_iter(spans.iter().map(StoredSpan::link)));
         let (mut roots, mut children) = (Vec::new(), vec![Vec::new(); spans.len()]);
         for node in &nodes {
             match node.parent {

@@ -39,6 +39,12 @@ impl StoredSpan {
         }
     }
 
+    /// Its id, and its parent's unless it is a root.
+    pub fn link(&self) -> (&[u8], Option<&[u8]>) {
+        let parent = Some(&*self.span.parent_span_id).filter(|id| !id.is_empty());
+        (&self.span.span_id, parent)
+    }
+
     /// Where its exchange is read from.
     pub fn record(&self) -> Record<'_> {
         let events = self.span.events.iter().map(|event| Event {

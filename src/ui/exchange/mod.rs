@@ -1,5 +1,6 @@
 //! An exchange as the pages show it. `genai::exchange` reads it.
 
+mod markdown;
 mod piece;
 
 use askama::Template;
@@ -118,7 +119,9 @@ impl Message {
                 Role::Assistant => "assistant",
                 _ => "other",
             },
-            pieces: parts.map(Piece::new).collect(),
+            pieces: Vec::from_iter(
+                parts.map(|part| Piece::new(part, matches!(role, Role::User | Role::Assistant))),
+            ),
         }
     }
 

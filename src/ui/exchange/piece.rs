@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::markdown::Markdown;
 use crate::genai::exchange::Part;
 use crate::ui::{format, payload};
 
@@ -19,12 +20,15 @@ pub struct Piece {
     pub failed: bool,
     pub text: String,
     pub style: Style,
+    /// A `data:` URL.
+    pub picture: Option<String>,
 }
 
 #[derive(Default)]
 pub enum Style {
     #[default]
     Speech,
+    Markdown(Markdown),
     Reasoning,
     Code,
     /// Code that is only background.
@@ -32,9 +36,13 @@ pub enum Style {
 }
 
 impl Piece {
-    /// The parts within a result are pieces of their own.
-    pub fn new(part: &Part) -> Self {
+    /// The parts within a result are pieces of their own. People and models write Markdown.
+    pub fn new(part: &Part, is_spoken: bool) -> Self {
         match part {
+            Part::Text(text) if is_spoken => Self {
+                style: Markdown::new(text).map_or(Style::Speech, Style::Markdown),
+                ..Self::speech("", text)
+            },
             Part::Text(text) => Self::speech("", text),
             Part::Data(data) => Self::code("", data),
             Part::Reasoning(text) if text.is_empty() => Self::speech("Reasoning, withheld", ""),
@@ -60,9 +68,14 @@ impl Piece {
                     ..Self::of_tool(verb, name, id, &Value::Null)
                 }
             }
-            Part::Media { kind, about } => {
-                Self::speech(&format!("Attached {kind}"), &about.join(", "))
-            }
+            Part::Media {
+                kind,
+                about,
+                picture,
+            } => Self {
+                picture: picture.as_ref().map(|it| it.url.clone()),
+                ..Self::speech(&format!("Attached {kind}"), &about.join(", "))
+            },
             Part::Unknown { kind, block } => Self::code(kind, block),
             Part::Definition(tool) => {
                 let name = tool.get("function").unwrap_or(tool)["name"].as_str();

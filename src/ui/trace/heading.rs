@@ -71,7 +71,7 @@ impl Heading {
         let (threads, other_conversations) = busiest(threads, MAX_CONVERSATIONS);
         let link = |id| (format::name(id), Address::conversation(id));
         Self {
-            name: format::name(name),
+            name: format::title(name),
             start: Moment::from_nanos(from),
             facts: vec![
                 ("Duration", format::duration(to - from)),

@@ -1,17 +1,22 @@
 //! `/traces/{traceId}`: a waterfall, and one of its spans in full.
 
+pub mod diff;
+mod failure;
 mod heading;
 mod outline;
 mod panel;
+pub mod review;
+mod said;
 mod waterfall;
 
 use askama::Template;
 
 use super::address::Address;
-use super::format;
-use super::page::{self, Notice, Page, Visit};
+use super::exchange::Exchange;
+use super::page::{self, Notice, Page};
 use super::scores::{self, Score};
-use crate::api::params;
+use super::visit::Visit;
+use super::{format, pasted};
 use crate::api::problem::Problem;
 use crate::api::traces::{not_found, parse_id};
 use crate::signals::logs::{LogFilter, LogReader};
@@ -20,10 +25,9 @@ use crate::signals::spans::{Position, SpanId, SpanReader, StoredSpan, TraceId};
 use heading::Heading;
 use outline::Outline;
 use panel::Panel;
+use said::{MAX_SHOWN_WHOLE, Turn};
 use waterfall::Waterfall;
 
-/// A trace with more spans is shown in parts.
-const MAX_SHOWN_WHOLE: usize = 50_000;
 const LOGS_SEARCHED_FOR_A_REPLY: usize = 100;
 
 #[derive(Template)]
@@ -56,24 +60,30 @@ enum Loaded {
 
 /// Where the box for a trace id sends what was pasted.
 pub async fn jump(visit: Visit) -> Result<Page, Problem> {
-    let pasted = visit.address.get("id").to_lowercase();
-    let pasted = pasted.trim().trim_start_matches("traceparent:").trim();
-    if pasted.is_empty() {
+    let Some(ids) = visit.read("id", pasted::ids)? else {
         return Ok(Page::Elsewhere(Address::search()));
-    }
-    let trace = Address::trace(&parse_id(pasted)?.to_string());
+    };
+    let span = ids.span.map(hex::encode).unwrap_or_default();
     Ok(Page::Elsewhere(
-        match Vec::from_iter(pasted.split('-'))[..] {
-            [_, _, span, _] => trace.with("span", span),
-            _ => trace,
-        },
+        Address::trace(&ids.trace.to_string()).with("span", span),
     ))
+}
+
+/// The question and the answer of a trace, for a conversation whose messages are not stored.
+pub async fn turn(visit: Visit) -> Result<String, Problem> {
+    let turn = Turn::read(&visit, parse_id(visit.id(0))?, None).await?;
+    if turn.messages.is_empty() {
+        return Ok(
+            r#"<p class="muted">Its messages are not stored, and its trace has none.</p>"#.into(),
+        );
+    }
+    draw(move || page::render(&Exchange::end_of(&turn.messages))).await
 }
 
 /// A large trace's part begins at the cursor, or else at the span that the address names.
 async fn load(visit: &Visit, id: TraceId) -> Result<Loaded, Problem> {
     let (reader, address) = (visit.spans()?, &visit.address);
-    let mut from = params::read("cursor", &Some(address.get("cursor").into()), str::parse)?;
+    let mut from = visit.read("cursor", str::parse)?;
     match reader.trace(id, MAX_SHOWN_WHOLE).await? {
         Some(spans) if spans.is_empty() => return Err(not_found(id)),
         Some(spans) => return Ok(Loaded::Whole(spans)),
@@ -113,7 +123,8 @@ async fn draw<Drawn: Send + 'static>(
 
 pub async fn show(visit: Visit) -> Result<Page, Problem> {
     visit.spans()?;
-    let id = parse_id(visit.id(0))?;
+    let ids = pasted::ids(visit.id(0)).map_err(|why| Problem::invalid("traceId", why));
+    let id = ids?.trace;
     let loaded = load(&visit, id).await?;
     let scores = scores::of_traces(&visit, &[id.to_string()]).await;
     let (Loaded::Whole(spans)
@@ -128,13 +139,10 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     };
     draw(move || {
         let mut address = visit.address.without("earlier");
-        let earlier = params::read(
-            "earlier",
-            &Some(visit.address.get("earlier").into()),
-            str::parse,
-        )?;
+        let earlier = visit.read("earlier", str::parse)?;
         let mut json = Address::new(&["api", "v1", "traces", &id.to_string()]);
-        let mut panel_source = Address::new(&["parts", "traces", &id.to_string()]);
+        let panel_source = Address::new(&["parts", "traces", &id.to_string()]);
+        let mut panel_source = panel_source.with("find", address.get("find"));
         let (heading, mut outline, part) = match &loaded {
             Loaded::Whole(spans) => {
                 let outline = Outline::whole(spans, &calls);
@@ -175,12 +183,7 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
             json,
             scores,
             part,
-            panel: Panel::new(
-                &outline,
-                waterfall.chosen,
-                earlier.unwrap_or(0),
-                visit.logs(),
-            ),
+            panel: Panel::new(&outline, waterfall.chosen, earlier.unwrap_or(0), &visit),
             panel_source,
             waterfall,
         };
@@ -235,7 +238,7 @@ pub async fn panel(visit: Visit) -> Result<String, Problem> {
         };
         let place = outline.find(visit.address.get("span"));
         let place = place.ok_or_else(|| Problem::not_found("the trace has no such span"))?;
-        page::render(&Panel::new(&outline, place, 0, visit.logs()))
+        page::render(&Panel::new(&outline, place, 0, &visit))
     })
     .await
 }

@@ -51,9 +51,7 @@ impl<'a> Outline<'a> {
     }
 
     pub fn partial(spans: &'a [StoredSpan], calls: &'a Calls, origin: Option<u64>) -> Self {
-        let links = spans.iter().map(|stored| &stored.span);
-        let links = links.map(|span| (&span.span_id, Some(&span.parent_span_id)));
-        let nodes = tree::order(&Vec::from_iter(links));
+        let nodes = tree::order(&Vec::from_iter(spans.iter().map(StoredSpan::link)));
         let mut ends = Vec::from_iter(1..=nodes.len());
         for (place, node) in nodes.iter().enumerate().rev() {
             if let Some(parent) = node.parent {
@@ -132,6 +130,22 @@ impl<'a> Outline<'a> {
         telling.unwrap_or(places.start)
     }
 
+    /// The index, among the spans as they were given, of the last outermost one that has a reply.
+    /// That is an agent's, whose model calls may also make a title or a summary.
+    pub fn answering_index(&self) -> usize {
+        let (mut place, mut found) = (0, None);
+        while place < self.len() {
+            let has_reply = self.span(place).record().has_reply();
+            found = has_reply.then_some(place).or(found);
+            place = if has_reply {
+                self.ends[place]
+            } else {
+                place + 1
+            };
+        }
+        self.nodes[found.unwrap_or_else(|| self.most_telling(0..self.len()))].index
+    }
+
     /// The tokens of these spans and their cost, each with a label, as far as there are any.
     pub fn usage(&self, places: Range<usize>) -> Vec<(&'static str, String)> {
         if self.calls.is_empty() {
@@ -150,7 +164,7 @@ impl<'a> Outline<'a> {
 }
 
 /// Walks back from each span's end: the child that finished last held it up, then the one that
-/// finished before that child began, and so on. The gaps are the span's own.
+/// was running when that child began or else finished last before it, and so on. The gaps are the span's own.
 fn critical_path(stretches: &[Stretch], ends: &[usize], root: usize) -> Vec<Vec<Stretch>> {
     let mut own = vec![Vec::new(); stretches.len()];
     let mut waiting = vec![(root, stretches[root])];
@@ -166,7 +180,8 @@ fn critical_path(stretches: &[Stretch], ends: &[usize], root: usize) -> Vec<Vec<
         children.sort_by_key(|(.., end)| Reverse(*end));
         let mut cursor = to;
         for (child, start, end) in children {
-            if start < end && end <= cursor {
+            let end = end.min(cursor);
+            if start < end {
                 own[place].extend((end < cursor).then_some((end, cursor)));
                 waiting.push((child, (start, end)));
                 cursor = start;
@@ -196,5 +211,11 @@ mod tests {
             &[],
         ];
         assert_eq!(critical_path(&stretches, &[6, 2, 3, 5, 5, 6], 0), expected);
+    }
+
+    #[test]
+    fn a_child_that_overlaps_the_next_is_on_the_path_until_that_begins() {
+        let path = critical_path(&[(0, 1000), (0, 900), (850, 1000)], &[3, 2, 3], 0);
+        assert_eq!(path, [vec![], vec![(0, 850)], vec![(850, 1000)]]);
     }
 }

@@ -6,15 +6,15 @@ use std::ops::Range;
 use askama::Template;
 
 use super::outline::{self, Outline, Stretch};
-use super::panel::text_of;
 use crate::signals::spans::StoredSpan;
-use crate::ui::address::{Address, Pager};
+use crate::ui::address::Address;
+use crate::ui::attributes::text_of;
 use crate::ui::format;
+use crate::ui::pager::Pager;
 
 const ROWS_PER_PAGE: usize = 20_000;
 /// Deeper spans are not indented further, so that their names stay in view.
 const MAX_INDENT: usize = 14;
-const INDENT_PIXELS: usize = 12;
 const MAX_EVENT_MARKS: usize = 20;
 /// Fewer rows are seen at a glance, without a map.
 const MIN_ROWS_FOR_MAP: usize = 40;
@@ -78,7 +78,12 @@ impl Waterfall {
 
         let asked = outline.find(address.get("span"));
         let asked = asked.filter(|place| places.contains(place));
-        let asked = asked.or(found.first().copied());
+        // A new Find goes on from the span that was chosen, and stays there if it finds nothing.
+        let after = outline
+            .find(address.get("after"))
+            .filter(|it| places.contains(it));
+        let onwards = found.iter().find(|place| Some(**place) >= after);
+        let asked = asked.or(onwards.or(found.first()).copied()).or(after);
         // A link to a span leads to the page that has it.
         let page = match asked {
             Some(place) if !address.has("page") => (place - places.start) / ROWS_PER_PAGE,
@@ -106,8 +111,8 @@ impl Waterfall {
             Row {
                 id: hex::encode(&stored.span.span_id),
                 level: depth + 1,
-                indent: depth.min(MAX_INDENT) * INDENT_PIXELS,
-                name: format::name(&stored.span.name),
+                indent: depth.min(MAX_INDENT),
+                name: format::title(&stored.span.name),
                 service: format::name(&stored.service),
                 names_service: parent.is_none_or(|up| outline.span(up).service != stored.service),
                 hue: format::hue(&stored.service),
@@ -138,7 +143,9 @@ impl Waterfall {
             ),
             outlines: outlines(outline, shown.clone(), (from, to)),
             rows: shown.map(row).collect(),
-            address: address.clone(),
+            address: address
+                .without("after")
+                .with("span", hex::encode(&outline.span(chosen).span.span_id)),
         }
     }
 }
@@ -173,8 +180,16 @@ fn mentions(stored: &StoredSpan, wanted: &str) -> bool {
     let span = &stored.span;
     let has = |text: &str| text.to_lowercase().contains(wanted);
     let of_events = span.events.iter().flat_map(|event| &event.attributes);
-    let mut attributes = span.attributes.iter().chain(of_events);
-    [&span.name, &stored.service, stored.status().1]
+    let of_links = span.links.iter().flat_map(|link| &link.attributes);
+    let (resource, scope) = (&stored.resource.0, &stored.scope.0);
+    let shared = resource.attributes.iter().chain(&scope.attributes);
+    let mut attributes = span
+        .attributes
+        .iter()
+        .chain(of_events)
+        .chain(of_links)
+        .chain(shared);
+    [&span.name, &stored.service, stored.status().1, &scope.name]
         .into_iter()
         .any(has)
         || hex::encode(&span.span_id) == wanted

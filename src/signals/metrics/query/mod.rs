@@ -1,6 +1,7 @@
 //! The read side of metrics.
 
 mod distribution;
+mod exemplars;
 mod export;
 mod listing;
 mod reader;
@@ -8,6 +9,8 @@ mod reading;
 mod series;
 mod steps;
 
+pub use exemplars::Exemplar;
+pub use listing::Listed;
 pub use reader::{Filter, MetricReader, ReadError};
-pub use series::{Grouping, Question};
+pub use series::{Group, Grouping, Question};
 pub use steps::Figures;

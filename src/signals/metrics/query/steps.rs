@@ -41,29 +41,31 @@ pub struct Window {
 pub struct Figures {
     /// When the step begins.
     time: String,
+    #[serde(skip)]
+    pub time_seconds: u64,
     /// The mean of the senders' last values for a gauge, and their total for a sum that may fall.
     #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<f64>,
+    pub value: Option<f64>,
     /// How much a counter grew.
     #[serde(skip_serializing_if = "Option::is_none")]
-    increase: Option<f64>,
+    pub increase: Option<f64>,
     /// How many values a histogram or a summary saw.
     #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<u64>,
     /// `increase` or `count`, per second.
     #[serde(skip_serializing_if = "Option::is_none")]
-    rate: Option<f64>,
+    pub rate: Option<f64>,
     /// Of the values that were counted, or of a gauge's last values.
     #[serde(skip_serializing_if = "Option::is_none")]
     sum: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    p50: Option<f64>,
+    pub p50: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     p90: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    p95: Option<f64>,
+    pub p95: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    p99: Option<f64>,
+    pub p99: Option<f64>,
 }
 
 /// What some points add up to.
@@ -205,6 +207,7 @@ impl Steps {
         let seconds = (self.window.step / NANOS_PER_SECOND) as f64;
         let figures = self.steps.into_iter().map(|(nanos, step)| Figures {
             time: rfc3339(nanos),
+            time_seconds: nanos / NANOS_PER_SECOND,
             ..step.figures(self.nature, seconds)
         });
         figures.collect()

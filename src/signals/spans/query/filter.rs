@@ -60,7 +60,7 @@ impl TimeRange {
         }
     }
 
-    pub(super) fn within(self, other: Self) -> Self {
+    pub fn within(self, other: Self) -> Self {
         Self {
             from: self.from.max(other.from),
             to: self.to.into_iter().chain(other.to).min(),

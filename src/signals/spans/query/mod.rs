@@ -27,16 +27,18 @@ mod resolve;
 mod search;
 mod series;
 mod source;
+mod spread;
 mod statistics;
 mod suggestions;
 mod summarise;
 mod summarise_buckets;
 mod summary;
+mod threads;
 mod trees;
 mod usage;
 
 pub use attributes::{Completion, ValueCount};
-pub use compare::{Selection, Side};
+pub use compare::{Comparison, Selection, Side};
 pub use coverage::Accuracy;
 pub(super) use coverage::Bucket;
 pub use cursor::{Cursor, TraceOrder};
@@ -61,7 +63,8 @@ pub use source::{
 pub(super) use source::{
     Extent, Places, Reach, SpanKey, Stretch, call_rows_during, outer_codes, own_pairs, removal,
 };
-pub use statistics::{Measures, StatsKey};
+pub use spread::DurationCell;
+pub use statistics::{Measurable, Measures, StatsKey, StatsRank};
 pub(super) use summarise_buckets::{bucket_sizes, summarise_buckets};
 pub use summary::{Found, Summary};
-pub use usage::{TokenTotals, UsageFilter, UsageKey};
+pub use usage::{TokenTotals, UsageFilter, UsageKey, UsageRank};

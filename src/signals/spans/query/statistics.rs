@@ -53,6 +53,16 @@ impl StatsKey {
     }
 }
 
+/// What puts a group at the top of a list.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StatsRank {
+    Spans,
+    Errors,
+    ErrorShare,
+    /// A place in [`Measures::percentiles`].
+    Percentile(usize),
+}
+
 /// Keys that are not grouped by are zero or empty.
 #[derive(Row, Deserialize, Default)]
 pub struct Measures {
@@ -207,6 +217,27 @@ impl Measurable<'_> {
         step_seconds: u64,
         paging: Paging,
     ) -> Result<Page<Measures>> {
+        self.groups(keys, step_seconds, paging, sql!("spans")).await
+    }
+
+    /// The `most` groups that rank highest among all.
+    pub async fn top(&self, keys: &[StatsKey], by: StatsRank, most: u32) -> Result<Page<Measures>> {
+        let rank = match by {
+            StatsRank::Spans => sql!("spans"),
+            StatsRank::Errors => sql!("errors"),
+            StatsRank::ErrorShare => sql!("(errors / spans, spans)"),
+            StatsRank::Percentile(place) => sql!("percentiles[{it}]", it = place + 1),
+        };
+        self.groups(keys, 1, Paging::busiest(most), rank).await
+    }
+
+    async fn groups(
+        &self,
+        keys: &[StatsKey],
+        step_seconds: u64,
+        paging: Paging,
+        rank: Sql,
+    ) -> Result<Page<Measures>> {
         let step = keys.contains(&StatsKey::Time).then_some(step_seconds);
         let has_whole_buckets = step.is_none_or(|it| it.is_multiple_of(BUCKET_SECONDS.into()));
         let (figures, rows) = match self.coverage.as_ref().filter(|_| has_whole_buckets) {
@@ -226,7 +257,7 @@ impl Measurable<'_> {
             name = grouped(StatsKey::Name, sql!("r.name")),
             figures,
             rows,
-            page = paging.sql_by(&sql!("spans"), &sql!("time_seconds, service, name, attribute_texts")),
+            page = paging.sql_by(&rank, &sql!("time_seconds, service, name, attribute_texts")),
         );
         Ok(paging.cut(self.reader.fetch(query).await?))
     }

@@ -10,6 +10,7 @@ use super::paging::{Page, Paging};
 use super::source;
 use super::statistics::time_key;
 use crate::clickhouse::{Lane, Sql, sql};
+use crate::genai::Prices;
 use crate::signals::spans::block::MAX_SERVICE_CHARS;
 use crate::signals::spans::ids::{SpanId, TraceId};
 use crate::signals::spans::reader::SpanReader;
@@ -39,6 +40,18 @@ const NAMED_KEYS: [(UsageKey, &str); 8] = [
     (UsageKey::Span, "span_id"),
 ];
 
+/// What puts a group at the top of a list. Tokens break a tie.
+#[derive(Clone, Copy, PartialEq)]
+pub enum UsageRank {
+    Cost,
+    Tokens,
+    Calls,
+    Input,
+    CacheRead,
+    Output,
+    Reasoning,
+}
+
 /// Over calls that are named `u`.
 const SUMS: &str = "count() AS calls, sum(input_tokens) AS input, sum(output_tokens) AS output,
     sum(cache_read_tokens) AS cache_read, sum(cache_write_tokens) AS cache_write,
@@ -55,6 +68,9 @@ pub struct UsageFilter {
     pub service: Option<String>,
     pub trace_ids: Option<Vec<TraceId>>,
     pub span_ids: Option<Vec<SpanId>>,
+    /// A key other than the time, with the names that it may have.
+    pub among: Option<(UsageKey, Vec<String>)>,
+    pub rank: Option<UsageRank>,
 }
 
 /// Keys that are not grouped by are zero or empty.
@@ -101,6 +117,15 @@ impl TokenTotals {
         (self.unpriced_calls < self.calls).then(|| (self.cost * 1e10).round() / 1e10)
     }
 
+    /// What these calls of one provider and model would have cost more without the cache.
+    pub fn saved_by_cache(&self, prices: &Prices, at_nanos: u64) -> Option<f64> {
+        self.known_cost()?;
+        let mean = |tokens: u64| (tokens as f64) / self.calls as f64;
+        let call = [self.input, self.cache_read, self.cache_write].map(mean);
+        let saved = prices.saved_by_cache((&self.provider, &self.model), call, at_nanos)?;
+        Some(saved * (self.calls - self.unpriced_calls) as f64)
+    }
+
     pub fn sum<'a>(groups: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut total = Self::default();
         for group in groups {
@@ -119,7 +144,7 @@ impl TokenTotals {
 }
 
 impl SpanReader {
-    /// The total, and the groups: by time, and within that the one with the most tokens first.
+    /// The total, and the groups: by time, and within that by the filter's rank or else their tokens.
     pub async fn usage(
         &self,
         filter: &UsageFilter,
@@ -268,6 +293,15 @@ impl SpanReader {
             false => sql!("'' AS {column}", column = Sql::trusted(column)),
         });
         let named = Sql::join(", ", NAMED_KEYS.map(|(_, column)| Sql::trusted(column)));
+        let rank = Sql::trusted(match filter.rank.unwrap_or(UsageRank::Tokens) {
+            UsageRank::Cost => "cost",
+            UsageRank::Tokens => "input + output",
+            UsageRank::Calls => "calls",
+            UsageRank::Input => "input",
+            UsageRank::CacheRead => "cache_read",
+            UsageRank::Output => "output",
+            UsageRank::Reasoning => "reasoning",
+        });
         let query = sql!(
             "SELECT {time} AS time_seconds, {selected}, {sums}, {currency} AS currency
              FROM (SELECT * FROM {calls} AND {conditions}) AS u
@@ -278,7 +312,11 @@ impl SpanReader {
             currency = self.prices.currency,
             calls = source::model_calls(filter.range, &self.prices),
             conditions = filter.conditions(),
-            page = paging.sql(&sql!("time_seconds, input + output DESC, {named}", named)),
+            page = paging.sql(&sql!(
+                "time_seconds, {rank} DESC, input + output DESC, {named}",
+                rank,
+                named
+            )),
             named,
         );
         let query = self.clickhouse.select(query).in_lane(lane);
@@ -310,7 +348,12 @@ impl UsageFilter {
             let ids = Sql::number_set(ids.iter().copied().map(u64::from_le_bytes));
             sql!("reinterpretAsUInt64(unhex(span_id)) IN {ids}", ids)
         });
+        let among = self.among.as_ref().and_then(|(key, names)| {
+            let (_, column) = NAMED_KEYS.into_iter().find(|(it, _)| it == key)?;
+            let column = Sql::trusted(column);
+            Some(sql!("has({names}, {column})", names, column))
+        });
         let equalities = equalities.into_iter().filter_map(equal);
-        Sql::all(equalities.chain(traces).chain(spans))
+        Sql::all(equalities.chain(traces).chain(spans).chain(among))
     }
 }

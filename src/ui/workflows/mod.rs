@@ -1,29 +1,43 @@
 //! `/workflows`: runs, with their status and their steps.
 
+mod steps;
+
 use std::sync::Arc;
 
 use askama::Template;
-use indexmap::IndexMap;
 
-use super::address::{Address, Pager};
+use super::address::Address;
 use super::format::{self, Moment};
-use super::page::{Notice, Page, Visit};
+use super::page::{Notice, Page};
+use super::pager::Pager;
 use super::payload::{Payload, readable};
 use super::status::Status;
+use super::visit::Visit;
 use crate::api::problem::Problem;
 use crate::domains::workflows::{Run, RunId, RunQuery, Workflows};
 use crate::state::Error;
 
 const RUNS_PER_PAGE: u64 = 25;
-const STEPS_PER_ROW: usize = 8;
+const STEPS_PER_ROW: usize = 6;
 const MAX_STEPS: usize = 500;
-/// Members of a snapshot's context that are no steps.
-const NOT_STEPS: [&str; 2] = ["input", "__state"];
-const STEP_PAYLOADS: [(&str, &str); 5] = [
+const STATUSES: [&str; 10] = [
+    "running",
+    "suspended",
+    "waiting",
+    "paused",
+    "success",
+    "failed",
+    "tripwire",
+    "bailed",
+    "canceled",
+    "pending",
+];
+const STEP_PAYLOADS: [(&str, &str); 6] = [
     ("Input", "payload"),
     ("Suspended with", "suspendPayload"),
     ("Resumed with", "resumePayload"),
     ("Output", "output"),
+    ("Stopped by", "tripwire"),
     ("Error", "error"),
 ];
 
@@ -40,14 +54,19 @@ struct Line {
     workflow: String,
     id: String,
     status: Status,
+    started: Moment,
     updated: Moment,
+    /// The step at which it waits, runs or stopped.
+    at: Option<String>,
+    /// Those around that step, and how many more are before and after them.
     steps: Vec<(String, Status)>,
-    other_steps: usize,
+    steps_before: usize,
+    steps_after: usize,
 }
 
 pub async fn list(visit: Visit) -> Result<Page, Problem> {
     let workflows = visit.domain::<Workflows>()?;
-    let taken = ["workflowName", "resourceId", "status", "page"];
+    let taken = ["workflowName", "resourceId", "status", "page", "orderBy"];
     let mut query: RunQuery = visit.arguments(&taken)?.read()?;
     query.paging.per_page = Some(RUNS_PER_PAGE);
     let found = match workflows.list(query.clone()).await {
@@ -59,18 +78,25 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
         found => found?,
     };
     let runs = found.items.iter().map(|run| {
-        let steps = steps(&snapshot(run));
-        let shown = steps.iter().take(STEPS_PER_ROW);
+        let steps = steps::of(&snapshot(run));
+        let current = steps::current(&steps).filter(|_| run.status.as_deref() != Some("success"));
+        let end = current
+            .map_or(0, |place| place + 2)
+            .max(STEPS_PER_ROW)
+            .min(steps.len());
+        let start = end.saturating_sub(STEPS_PER_ROW);
+        let shown = steps[start..end].iter();
         Line {
             link: Address::new(&["workflows", &run.workflow_name, "runs", &run.run_id]),
             workflow: format::name(&run.workflow_name),
             id: format::name(&run.run_id),
             status: Status::of(run.status.as_deref().unwrap_or_default()),
             updated: run.updated_at.into(),
-            steps: Vec::from_iter(
-                shown.map(|(id, step)| (format::cut(id, 32), Status::of(&step.text("status")))),
-            ),
-            other_steps: steps.len().saturating_sub(STEPS_PER_ROW),
+            started: run.created_at.into(),
+            at: current.map(|place| format::name(&steps[place].id)),
+            steps: Vec::from_iter(shown.map(|step| (format::cut(&step.id, 32), step.status()))),
+            steps_before: start,
+            steps_after: steps.len() - end,
         }
     });
     let list = List {
@@ -83,25 +109,6 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
 
 fn snapshot(run: &Run) -> Payload {
     run.snapshot.as_deref().map(Payload::of).unwrap_or_default()
-}
-
-/// By id, those that have begun in the order of their start, and then those still to come.
-fn steps(snapshot: &Payload) -> IndexMap<String, Payload> {
-    let context = snapshot.object("context");
-    let begun = context
-        .members()
-        .filter(|(id, _)| !NOT_STEPS.contains(&id.as_str()));
-    let mut steps = IndexMap::from_iter(begun);
-    steps.sort_by_cached_key(|_, step| step.time("startedAt").map_or(u64::MAX, |at| at.nanos()));
-    for entry in snapshot.list("serializedStepGraph") {
-        for entry in entry.list("steps").iter().chain([&entry]) {
-            let step = entry.object("step");
-            if step.has("id") {
-                steps.entry(step.text("id")).or_default();
-            }
-        }
-    }
-    steps
 }
 
 #[derive(Template)]
@@ -141,26 +148,30 @@ pub async fn show(visit: Visit) -> Result<Page, Problem> {
     let record = visit.domain::<Workflows>()?.run(RunId { workflow, run });
     let record = record.await?;
     let snapshot = snapshot(&record);
-    let steps = steps(&snapshot);
-    let stretches = || steps.values().filter_map(stretch);
+    let steps = steps::of(&snapshot);
+    let stretches = || steps.iter().filter_map(|step| stretch(&step.record));
     let from = stretches().map(|(start, _)| start).min().unwrap_or(0);
     let length = stretches().map(|(_, end)| end - from).max().unwrap_or(0);
-    let shown = steps.iter().take(MAX_STEPS).map(|(id, step)| {
-        let times = stretch(step).map(|(start, end)| (start - from, end - start));
+    let shown = steps.iter().take(MAX_STEPS).map(|step| {
+        let times = stretch(&step.record).map(|(start, end)| (start - from, end - start));
         Step {
-            id: format::name(id),
-            status: Status::of(&step.text("status")),
+            id: format::name(&step.id),
+            status: step.status(),
             duration: times
                 .map(|(_, nanos)| format::duration(nanos))
                 .unwrap_or_default(),
             bar: times.map(|(at, nanos)| (format::share(at, length), format::share(nanos, length))),
-            payloads: payloads(step, &STEP_PAYLOADS),
+            payloads: payloads(&step.record, &STEP_PAYLOADS),
         }
     });
     let mut whole = payloads(&snapshot.object("context"), &[("Input", "input")]);
     whole.extend(payloads(
         &snapshot,
-        &[("Result", "result"), ("Error", "error")],
+        &[
+            ("Result", "result"),
+            ("Stopped by", "tripwire"),
+            ("Error", "error"),
+        ],
     ));
     let (trace_id, notice) = match visit.spans() {
         Ok(spans) => match record.trace_id(spans).await {

@@ -1,0 +1,120 @@
+//! What was said in a span, or in the turn that a trace is.
+
+use std::collections::HashSet;
+
+use super::outline::{Calls, Outline};
+use crate::api::problem::Problem;
+use crate::api::traces::not_found;
+use crate::genai::exchange::{Message, Part, Role};
+use crate::signals::logs::{LogFilter, LogPage, LogReader, StoredLog};
+use crate::signals::spans::query::TimeRange;
+use crate::signals::spans::{self, SpanId, StoredSpan, TraceId};
+use crate::support::work::blocking;
+use crate::ui::attributes::MAX_ITEMS;
+use crate::ui::visit::Visit;
+
+/// A trace with more spans is shown in parts.
+pub const MAX_SHOWN_WHOLE: usize = 50_000;
+
+/// The newest of the span's records, oldest first.
+pub async fn logs(span: &StoredSpan, reader: &LogReader) -> Result<LogPage, spans::Error> {
+    let filter = LogFilter {
+        trace_id: Some(span.trace_id),
+        span_id: SpanId::try_from(&*span.span.span_id).ok(),
+        ..LogFilter::default()
+    };
+    let mut found = reader.search(&filter, MAX_ITEMS, None).await?;
+    found.logs.reverse();
+    Ok(found)
+}
+
+/// A sender may write a message both ways, so a kind of event that the span has is not added.
+pub fn exchange(span: &StoredSpan, logs: &[StoredLog]) -> Vec<Message> {
+    let mut record = span.record();
+    let known: HashSet<_> = record.events.iter().map(|event| event.name).collect();
+    let events = logs.iter().map(StoredLog::event);
+    let events = events.filter(|event| event.is_of_its_span() && !known.contains(event.name));
+    record.events.extend(events);
+    record.exchange()
+}
+
+/// The last question of a span's exchange, and all that follows it.
+pub struct Turn {
+    pub span: StoredSpan,
+    pub messages: Vec<Message>,
+    /// As any span of the trace names them.
+    pub thread_id: String,
+    pub user_id: String,
+}
+
+impl Turn {
+    /// Of the given span, or else of the one that has the trace's answer.
+    pub async fn read(
+        visit: &Visit,
+        id: TraceId,
+        span_id: Option<SpanId>,
+    ) -> Result<Self, Problem> {
+        let reader = visit.spans()?;
+        let mut spans = match (reader.trace(id, MAX_SHOWN_WHOLE).await?, span_id) {
+            (Some(spans), _) if spans.is_empty() => return Err(not_found(id)),
+            (Some(spans), _) => spans,
+            (None, Some(span_id)) => {
+                Vec::from_iter(reader.span(id, span_id, TimeRange::default()).await?)
+            }
+            (None, None) => return Err(Problem::invalid("span", "is needed in so large a trace")),
+        };
+        let named = |name: fn(&StoredSpan) -> &String| {
+            let found = spans.iter().map(name).find(|name| !name.is_empty());
+            found.cloned().unwrap_or_default()
+        };
+        let (thread_id, user_id) = (
+            named(|it| &it.genai.thread_id),
+            named(|it| &it.genai.user_id),
+        );
+        let chosen = blocking(move || {
+            let index = match span_id {
+                Some(id) => spans.iter().position(|it| it.span.span_id == id),
+                None => Some(Outline::whole(&spans, &Calls::new()).answering_index()),
+            };
+            Ok(index.map(|index| spans.swap_remove(index)))
+        });
+        let span = chosen.await.map_err(Problem::internal)?;
+        let span = span.ok_or_else(|| Problem::not_found("the trace has no such span"))?;
+        let logs = logs(&span, visit.logs()).await?.logs;
+        let turn = blocking(move || {
+            let mut messages = exchange(&span, &logs);
+            let is_question =
+                |it: &Message| matches!(it.role, Role::User | Role::Input) && !words(it).is_empty();
+            messages.drain(..messages.iter().rposition(is_question).unwrap_or(0));
+            Ok(Self {
+                span,
+                messages,
+                thread_id,
+                user_id,
+            })
+        });
+        turn.await.map_err(Problem::internal)
+    }
+
+    pub fn question(&self) -> String {
+        let first = self.messages.first();
+        let asked = first.filter(|it| matches!(it.role, Role::User | Role::Input));
+        asked.map(words).unwrap_or_default()
+    }
+
+    pub fn answer(&self) -> String {
+        let is_reply = |it: &&Message| matches!(it.role, Role::Assistant | Role::Output);
+        let mut replies = self.messages.iter().rev().filter(is_reply).map(words);
+        replies.find(|text| !text.is_empty()).unwrap_or_default()
+    }
+}
+
+/// Its text and its data, without calls of tools and the like.
+fn words(message: &Message) -> String {
+    let texts = message.parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(text.clone()),
+        Part::Data(data) => Some(format!("{data:#}")),
+        _ => None,
+    });
+    Vec::from_iter(texts).join("\n\n")
+}
