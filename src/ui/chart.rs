@@ -111,6 +111,8 @@ pub struct Chart {
     plot: Plot,
     /// One for each series, in a box that is 100 high and as wide as there are columns.
     paths: Vec<String>,
+    /// For each line, the points that have no neighbour, which it cannot show.
+    lone_points: Vec<String>,
     /// The values at the top, half way up and at the bottom.
     marks: [String; 3],
     /// Each with its path.
@@ -171,6 +173,10 @@ impl Plot {
         });
         Chart {
             paths: paths.collect(),
+            lone_points: Vec::from_iter(self.series.iter().map(|series| match self.shape {
+                Shape::StackedBars => String::new(),
+                Shape::Lines => lone_points(&series.values, y),
+            })),
             marks: [top, top.midpoint(bottom), bottom].map(|mark| match mark {
                 0.0 => "0".to_owned(),
                 _ => (self.label)(mark),
@@ -216,10 +222,20 @@ fn line(values: &[Option<f64>], y: impl Fn(f64) -> f64) -> String {
     let (mut path, mut pen) = (String::new(), 'M');
     for (column, value) in values.iter().enumerate() {
         if let Some(value) = value {
-            // The `h0` makes a dot of a point that has no neighbour.
-            write!(path, "{pen}{column}.5 {:.1}h0", y(*value)).ok();
+            write!(path, "{pen}{column}.5 {:.1}", y(*value)).ok();
         }
         pen = if value.is_some() { 'L' } else { 'M' };
+    }
+    path
+}
+
+fn lone_points(values: &[Option<f64>], y: impl Fn(f64) -> f64) -> String {
+    let (mut path, mut column) = (String::new(), 0);
+    for run in values.split(Option::is_none) {
+        if let [Some(value)] = run {
+            write!(path, "M{column}.5 {:.1}h0", y(*value)).ok();
+        }
+        column += run.len() + 1;
     }
     path
 }

@@ -6,13 +6,9 @@ import { after, before, describe, test } from 'node:test';
 import { Agent } from '@mastra/core/agent';
 import { Mastra } from '@mastra/core/mastra';
 import { MastraCompositeStore } from '@mastra/core/storage';
-import { createStep, createWorkflow } from '@mastra/core/workflows';
 import { LibSQLStore } from '@mastra/libsql';
 import { Memory } from '@mastra/memory';
-import { MastraStorageExporter } from '@mastra/observability';
-import { OtelExporter } from '@mastra/otel-exporter';
 import { SpanhouseMemory, SpanhouseObservability, SpanhouseStore } from 'spanhouse-mastra';
-import { z } from 'zod';
 import { chat, createApp, USER } from './app/app.mjs';
 import { instructionsOf, say, scripted } from './app/model.mjs';
 import { eventually, Server } from './support/server.mjs';
@@ -206,100 +202,6 @@ describe('after a restart', () => {
       outcomes.flatMap(({ payments }) => payments),
       [1],
     );
-  });
-});
-
-describe('links to traces', () => {
-  const page = async path => (await fetch(server.url + path)).text();
-  const linked = html => [...html.matchAll(/href="\/traces\/([0-9a-f]{32})/g)].map(([, id]) => id);
-  const exporters = {
-    storage: () => new MastraStorageExporter(),
-    OTLP: () =>
-      new OtelExporter({
-        provider: { custom: { endpoint: `${server.endpoints.otlpHttp}/v1/traces`, protocol: 'http/json' } },
-        signals: { logs: false },
-      }),
-  };
-
-  for (const [way, createExporter] of Object.entries(exporters)) {
-    test(`failed runs of one id each have their own, through ${way}`, async () => {
-      const [{ mastra }, traces] = [createApp(newStore(), [createExporter()]), {}];
-      const schemas = { inputSchema: z.object({}), outputSchema: z.object({}) };
-      const step = createStep({
-        id: 'fail',
-        ...schemas,
-        execute: () => Promise.reject(new Error('no funds')),
-      });
-      for (const id of ['charge', 'ship']) {
-        const workflow = createWorkflow({ id, ...schemas })
-          .then(step)
-          .commit();
-        mastra.addWorkflow(workflow);
-        const run = await workflow.createRun({ runId: way });
-        traces[id] = (await run.start({ inputData: {} })).traceId;
-      }
-      await mastra.shutdown();
-      for (const [id, traceId] of Object.entries(traces)) {
-        const path = `/workflows/${id}/runs/${way}`;
-        const { status, snapshot } = await server.get(path);
-        assert.deepEqual([status, snapshot.tracingContext?.traceId], ['failed', undefined]);
-        assert.equal((await server.get(`${path}/trace`)).traceId, traceId);
-        assert.deepEqual(linked(await page(path)), [traceId]);
-      }
-    });
-  }
-
-  test('a run that was not traced has none', async () => {
-    const key = { workflowName: 'other', runId: 'storage' };
-    await newStore().stores.workflows.persistWorkflowSnapshot({ ...key, snapshot: { status: 'failed' } });
-    await assert.rejects(server.get('/workflows/other/runs/storage/trace'), /no such trace/);
-    assert.deepEqual(linked(await page('/workflows/other/runs/storage')), []);
-  });
-
-  test('turns that overlap each have their own, and their own reply', async () => {
-    const gates = { first: Promise.withResolvers(), second: Promise.withResolvers() };
-    const asked = [];
-    const echo = scripted(prompt => say(`Reply to the ${prompt.at(-1).content[0].text}`));
-    const doGenerate = async options => {
-      const { text } = options.prompt.at(-1).content[0];
-      asked.push(text);
-      await gates[text].promise;
-      return echo.doGenerate(options);
-    };
-    const model = { ...echo, doGenerate };
-    // Mastra lets one thread's turns overlap only if they are in two processes, or as here in two apps.
-    const [turns, traceIds] = [{}, []];
-    for (const text of Object.keys(gates)) {
-      const { mastra } = createApp(newStore());
-      const agent = new Agent({
-        id: 'slow',
-        name: 'Slow',
-        instructions: 'Wait.',
-        model,
-        memory: new Memory(),
-      });
-      mastra.addAgent(agent);
-      turns[text] = agent.generate(text, chat('overlap')).finally(() => mastra.shutdown());
-      await eventually('the model', () => asked.includes(text));
-    }
-    for (const text of ['second', 'first']) {
-      gates[text].resolve();
-      traceIds.unshift((await turns[text]).traceId);
-    }
-
-    const sections = (await page('/conversations/overlap')).split('<section class="turn">').slice(1);
-    assert.deepEqual(
-      sections.map(html => [html.match(/Reply to the \w+/g), linked(html)]),
-      [
-        [['Reply to the first'], [traceIds[0]]],
-        [['Reply to the second'], [traceIds[1]]],
-      ],
-    );
-    const { messages } = await server.get('/threads/overlap/messages');
-    assert.equal(messages.map(({ role }) => role[0]).join(''), 'uuaa');
-    const reply = messages.find(({ content }) => content.parts[0].text === 'Reply to the first');
-    assert.equal((await server.get(`/messages/${reply.id}/trace`)).traceId, traceIds[0]);
-    await assert.rejects(server.get(`/messages/${messages[0].id}/trace`), /no such trace/);
   });
 });
 

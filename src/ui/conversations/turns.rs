@@ -7,6 +7,9 @@ use crate::domains::memory::{Message, Role};
 use crate::signals::spans::query::Summary;
 use crate::ui::format::Moment;
 
+/// A question that is this near to the start of a trace was asked as that began.
+const NEAR_NANOS: u64 = 2_000_000_000;
+
 /// A user's message and all that answers it.
 pub struct Turn<'a> {
     pub start: Moment,
@@ -81,8 +84,8 @@ pub fn sort<'a>(
     turns
 }
 
-/// There is at least one. Only replies name their traces, so questions get theirs by time: each trace
-/// takes the free question that is nearest to its start, and the named traces choose first.
+/// There is at least one. Only replies name their traces, so questions get theirs by time. Named
+/// traces choose first. The closest pairs are made, and then each trace in turn takes the nearest free question.
 fn questions(
     messages: &[Arc<Message>],
     named: &[Option<usize>],
@@ -95,20 +98,29 @@ fn questions(
         nanos: Moment::from(messages[place].created_at).nanos(),
         trace: None,
     }));
-    let first_reply = |trace: usize| named.iter().position(|it| *it == Some(trace));
-    let mut order = Vec::from_iter(0..traces.len());
-    order.sort_by_cached_key(|trace| first_reply(*trace).is_none());
-    for index in order {
-        let (trace, reply) = (&traces[index], first_reply(index));
+    let mut pairs = Vec::new();
+    for (index, trace) in traces.iter().enumerate() {
+        let reply = named.iter().position(|it| *it == Some(index));
         // A question may be dated a little before its trace, or at any time while that runs.
         let earliest = last_before(trace, &questions);
-        let free = questions[earliest..].iter_mut().filter(|it| {
-            it.trace.is_none()
-                && it.nanos <= trace.end_nanos
-                && reply.is_none_or(|reply| it.place <= reply)
-        });
-        if let Some(nearest) = free.min_by_key(|it| it.nanos.abs_diff(trace.start_nanos)) {
-            nearest.trace = Some(index);
+        for (at, question) in questions.iter().enumerate().skip(earliest) {
+            if question.nanos <= trace.end_nanos && reply.is_none_or(|it| question.place <= it) {
+                let distance = question.nanos.abs_diff(trace.start_nanos);
+                pairs.push((
+                    reply.is_none(),
+                    distance.min(NEAR_NANOS),
+                    index,
+                    distance,
+                    at,
+                ));
+            }
+        }
+    }
+    pairs.sort_unstable();
+    let mut is_paired = vec![false; traces.len()];
+    for (_, _, index, _, at) in pairs {
+        if !is_paired[index] && questions[at].trace.is_none() {
+            (is_paired[index], questions[at].trace) = (true, Some(index));
         }
     }
     // One call of an agent may have several messages of the user in a row.

@@ -32,6 +32,7 @@ pub fn draw(
     }
     let mut charts = Vec::new();
     for (unit, places) in &by_unit {
+        let first_chart = charts.len();
         for (title, figure, is_in_unit) in FIGURES {
             let series = places.iter().map(|place| {
                 let (group, points) = &groups[*place];
@@ -47,11 +48,11 @@ pub fn draw(
             let known = labeller(unit).filter(|_| is_in_unit);
             let dots = exemplars
                 .iter()
-                .filter(|_| charts.is_empty())
+                .filter(|it| charts.len() == first_chart && it.unit_name == *unit)
                 .filter_map(|it| {
                     Some(Dot {
                         column: axis.column(it.time_seconds)?,
-                        value: (is_in_unit && by_unit.len() == 1).then_some(it.value),
+                        value: is_in_unit.then_some(it.value),
                         label: labeller(unit).unwrap_or(format::compact)(it.value),
                         link: Address::trace(&it.its_trace).with("span", &it.its_span),
                     })

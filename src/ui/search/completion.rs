@@ -54,6 +54,8 @@ pub async fn complete(visit: Visit) -> Result<String, Problem> {
         Place::Elsewhere => ("", Vec::new()),
     };
     texts.retain(|text| text != typed);
+    let start = typed.trim_matches('"').to_lowercase();
+    texts.sort_by_cached_key(|text| !text.trim_matches('"').to_lowercase().starts_with(&start));
     texts.truncate(MAX_OPTIONS);
     page::render(&Options { typed, texts })
 }

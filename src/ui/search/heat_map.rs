@@ -93,6 +93,7 @@ pub async fn draw(visit: &Visit) -> Result<HeatMap, Problem> {
     let marks = (lowest..=highest)
         .rev()
         .map(|band| match (band - lowest) % stride {
+            0 if band == 0 => "0".to_owned(),
             0 => format::duration(bands[band]),
             _ => String::new(),
         });

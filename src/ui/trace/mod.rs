@@ -74,7 +74,7 @@ pub async fn turn(visit: Visit) -> Result<String, Problem> {
     let turn = Turn::read(&visit, parse_id(visit.id(0))?, None).await?;
     if turn.messages.is_empty() {
         return Ok(
-            r#"<p class="muted">Its messages are not stored, and its trace has none.</p>"#.into(),
+            r#"<p class="muted">Its messages are not stored, and its trace has no question or reply.</p>"#.into(),
         );
     }
     draw(move || page::render(&Exchange::end_of(&turn.messages))).await

@@ -130,9 +130,9 @@ impl<'a> Outline<'a> {
         telling.unwrap_or(places.start)
     }
 
-    /// The index, among the spans as they were given, of the last outermost one that has a reply.
-    /// That is an agent's, whose model calls may also make a title or a summary.
-    pub fn answering_index(&self) -> usize {
+    /// The last outermost span that has a reply. That is an agent's, whose model calls may also make
+    /// a title or a summary.
+    pub fn answering(&self) -> usize {
         let (mut place, mut found) = (0, None);
         while place < self.len() {
             let has_reply = self.span(place).record().has_reply();
@@ -143,7 +143,7 @@ impl<'a> Outline<'a> {
                 place + 1
             };
         }
-        self.nodes[found.unwrap_or_else(|| self.most_telling(0..self.len()))].index
+        found.unwrap_or_else(|| self.most_telling(0..self.len()))
     }
 
     /// The tokens of these spans and their cost, each with a label, as far as there are any.

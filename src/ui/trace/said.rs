@@ -72,20 +72,30 @@ impl Turn {
             named(|it| &it.genai.user_id),
         );
         let chosen = blocking(move || {
-            let index = match span_id {
-                Some(id) => spans.iter().position(|it| it.span.span_id == id),
-                None => Some(Outline::whole(&spans, &Calls::new()).answering_index()),
+            let (index, asked) = match span_id {
+                Some(id) => (spans.iter().position(|it| it.span.span_id == id), None),
+                None => {
+                    let calls = Calls::new();
+                    let outline = Outline::whole(&spans, &calls);
+                    let place = outline.answering();
+                    (
+                        Some(outline.nodes[place].index),
+                        asked_above(&outline, place),
+                    )
+                }
             };
-            Ok(index.map(|index| spans.swap_remove(index)))
+            Ok(index.map(|index| (spans.swap_remove(index), asked)))
         });
-        let span = chosen.await.map_err(Problem::internal)?;
-        let span = span.ok_or_else(|| Problem::not_found("the trace has no such span"))?;
+        let chosen = chosen.await.map_err(Problem::internal)?;
+        let (span, asked) =
+            chosen.ok_or_else(|| Problem::not_found("the trace has no such span"))?;
         let logs = logs(&span, visit.logs()).await?.logs;
         let turn = blocking(move || {
             let mut messages = exchange(&span, &logs);
-            let is_question =
-                |it: &Message| matches!(it.role, Role::User | Role::Input) && !words(it).is_empty();
-            messages.drain(..messages.iter().rposition(is_question).unwrap_or(0));
+            match messages.iter().rposition(is_question) {
+                Some(last) => drop(messages.drain(..last)),
+                None => drop(messages.splice(..0, asked)),
+            }
             Ok(Self {
                 span,
                 messages,
@@ -97,8 +107,7 @@ impl Turn {
     }
 
     pub fn question(&self) -> String {
-        let first = self.messages.first();
-        let asked = first.filter(|it| matches!(it.role, Role::User | Role::Input));
+        let asked = self.messages.first().filter(|it| is_question(it));
         asked.map(words).unwrap_or_default()
     }
 
@@ -107,6 +116,21 @@ impl Turn {
         let mut replies = self.messages.iter().rev().filter(is_reply).map(words);
         replies.find(|text| !text.is_empty()).unwrap_or_default()
     }
+}
+
+fn is_question(message: &Message) -> bool {
+    matches!(message.role, Role::User | Role::Input) && !words(message).is_empty()
+}
+
+/// Some senders note the question only on a span above the model's calls.
+fn asked_above(outline: &Outline, place: usize) -> Option<Message> {
+    let parent = |place: &usize| outline.nodes[*place].parent;
+    let mut above = std::iter::successors(parent(&place), parent);
+    above.find_map(|it| {
+        exchange(outline.span(it), &[])
+            .into_iter()
+            .rfind(is_question)
+    })
 }
 
 /// Its text and its data, without calls of tools and the like.

@@ -38,6 +38,8 @@ pub enum Fault {
     /// Each leaves its deduplication token and none of its rows, and gets no answer. That is what
     /// remains of one if ClickHouse is killed between noting the token and renaming the part.
     OnlyTokenKept,
+    /// Every request, of any kind, has its connection closed.
+    Down,
 }
 
 pub struct Proxy {
@@ -112,6 +114,9 @@ impl Proxy {
 impl Inner {
     /// Spares the index and the writer's claims, so that the fault gets as far as the records.
     fn fault_for(&self, query: &str) -> Fault {
+        if *self.fault.borrow() == Fault::Down {
+            return Fault::Down;
+        }
         if !query.contains("_rows") || !query.contains("INSERT") {
             return Fault::None;
         }
@@ -137,6 +142,7 @@ impl Inner {
             Fault::Frozen => drop(self.fault.subscribe().wait_for(|now| *now != fault).await),
             Fault::Settings(settings) => query = format!("{query}&{settings}"),
             Fault::OnlyTokenKept => (query, body) = (with_an_unseen_row(&query), Bytes::new()),
+            Fault::Down => return Err("ClickHouse is down".into()),
             Fault::None | Fault::ReplyDropped => {}
         }
         head.uri = format!("http://127.0.0.1:{}/?{query}", self.clickhouse_port).parse()?;

@@ -7,7 +7,7 @@ export const spanId = number => number.toString(16).padStart(16, '0');
 
 /** Ten minutes ago, in milliseconds. Spans count their times from here. */
 export const ORIGIN = Date.now() - 600_000;
-const nanos = millis => `${ORIGIN + millis}000000`;
+export const nanos = millis => `${ORIGIN + millis}000000`;
 
 function anyValue(value) {
   if (Array.isArray(value)) return { arrayValue: { values: value.map(anyValue) } };
@@ -16,16 +16,16 @@ function anyValue(value) {
   return typeof value === 'boolean' ? { boolValue: value } : { stringValue: value };
 }
 
-const keyValues = (object = {}) => Object.entries(object).map(([key, value]) => ({ key, value: anyValue(value) }));
+export const keyValues = (object = {}) => Object.entries(object).map(([key, value]) => ({ key, value: anyValue(value) }));
 
-/** `trace`, and each span's `id`, `parent` and links' `trace` and `span`, are numbers. */
-export async function send(server, trace, spans) {
+/** `trace`, and each span's `id`, `parent` and links' `trace` and `span`, are numbers. A span may have its own `trace`. */
+export async function send(server, trace, spans, headers) {
   const resourceSpans = spans.map(({ id, parent, start = 0, end = start + 10, service = 'test', ...span }) => ({
     resource: { attributes: keyValues({ 'service.name': service, ...span.resource }) },
     scopeSpans: [{
       scope: { ...span.scope, attributes: keyValues(span.scope?.attributes) },
       spans: [{
-        traceId: traceId(trace),
+        traceId: traceId(span.trace ?? trace),
         spanId: spanId(id),
         parentSpanId: parent ? spanId(parent) : undefined,
         name: span.name ?? `span ${id}`,
@@ -40,12 +40,12 @@ export async function send(server, trace, spans) {
       }],
     }],
   }));
-  await write(server, 'POST', '/v1/traces', { resourceSpans });
+  await write(server, 'POST', '/v1/traces', { resourceSpans }, headers);
 }
 
 /** A request with a JSON body, which must succeed. */
-export async function write(server, method, route, body) {
-  const headers = { 'content-type': 'application/json' };
+export async function write(server, method, route, body, otherHeaders) {
+  const headers = { 'content-type': 'application/json', ...otherHeaders };
   const response = await fetch(server.endpoints.api + route, { method, headers, body: JSON.stringify(body) });
   assert.equal(response.status, 200, `${method} ${route}: ${await response.text()}`);
 }
