@@ -76,6 +76,7 @@ async fn check_views(setup: Setup) {
     server.spans_stored().await;
     server.log_bodies("").await;
     server.state_stored().await;
+    crate::pages::check_the_demo(&server).await;
     let mut elsewhere = setup.clickhouse.unwrap();
     let database = elsewhere.path()[1..].to_owned();
     elsewhere.set_path("system");

@@ -1,4 +1,4 @@
-// Our own pages, in Chromium or, with `PAGES_BROWSER=firefox`, in Firefox. All share one server.
+// Our own pages, in Chromium. All share one server.
 
 // It begins with an empty store, and the others add to the demo's data.
 import './pages/demo.mjs';

@@ -139,11 +139,17 @@ impl LogReader {
         Ok(logs)
     }
 
-    /// The times of the first and the last record that match, in Unix nanoseconds.
-    pub async fn extent(&self, filter: &LogFilter) -> Result<Option<(u64, u64)>, Error> {
+    /// The first and the last time of the `newest` records that match, in Unix nanoseconds.
+    pub async fn extent(
+        &self,
+        filter: &LogFilter,
+        newest: u64,
+    ) -> Result<Option<(u64, u64)>, Error> {
         let sql = sql!(
             "SELECT toUInt64(toUnixTimestamp64Nano(min(time))), toUInt64(toUnixTimestamp64Nano(max(time)))
-             FROM log_rows WHERE {matching} HAVING count() > 0",
+             FROM (SELECT time FROM log_rows WHERE {matching} ORDER BY toStartOfSecond(time) DESC LIMIT {newest})
+             HAVING count() > 0",
+            newest,
             matching = self.matching(filter).await?,
         );
         let query = self.clickhouse.select(sql);

@@ -37,7 +37,7 @@ export function enlivenWaterfall(waterfall) {
     for (const group of all('.lazy', waterfall)) {
       const shown = [...group.children].filter(row => !row.hidden).length;
       group.hidden = shown === 0;
-      group.style.containIntrinsicBlockSize = `${shown * height}px`;
+      group.style.blockSize = `${shown * height}px`;
     }
     // Folded, many groups were in view. They sit out until the browser sees that they no longer are.
     if (grown.size <= 3) return;
@@ -46,6 +46,13 @@ export function enlivenWaterfall(waterfall) {
     requestAnimationFrame(() => requestAnimationFrame(() => {
       for (const group of grown) group.style.contentVisibility = '';
     }));
+  }
+
+  function showChosen() {
+    const scroll = () => rows[chosen].scrollIntoView({ block: 'nearest' });
+    scroll();
+    // Firefox does not scroll to a row that it has not laid out yet.
+    requestAnimationFrame(scroll);
   }
 
   function fold(some, folded) {
@@ -70,7 +77,7 @@ export function enlivenWaterfall(waterfall) {
       applyFolds();
     }
     if (focus) row.focus({ preventScroll: true });
-    row.scrollIntoView({ block: 'nearest' });
+    showChosen();
     // A new Find, and zooming out, go on from here.
     find.elements.after.value = row.id.slice(1);
     const unzoom = waterfall.querySelector('#unzoom');
@@ -92,7 +99,7 @@ export function enlivenWaterfall(waterfall) {
     const { fold: folds, next } = event.target.dataset;
     if (folds) {
       fold(rows.filter((_, at) => folds === 'false' || levels[at] > 1), folds === 'true');
-      rows[chosen].scrollIntoView({ block: 'nearest' });
+      showChosen();
     }
     if (next) chooseNext(next);
     if (!row || event.ctrlKey || event.metaKey || event.shiftKey) return;

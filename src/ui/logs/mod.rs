@@ -20,6 +20,8 @@ pub use line::context_of;
 const LOGS_PER_PAGE: usize = 100;
 /// On either side of a record.
 const CONTEXT: usize = 25;
+/// Without a range, the chart goes back about so many records.
+const MOST_COUNTED: u64 = 1_000_000;
 const LEVELS: [&str; 6] = ["trace", "debug", "info", "warn", "error", "fatal"];
 /// From the bottom of a column: each with its colour and its severities.
 const BANDS: [(&str, &str, std::ops::Range<u8>); 4] = [
@@ -110,7 +112,7 @@ pub async fn histogram(visit: Visit) -> Result<String, Problem> {
     let (reader, mut filter) = (visit.logs(), filter(&visit)?);
     let extent = match filter.range.from {
         Some(_) => None,
-        None => reader.extent(&filter).await?,
+        None => reader.extent(&filter, MOST_COUNTED).await?,
     };
     let period = Period::covering(filter.range, extent);
     filter.range = period.range();

@@ -71,6 +71,7 @@ async fn fields(visit: &Visit, typed: &str) -> Result<Vec<String>, Problem> {
         scopes: named.map_or(Vec::from(AttributeScope::ALL), |(scope, _)| vec![*scope]),
         contains: named
             .map_or(typed.trim_start_matches('.'), |_| key)
+            .trim_matches('"')
             .to_owned(),
         paging: Paging::first(MAX_OPTIONS as u32),
     };

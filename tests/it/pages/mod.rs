@@ -2,6 +2,7 @@
 //! the adapter's `pages.test.mjs` what a real Mastra app leaves.
 
 mod conversations;
+mod demo;
 mod figures;
 mod problems;
 mod rights;
@@ -11,6 +12,8 @@ use reqwest::{Method, RequestBuilder};
 
 use crate::harness::Server;
 use crate::harness::otlp::{Any, START, Span, attribute, span, text};
+
+pub use demo::check_the_demo;
 
 const MILLISECOND: u64 = 1_000_000;
 const MINUTE: u64 = 60_000 * MILLISECOND;

@@ -5,7 +5,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
 
-import { chromium, firefox } from 'playwright-core';
+import { chromium } from 'playwright-core';
 
 import { BUILT, onPath, scratchDir } from '../support/process.mjs';
 import { serve } from '../support/spanhouse.mjs';
@@ -25,11 +25,6 @@ output = 2.0
 [projects.shop]
 `;
 
-const BROWSERS = {
-  chromium: () => chromium.launch({ executablePath: onPath('chromium', 'chromium-browser'), args: ['--disable-gpu'] }),
-  firefox: () => firefox.launch({ executablePath: onPath('firefox', 'firefox-esr'), channel: 'moz-firefox' }),
-};
-
 const dir = scratchDir();
 export let server;
 let browser, demoSent;
@@ -41,7 +36,7 @@ before(async () => {
   const config = path.join(dir, 'settings.toml');
   writeFileSync(config, SETTINGS);
   server = await serve({ SPANHOUSE_CONFIG: config });
-  browser = await BROWSERS[process.env.PAGES_BROWSER ?? 'chromium']();
+  browser = await chromium.launch({ executablePath: onPath('chromium', 'chromium-browser'), args: ['--disable-gpu'] });
 });
 
 after(async () => {
@@ -53,7 +48,7 @@ after(async () => {
 export function pageTest(name, screenshot, body, options = {}) {
   test(name, async () => {
     const page = await browser.newPage({ baseURL: server.endpoints.api, viewport: { width: 1400, height: 900 }, ...options });
-    page.setDefaultTimeout(+(process.env.TMO ?? 60_000));
+    page.setDefaultTimeout(60_000);
     const errors = [];
     page.on('pageerror', error => errors.push(error.message));
     page.on('console', message => /Content Security Policy|attribute/i.test(message.text()) && errors.push(message.text()));

@@ -63,7 +63,8 @@ async function sendMarkup(mark) {
   const pairs = ['attribute', 'resource', 'scope', 'event', 'link', 'argument'].flatMap(label => [`${label} key`, `${label} value`]);
   const span = [...pairs, 'name', 'callee', 'error', 'state', 'scope', 'version', 'event', 'element', 'long', 'model', 'agent', 'tool', 'role', 'said', 'call', 'part'];
   return {
-    [`/?service=${id('callee')}&threadId=${id('thread')}&q=${id('model')}`]: ['root', 'caller', 'callee', 'name', 'model', 'attribute key'],
+    [`/?service=${id('callee')}&threadId=${id('thread')}&q=${id('model')}`]: ['root', 'callee', 'name', 'model', 'attribute key'],
+    [`/?threadId=${id('thread')}`]: ['root', 'caller', 'callee'],
     [`/?minDuration=${id('duration')}&attr=${id('attr')}&${id('unknown')}=${id('unknown')}`]: ['duration'],
     [`/traces/${traceId(3)}?find=${id('name')}&zoom=${id('zoom')}`]: [...span, 'root', 'caller', 'thread', 'scorer', 'reason'],
     [`/services?service=${id('callee')}`]: ['caller', 'callee', 'name'],
@@ -78,7 +79,7 @@ async function sendMarkup(mark) {
     [`/?query=${id('query')}`]: ['query'],
     [`/?view=live&service=${id('callee')}`]: ['root', 'name'],
     [`/?view=durations&service=${id('apart')}&select=failed`]: ['apart key', 'apart value'],
-    [`/diff?id=${traceId(3)}&id=${traceId(100)}`]: ['root', 'name', 'caller', 'attribute key', 'attribute value', 'error'],
+    [`/diff?id=${traceId(3)}&id=${traceId(100)}`]: ['root', 'name', 'callee', 'attribute key', 'attribute value', 'error'],
     [`/diff?id=${id('id')}&id=1`]: [],
     [`/traces/${traceId(3)}/review?span=${spanId(2)}`]: ['name', 'said', 'call'],
     [`/logs?service=${id('logger')}&q=${id('body')}`]: ['logger', 'log event', 'body', 'log key', 'log value', 'resource value'],
@@ -110,14 +111,14 @@ pageTest("markup in any sender's field stays text, and no page is wider than a p
   await page.goto(`/traces/${traceId(3)}?span=${spanId(1)}`);
   await page.keyboard.press('ArrowDown');
   await showsSpan(page, spanId(2));
-  await check('the part for a span', Object.values(routes)[2]);
+  await check('the part for a span', Object.values(routes)[3]);
 
   await page.goto(Object.keys(routes)[0]);
   await page.locator('.facets summary', { hasText: mark('attribute key') }).click();
   await page.locator('.facets details a').waitFor();
   await page.getByLabel('TraceQL').fill('{ .');
   await page.keyboard.type('"attribute key');
-  await page.getByRole('option').first().waitFor();
+  await page.locator('#completions li').first().waitFor();
   await check('facets and completions', ['attribute value']);
 
   await page.goto(`/traces/${traceId(3)}/review`);
@@ -128,4 +129,14 @@ pageTest("markup in any sender's field stays text, and no page is wider than a p
   }
   await check('what a review saved', ['Name', 'Comment']);
   assert.equal(await page.locator('#datasets option').first().getAttribute('value'), mark('Dataset'));
+});
+
+pageTest('Markdown and a picture are drawn, and a picture from elsewhere is not fetched', 'picture', async page => {
+  const png = 'iVBORw0KGgoAAAANSUhEUgAAAEAAAAAwAQMAAACbhe5cAAAAA1BMVEXMLzbiaf8KAAAADklEQVR42mNgGAVDCQAAAbAAAYw4X18AAAAASUVORK5CYII=';
+  const parts = [{ type: 'text', text: '**Look** ![there](http://elsewhere.invalid/a.png)' }, { type: 'file', mimeType: 'image/png', data: png }];
+  await write(server, 'PUT', '/api/v1/threads/pictures', { resourceId: 'ada' });
+  await write(server, 'POST', '/api/v1/messages', { messages: [{ threadId: 'pictures', role: 'user', content: { parts } }] });
+  await page.goto('/conversations/pictures');
+  assert.equal(await page.locator('.prose strong').innerText(), 'Look');
+  assert.equal(await page.locator('main img').evaluate(image => image.decode().then(() => image.naturalWidth)), 64);
 });

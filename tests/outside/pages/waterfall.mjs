@@ -90,6 +90,9 @@ pageTest('on a phone, a deep span has its name and the custom range is on the sc
   await send(server, 5, Array.from({ length: 30 }, (_, at) => ({ id: at + 1, parent: at, service: `service ${at}` })));
   await page.goto(`/traces/${traceId(5)}`);
   assert.ok(await page.locator(`#s${spanId(30)} a`).evaluate(name => name.clientWidth > 0 && name.scrollWidth <= name.clientWidth));
+  await page.goto('/');
+  const [results, facets] = await Promise.all(['.traces', '.facets'].map(part => page.locator(part).boundingBox()));
+  assert.ok(facets.y > results.y + results.height && facets.width > 300);
   for (const route of ['/', '/services', '/models', '/logs']) {
     await page.goto(route);
     await page.getByText('Custom').click();
