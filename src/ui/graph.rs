@@ -246,6 +246,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_label_is_whole_or_keeps_both_ends() {
+        for name in ["payments-gateway-europe-west-1", "注文管理サービス本番"] {
+            assert_eq!(label(name), name);
+        }
+        let cut = label(&format!("orders.{}.replica-2", "x".repeat(99)));
+        assert!(cut.starts_with("orders.") && cut.ends_with(".replica-2"));
+        assert!(cut.width() <= MAX_LABEL_WIDTH);
+    }
+
+    #[test]
     fn every_line_moves_one_column_at_a_time_also_in_a_circle() {
         let (slots, routes) = lay_out(4, &[(0, 1), (1, 2), (0, 2), (2, 3), (3, 1), (1, 0)]);
         for hop in routes.iter().flat_map(|route| route.windows(2)) {

@@ -73,13 +73,15 @@ export function poll(target) {
     for (const row of target.querySelectorAll('tr[id]')) row.classList.toggle('fresh', !known.has(row.id));
   }
   async function round() {
+    const start = performance.now();
     try {
       if (!isResting()) await refresh();
     } catch (error) {
       target.querySelector('.notice')?.remove();
       target.prepend(notice(`This list is out of date, and is tried again: ${error.message}`));
     }
-    setTimeout(round, POLL_MILLIS);
+    // A search that is slow must leave the server time for others.
+    setTimeout(round, Math.max(POLL_MILLIS, 4 * (performance.now() - start)));
   }
   setTimeout(round, POLL_MILLIS);
 }

@@ -21,7 +21,7 @@ const MAX_FILTER_BYTES: usize = 200;
 #[template(path = "facets.html")]
 struct Facets {
     facets: Vec<Facet>,
-    /// The part with what takes a scan to count.
+    /// The part with what takes a scan to count, which waits until it is in view.
     rest: Option<Address>,
     /// Each with its count, and the part with its values.
     keys: Vec<(String, String, Address)>,

@@ -63,7 +63,7 @@ async function sendMarkup(mark) {
   const pairs = ['attribute', 'resource', 'scope', 'event', 'link', 'argument'].flatMap(label => [`${label} key`, `${label} value`]);
   const span = [...pairs, 'name', 'callee', 'error', 'state', 'scope', 'version', 'event', 'element', 'long', 'model', 'agent', 'tool', 'role', 'said', 'call', 'part'];
   return {
-    [`/?service=${id('callee')}&threadId=${id('thread')}&q=${id('model')}`]: ['root', 'callee', 'name', 'model', 'attribute key'],
+    [`/?service=${id('callee')}&threadId=${id('thread')}&q=${id('model')}`]: ['root', 'callee', 'name'],
     [`/?threadId=${id('thread')}`]: ['root', 'caller', 'callee'],
     [`/?minDuration=${id('duration')}&attr=${id('attr')}&${id('unknown')}=${id('unknown')}`]: ['duration'],
     [`/traces/${traceId(3)}?find=${id('name')}&zoom=${id('zoom')}`]: [...span, 'root', 'caller', 'thread', 'scorer', 'reason'],
@@ -114,12 +114,14 @@ pageTest("markup in any sender's field stays text, and no page is wider than a p
   await check('the part for a span', Object.values(routes)[3]);
 
   await page.goto(Object.keys(routes)[0]);
+  await settled(page);
+  await page.locator('.facets').evaluate(facets => facets.scrollIntoView({ block: 'end' }));
   await page.locator('.facets summary', { hasText: mark('attribute key') }).click();
   await page.locator('.facets details a').waitFor();
   await page.getByLabel('TraceQL').fill('{ .');
   await page.keyboard.type('"attribute key');
   await page.locator('#completions li').first().waitFor();
-  await check('facets and completions', ['attribute value']);
+  await check('facets and completions', ['model', 'attribute value']);
 
   await page.goto(`/traces/${traceId(3)}/review`);
   for (const [label, button] of [['Comment', 'Save the score'], ['Dataset', 'Add the item']]) {
