@@ -130,20 +130,17 @@ impl<'a> Outline<'a> {
         telling.unwrap_or(places.start)
     }
 
-    /// The last outermost span that has a reply. That is an agent's, whose model calls may also make
-    /// a title or a summary.
-    pub fn answering(&self) -> usize {
+    /// The last span that `test` holds for, and for none of whose ancestors it does.
+    pub fn last_outermost(&self, test: fn(&StoredSpan) -> bool) -> Option<usize> {
         let (mut place, mut found) = (0, None);
         while place < self.len() {
-            let has_reply = self.span(place).record().has_reply();
-            found = has_reply.then_some(place).or(found);
-            place = if has_reply {
-                self.ends[place]
+            if test(self.span(place)) {
+                (found, place) = (Some(place), self.ends[place]);
             } else {
-                place + 1
-            };
+                place += 1;
+            }
         }
-        found.unwrap_or_else(|| self.most_telling(0..self.len()))
+        found
     }
 
     /// The tokens of these spans and their cost, each with a label, as far as there are any.

@@ -77,7 +77,7 @@ impl Turn {
                 None => {
                     let calls = Calls::new();
                     let outline = Outline::whole(&spans, &calls);
-                    let place = outline.answering();
+                    let place = answering(&outline);
                     (
                         Some(outline.nodes[place].index),
                         asked_above(&outline, place),
@@ -116,6 +116,23 @@ impl Turn {
         let mut replies = self.messages.iter().rev().filter(is_reply).map(words);
         replies.find(|text| !text.is_empty()).unwrap_or_default()
     }
+}
+
+/// An outer span is an agent's, whose model calls may also make a title or a summary. One that only
+/// wraps a function has arguments, and nothing that a user said.
+fn answering(outline: &Outline) -> usize {
+    let has_reply = |span: &StoredSpan| span.record().has_reply();
+    let answers_a_user = |span: &StoredSpan| {
+        let record = span.record();
+        record.has_reply()
+            && record
+                .exchange()
+                .iter()
+                .any(|it| matches!(it.role, Role::User))
+    };
+    let found = outline.last_outermost(answers_a_user);
+    let found = found.or_else(|| outline.last_outermost(has_reply));
+    found.unwrap_or_else(|| outline.most_telling(0..outline.len()))
 }
 
 fn is_question(message: &Message) -> bool {

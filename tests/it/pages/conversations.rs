@@ -107,11 +107,15 @@ async fn conversations_are_found_in_messages_and_spans_and_a_partial_cost_says_s
     let turn = read(&server, &format!("/parts/traces/{}/turn", trace_id(3))).await;
     assert_has(&turn, "A green teapot?");
 
-    // It notes the question on the root alone.
-    let recorded = include_bytes!("../../data/senders/claude-code-stream-traces.pb");
-    let recorded = <Export as prost::Message>::decode(&recorded[..]).unwrap();
-    server.send(&recorded).await;
-    let id = hex::encode(&recorded.resource_spans[0].scope_spans[0].spans[0].trace_id);
-    let turn = read(&server, &format!("/parts/traces/{id}/turn")).await;
-    assert_has(&turn, "Where is my order A-17?");
+    // One notes the question on the root alone, and the other's root has only empty arguments.
+    for recorded in [
+        &include_bytes!("../../data/senders/claude-code-stream-traces.pb")[..],
+        include_bytes!("../../data/senders/openllmetry-openai-traces.pb"),
+    ] {
+        let recorded = <Export as prost::Message>::decode(recorded).unwrap();
+        server.send(&recorded).await;
+        let id = hex::encode(&recorded.resource_spans[0].scope_spans[0].spans[0].trace_id);
+        let turn = read(&server, &format!("/parts/traces/{id}/turn")).await;
+        assert!(turn.starts_with("user Where is my order A-17?"), "{turn}");
+    }
 }

@@ -53,7 +53,7 @@ async fn the_pages_show_the_busiest_of_over_ten_thousand_names() {
     );
     assert!(first_rows[0].contains("zz-service"), "{}", first_rows[0]);
     assert!(first_rows[1].contains(">zz</a>"), "{}", first_rows[1]);
-    assert_eq!(html.matches("Only the busiest 200 are shown.").count(), 2);
+    assert_eq!(html.matches("The first 200 in this order").count(), 2);
     assert!(
         page(&server, "/parts/overview")
             .await

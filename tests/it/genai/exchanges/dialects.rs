@@ -139,7 +139,7 @@ async fn claude_codes_sections_have_their_own_speakers() {
             &[
                 "system: Be brief",
                 "tool: Result of a tool | no such file",
-                "user: Try again --- please",
+                "user: Try again | --- | please",
                 "assistant: It is gone.",
             ],
         ),

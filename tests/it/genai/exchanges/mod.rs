@@ -87,6 +87,10 @@ async fn expect_transcripts(cases: Vec<(Span, &[&str])>) {
 
 /// A line for each message: `speaker: label | text | …`, without the ids of tool calls.
 fn transcript(html: &str) -> Vec<String> {
+    // Markdown has rules, and is in a `div` of its own.
+    let html = html
+        .replace("<hr />", "<p>---</p>")
+        .replace("</p>\n</div>", "</p>");
     let Some((_, exchange)) = html.split_once(r#"<div class="exchange">"#) else {
         return Vec::new();
     };
