@@ -134,6 +134,7 @@ describe('a bad day', () => {
       assert.match(words(turns[1]), /Error from weather \S+ no such city/);
       const pictures = turns.map(html => [...html.matchAll(/<img src="([^"]*)"/g)].map(([, url]) => url));
       assert.deepEqual(pictures, [[], [], [`data:image/png;base64,${PNG}`]]);
+      assert.match(words(turns[2]), /Attached image image\/png, 86 B/);
       const review = await page(`/traces/${traces['How warm is Atlantis?']}/review`);
       const filled = [...review.matchAll(/<textarea name="(?:input|expected)"[^>]*>([^<]*)/g)].map(
         ([, text]) => text,

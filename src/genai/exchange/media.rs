@@ -65,21 +65,22 @@ pub fn read(kind: &'static str, mut members: Members) -> Vec<Part> {
     let mut sources = Vec::new();
     for name in BYTES {
         if let Some(Value::String(text)) = take_if(&mut members, name, is_opaque) {
-            about.push(if is_url(&text) {
+            about.extend(if is_url(&text) {
                 place(&text)
             } else {
-                size(&text)
+                vec![size(&text)]
             });
             sources.push(text);
         }
     }
     let url = take_text(&mut members, PLACES);
-    about.push(place(&url));
+    about.extend(place(&url));
     let picture = sources
         .iter()
         .chain([&url])
         .find_map(|it| Picture::read(it));
     about.retain(|fact| !fact.is_empty());
+    about.dedup();
     let mut parts = vec![Part::Media {
         kind,
         about,
@@ -99,11 +100,11 @@ fn is_base64(text: &str) -> bool {
 }
 
 /// A `data:` URL by its media type and size, and any other as it is.
-fn place(url: &str) -> String {
+fn place(url: &str) -> Vec<String> {
     let inline = url.strip_prefix("data:");
     match inline.and_then(|inline| inline.split_once(";base64,")) {
-        Some((media_type, base64)) => format!("{media_type}, {}", size(base64)),
-        None => url.to_owned(),
+        Some((media_type, base64)) => vec![media_type.to_owned(), size(base64)],
+        None => vec![url.to_owned()],
     }
 }
 
