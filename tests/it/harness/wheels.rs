@@ -61,7 +61,9 @@ impl Wheel {
     pub fn setup(&self) -> Setup {
         let front = self.shared.get_or_init(|| self.start(0));
         // Other tests can keep this engine busy for longer than a read waits by default.
-        Setup::external(new_database(front.port)).set("store_wait_timeout", "2min")
+        Setup::external(new_database(front.port))
+            .set("store_wait_timeout", "2min")
+            .set("query_timeout", "2min")
     }
 
     pub fn start(&self, port: u16) -> Front {
