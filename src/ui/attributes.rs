@@ -12,7 +12,7 @@ use crate::signals::attributes::plain;
 const PREVIEW_BYTES: usize = 100;
 /// Of attributes, and of a span's events, log records and links.
 pub const MAX_ITEMS: usize = 1000;
-pub const OPERATOR_SIGNS: [char; 4] = ['=', '!', '<', '>'];
+const OPERATOR_SIGNS: [char; 4] = ['=', '!', '<', '>'];
 
 #[derive(Template)]
 #[template(path = "attributes.html")]
@@ -55,14 +55,14 @@ impl Attributes {
             let text = text_of(pair);
             let is_long = text.len() > PREVIEW_BYTES;
             let is_plain = matches!(kind, "string" | "bool" | "int") && !is_long;
-            let is_plain = is_plain && can_be_tested(&pair.key, &text);
-            let narrowed = |search: &Address| search.plus("attr", format!("{}={text}", pair.key));
+            let narrowed =
+                |search: &Address| Some(search.plus("attr", test_for(&pair.key, &text)?));
             Attribute {
                 key: format::name(&pair.key),
                 kind,
                 is_stack: pair.key.ends_with("stacktrace"),
                 preview: is_long.then(|| format::cut(&text, PREVIEW_BYTES / 2)),
-                search: search.filter(|_| is_plain).map(narrowed),
+                search: search.filter(|_| is_plain).and_then(narrowed),
                 text: match is_long {
                     true => payload::readable(&text.into()),
                     false => text,
@@ -75,9 +75,10 @@ impl Attributes {
     }
 }
 
-/// Whether the filter `attr=KEY=TEXT` would mean that. An address drops spaces at the ends.
-pub fn can_be_tested(key: &str, text: &str) -> bool {
-    !key.contains(OPERATOR_SIGNS) && key.trim() == key && text.trim() == text
+/// The filter `attr` for this value, unless it would mean another. An address drops spaces at the ends.
+pub fn test_for(key: &str, text: &str) -> Option<String> {
+    let is_exact = !key.contains(OPERATOR_SIGNS) && key.trim() == key && text.trim() == text;
+    is_exact.then(|| format!("{key}={text}"))
 }
 
 /// `address` without the spaces that people type around the operator of an `attr`.

@@ -31,22 +31,19 @@ pub async fn charts(
         Series::new(name, colour, &axis, points)
     };
     let total = &found.total;
+    let bars = |title, count: u64, gloss: String, series: Series| Plot {
+        title,
+        headline: format!("{} · {gloss}", format::count(count)),
+        shape: Shape::StackedBars,
+        series: vec![series],
+        label: format::compact,
+    };
     let rate = format::compact(total.spans as f64 / period.seconds());
-    let spans = Plot {
-        title: "Spans",
-        headline: format!("{} · {rate}/s", format::count(total.spans)),
-        shape: Shape::StackedBars,
-        series: vec![series("spans", "calm", &|at| Some(at.spans as f64))],
-        label: format::compact,
-    };
+    let of_spans = series("spans", "calm", &|at| Some(at.spans as f64));
+    let spans = bars("Spans", total.spans, format!("{rate}/s"), of_spans);
     let share = format::percent(total.errors, total.spans);
-    let errors = Plot {
-        title: "Errors",
-        headline: format!("{} · {share}", format::count(total.errors)),
-        shape: Shape::StackedBars,
-        series: vec![series("errors", "alarm", &|at| Some(at.errors as f64))],
-        label: format::compact,
-    };
+    let of_errors = series("errors", "alarm", &|at| Some(at.errors as f64));
+    let errors = bars("Errors", total.errors, share, of_errors);
     let percentiles = ["p50", "p95", "p99"].into_iter().enumerate();
     let percentiles = percentiles.map(|(place, name)| {
         series(name, name, &|at| {

@@ -14,6 +14,7 @@ use crate::config::routing::OBSERVABILITY;
 use crate::domains::Domain;
 use crate::signals::logs::LogReader;
 use crate::signals::spans::SpanReader;
+use crate::signals::spans::query::Paging;
 use crate::state::{Arguments, Error, Param};
 
 /// A request for a page, by someone who may read.
@@ -59,6 +60,14 @@ impl Visit {
     /// From 0.
     pub fn page_number(&self) -> Result<u64, Problem> {
         Ok(<Option<u64>>::read(&self.arguments(&["page"])?, "page")?.unwrap_or(0))
+    }
+
+    /// The page of the address, for a query of signals.
+    pub fn paging(&self, per_page: u32) -> Result<Paging, Problem> {
+        Ok(Paging {
+            page: u32::try_from(self.page_number()?).unwrap_or(u32::MAX),
+            ..Paging::first(per_page)
+        })
     }
 
     /// Those parameters of the address that are `taken`.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::members::{Members, discard, rest, take_if, take_text, unwrap};
 use super::message::Part;
-use super::picture::Picture;
+use super::picture::{Picture, is_base64_digit};
 
 /// Shorter text may be a word.
 const MIN_BASE64_BYTES: usize = 16;
@@ -95,8 +95,7 @@ fn is_url(text: &str) -> bool {
 }
 
 fn is_base64(text: &str) -> bool {
-    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/-_=".contains(&byte);
-    text.len() >= MIN_BASE64_BYTES && text.bytes().all(is_digit)
+    text.len() >= MIN_BASE64_BYTES && text.bytes().all(is_base64_digit)
 }
 
 /// A `data:` URL by its media type and size, and any other as it is.

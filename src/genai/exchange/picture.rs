@@ -22,8 +22,7 @@ impl Picture {
             Some(inline) => inline.split_once(";base64,")?.1,
             None => text,
         };
-        let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/-_=".contains(&byte);
-        if base64.len() > MAX_BASE64_BYTES || !base64.bytes().all(is_digit) {
+        if base64.len() > MAX_BASE64_BYTES || !base64.bytes().all(is_base64_digit) {
             return None;
         }
         let base64 = base64.replace('-', "+").replace('_', "/");
@@ -35,4 +34,9 @@ impl Picture {
         let url = format!("data:image/{format};base64,{base64}");
         Some(Self { url })
     }
+}
+
+/// Of either alphabet, or the padding.
+pub fn is_base64_digit(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/-_=".contains(&byte)
 }

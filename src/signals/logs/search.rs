@@ -10,7 +10,7 @@ use super::stored::{self, LogRow, StoredLog};
 use crate::clickhouse::{ClickHouse, Lane, Query, Sql, sql};
 use crate::ingest::{Backlog, Error};
 use crate::signals::spans::query::{
-    Column, Predicate, TimeRange, columns_of, condition_for_logs, deleted, timestamp,
+    Column, Predicate, TimeRange, columns_of, condition_for_logs, deleted, step_start, timestamp,
 };
 use crate::signals::spans::{ANY_DELETED_TRACE, SpanId, TraceId};
 use crate::support::clock::NANOS_PER_SECOND;
@@ -163,11 +163,11 @@ impl LogReader {
         step_seconds: u64,
     ) -> Result<Vec<LogCount>, Error> {
         let sql = sql!(
-            "SELECT toUInt64(intDiv(toUInt32(toDateTime(time)), {step_seconds}) * {step_seconds}) AS time_seconds,
+            "SELECT {step} AS time_seconds,
                 severity, count() AS records
              FROM log_rows FINAL WHERE {matching} GROUP BY time_seconds, severity
              SETTINGS do_not_merge_across_partitions_select_final = 0",
-            step_seconds,
+            step = step_start(sql!("time"), step_seconds),
             matching = self.matching(filter).await?,
         );
         Ok(self.clickhouse.fetch(self.clickhouse.select(sql)).await?)

@@ -50,20 +50,12 @@ struct Drawn {
     pager: Pager,
 }
 
-fn paging(visit: &Visit, per_page: u32) -> Result<Paging, Problem> {
-    let page = u32::try_from(visit.page_number()?).unwrap_or(u32::MAX);
-    Ok(Paging {
-        page,
-        ..Paging::first(per_page)
-    })
-}
-
 pub async fn list(visit: Visit) -> Result<Page, Problem> {
     visit.spans()?;
     let find = async {
         let (filter, paging) = (
             visit.query::<MetricParams>()?.read(None)?,
-            paging(&visit, METRICS_PER_PAGE)?,
+            visit.paging(METRICS_PER_PAGE)?,
         );
         let found = visit.site.app.metric_reader.list(&filter, paging).await?;
         Ok((
@@ -117,7 +109,7 @@ async fn draw(visit: &Visit) -> Result<Drawn, Problem> {
         filter: filter.clone(),
         grouping: grouping(&[address.get("groupBy").to_owned()])?,
         step_seconds: Some(axis.step),
-        paging: paging(visit, format::HUES as u32)?,
+        paging: visit.paging(format::HUES as u32)?,
     };
     let page = question.paging.page.into();
     let (answer, exemplars) = tokio::try_join!(

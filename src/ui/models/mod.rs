@@ -85,7 +85,7 @@ async fn spend(visit: &Visit, grouping: &Grouping) -> Result<Spend, Problem> {
     let pinned = period.pin(&visit.address);
     let all = UsageFilter {
         range: period.range(),
-        rank: Some(rank),
+        rank,
         ..UsageFilter::default()
     };
     let keys = [grouping.key, UsageKey::Provider, UsageKey::Model];

@@ -158,7 +158,7 @@ pub async fn values(visit: Visit) -> Result<String, Problem> {
         .await?;
     let values = in_any_scope(found.items.iter().map(|it| (&*it.text, it.spans)));
     let values = values.map(|(text, spans)| {
-        let test = attributes::can_be_tested(key, text).then(|| format!("{key}={text}"));
+        let test = attributes::test_for(key, text);
         Value::new(&search, ("attr", &test.unwrap_or_default()), text, spans)
     });
     let facet = Facet {

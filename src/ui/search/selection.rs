@@ -145,8 +145,7 @@ impl Apart {
             let sides = [(it.selected, found.selection), (it.others, found.baseline)];
             let link = match &*it.scope {
                 "intrinsic" => Some(traces.with(&it.key, &it.text)),
-                _ => attributes::can_be_tested(&it.key, &it.text)
-                    .then(|| traces.plus("attr", format!("{}={}", it.key, it.text))),
+                _ => attributes::test_for(&it.key, &it.text).map(|test| traces.plus("attr", test)),
             };
             Trait {
                 key: format::name(&it.key),

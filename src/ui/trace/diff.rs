@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use crate::api::diff::{self, DiffedSpans, SpanChange, TraceDiff};
 use crate::api::problem::Problem;
-use crate::signals::spans::query::Paging;
 use crate::support::clock;
 use crate::ui::address::Address;
 use crate::ui::format::{self, Service};
@@ -41,14 +40,10 @@ async fn find(visit: &Visit, typed: &[&str]) -> Result<Option<(TraceDiff, Pager)
         _ => return Err(Problem::invalid("id", "takes two traces, and no more")),
     };
     let read = |text| pasted::ids(text).map_err(|why| Problem::invalid("id", why));
-    let page = visit.page_number()?;
-    let paging = Paging {
-        page: u32::try_from(page).unwrap_or(u32::MAX),
-        ..Paging::first(CHANGES_PER_PAGE)
-    };
+    let paging = visit.paging(CHANGES_PER_PAGE)?;
     let (first, second) = (read(first)?.trace, read(second)?.trace);
     let found = diff::between(&visit.site.app, first, second, paging).await?;
-    let pager = Pager::new(&visit.address, page, found.has_more);
+    let pager = Pager::new(&visit.address, paging.page.into(), found.has_more);
     Ok(Some((found, pager)))
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::reader::{Filter, MetricReader, Result};
 use crate::clickhouse::sql;
-use crate::signals::spans::query::deleted;
+use crate::signals::spans::query::{deleted, step_start};
 
 const MAX_EXEMPLARS: u64 = 2000;
 
@@ -25,7 +25,7 @@ impl MetricReader {
     pub async fn exemplars(&self, filter: &Filter, step_seconds: u64) -> Result<Vec<Exemplar>> {
         self.catch_up().await?;
         let query = sql!(
-            "SELECT toUInt64(intDiv(toUInt32(toDateTime(time)), {step_seconds}) * {step_seconds}) AS time_seconds,
+            "SELECT {step} AS time_seconds,
                 it.1 + it.2 AS value, unit_name, it.3 AS its_trace, it.4 AS its_span
              FROM (SELECT time, toString(unit) AS unit_name, arrayJoin(JSONExtract(exemplars,
                     'Array(Tuple(asInt Int64, asDouble Float64, traceId String, spanId String))')) AS it
@@ -33,7 +33,7 @@ impl MetricReader {
              WHERE length(its_trace) = 32 AND its_trace != repeat('0', 32) AND isFinite(value)
                 AND its_trace NOT IN ({deleted})
              ORDER BY time_seconds, value DESC, its_trace LIMIT 1 BY time_seconds, unit_name LIMIT {most}",
-            step_seconds,
+            step = step_start(sql!("time"), step_seconds),
             most = MAX_EXEMPLARS,
             filter = filter.sql(),
             deleted = deleted(),

@@ -48,7 +48,7 @@ pub struct Figures {
     pub value: Option<f64>,
     /// How much a counter grew.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub increase: Option<f64>,
+    increase: Option<f64>,
     /// How many values a histogram or a summary saw.
     #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<u64>,

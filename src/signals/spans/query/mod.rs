@@ -64,7 +64,7 @@ pub(super) use source::{
     Extent, Places, Reach, SpanKey, Stretch, call_rows_during, outer_codes, own_pairs, removal,
 };
 pub use spread::DurationCell;
-pub use statistics::{Measurable, Measures, StatsKey, StatsRank};
+pub use statistics::{Measurable, Measures, StatsKey, StatsRank, step_start};
 pub(super) use summarise_buckets::{bucket_sizes, summarise_buckets};
 pub use summary::{Found, Summary};
 pub use usage::{TokenTotals, UsageFilter, UsageKey, UsageRank};

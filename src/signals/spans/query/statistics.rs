@@ -303,10 +303,16 @@ impl Measurable<'_> {
 /// The Unix second at which a row's step begins, or zero without a step.
 pub(super) fn time_key(step_seconds: Option<u64>) -> Sql {
     match step_seconds {
-        Some(step) => sql!(
-            "toUInt64(intDiv(toUInt32(toDateTime(start_time)), {step}) * {step})",
-            step
-        ),
+        Some(step) => step_start(sql!("start_time"), step),
         None => sql!("toUInt64(0)"),
     }
+}
+
+/// When the step that has `time` begins, in Unix seconds.
+pub fn step_start(time: Sql, step_seconds: u64) -> Sql {
+    sql!(
+        "toUInt64(intDiv(toUInt32(toDateTime({time})), {step_seconds}) * {step_seconds})",
+        time,
+        step_seconds
+    )
 }

@@ -41,9 +41,10 @@ const NAMED_KEYS: [(UsageKey, &str); 8] = [
 ];
 
 /// What puts a group at the top of a list. Tokens break a tie.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub enum UsageRank {
     Cost,
+    #[default]
     Tokens,
     Calls,
     Input,
@@ -70,7 +71,7 @@ pub struct UsageFilter {
     pub span_ids: Option<Vec<SpanId>>,
     /// A key other than the time, with the names that it may have.
     pub among: Option<(UsageKey, Vec<String>)>,
-    pub rank: Option<UsageRank>,
+    pub rank: UsageRank,
 }
 
 /// Keys that are not grouped by are zero or empty.
@@ -144,7 +145,7 @@ impl TokenTotals {
 }
 
 impl SpanReader {
-    /// The total, and the groups: by time, and within that by the filter's rank or else their tokens.
+    /// The total, and the groups: by time, and within that by the filter's rank.
     pub async fn usage(
         &self,
         filter: &UsageFilter,
@@ -293,7 +294,7 @@ impl SpanReader {
             false => sql!("'' AS {column}", column = Sql::trusted(column)),
         });
         let named = Sql::join(", ", NAMED_KEYS.map(|(_, column)| Sql::trusted(column)));
-        let rank = Sql::trusted(match filter.rank.unwrap_or(UsageRank::Tokens) {
+        let rank = Sql::trusted(match filter.rank {
             UsageRank::Cost => "cost",
             UsageRank::Tokens => "input + output",
             UsageRank::Calls => "calls",
